@@ -1,0 +1,49 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: all run trace test lint format bench clean cleanall
+
+all: .venv/.run
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "spider needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
+
+.venv/.run: setup.cfg | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	@touch $@
+
+.venv/.dev: setup.cfg | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[cluster,test,lint]'
+	@touch $@ .venv/.run
+
+# URL travels in the environment, unexpanded, so that neither make nor the shell reads its $, & or '.
+unexport URL
+run: export SPIDER_URL := $(value URL)
+run: .venv/.run
+	@$(BIN)/spider crawl --or-demo $${SPIDER_URL:+"$$SPIDER_URL"} $(value ARGS)
+
+trace: .venv/.run
+	@$(BIN)/spider demo --fresh --latency 60ms --trace Pages/.spider/trace.json
+
+test: .venv/.dev
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+format: .venv/.dev
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+bench: .venv/.dev
+	$(BIN)/python -m tests.bench $(ARGS)
+
+clean:
+	rm -rf .venv build dist *.egg-info .hypothesis .mypy_cache .pytest_cache .ruff_cache
+	find spider tests docs -name __pycache__ -prune -exec rm -rf {} +
+
+cleanall: clean
+	find Pages -mindepth 1 -maxdepth 1 ! -name .gitkeep -exec rm -rf {} +
