@@ -1,0 +1,66 @@
+"""Undoes a Content-Encoding, piece by piece, so that a small download cannot fill memory."""
+
+import zlib
+from collections.abc import Iterable, Iterator
+
+import brotli
+
+from spider.engine.messages import Fault, FetchError
+
+PIECE = 256 * 1024
+GZIP_MAGIC = b"\x1f\x8b"
+
+
+def decode(pieces: Iterable[bytes], content_encoding: str) -> Iterator[bytes]:
+    """A coding that we do not know is passed over, as browsers do with `UTF-8` or `none`."""
+    codings = content_encoding.split(",")
+    if len(codings) > 4:
+        raise FetchError(Fault.PROTOCOL, "the answer is compressed more than 4 times over")
+    for coding in reversed(codings):
+        if coding in ("gzip", "x-gzip", "deflate"):
+            pieces = _inflate(pieces)
+        elif coding == "br":
+            pieces = _unbrotli(pieces)
+        elif coding in ("zstd", "compress", "x-compress"):
+            raise FetchError(Fault.PROTOCOL, f"the answer is in {coding}, which was not asked for")
+    try:
+        yield from pieces
+    except (zlib.error, brotli.error):
+        raise FetchError(Fault.LOST, "the compressed answer is damaged") from None
+
+
+def _window_bits(start: bytes) -> int:
+    """`deflate` is meant to have a zlib header (RFC 1950), but some servers leave it out."""
+    if start.startswith(GZIP_MAGIC):
+        return 31
+    return 15 if start[0] & 0x0F == 8 and int.from_bytes(start[:2]) % 31 == 0 else -15
+
+
+def _inflate(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    stream, data = None, b""
+    for piece in pieces:
+        data += piece
+        while len(data) > 1 or (data and stream and not stream.eof):
+            if stream and stream.eof and not data.startswith(GZIP_MAGIC):
+                return  # padding after the end
+            if not stream or stream.eof:  # gzip may have several members
+                stream = zlib.decompressobj(_window_bits(data))
+            yield stream.decompress(data, PIECE)
+            data = stream.unused_data if stream.eof else stream.unconsumed_tail
+    while stream and not stream.eof:  # output held back by the size of a piece
+        if not (rest := stream.decompress(b"", PIECE)) and not stream.eof:
+            raise zlib.error
+        yield rest
+    if data and not stream:
+        raise zlib.error
+
+
+def _unbrotli(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    stream, begun = brotli.Decompressor(), False
+    for piece in filter(None, pieces):
+        begun = True
+        yield stream.process(piece, output_buffer_limit=PIECE)
+        while not stream.is_finished() and (more := stream.process(b"", output_buffer_limit=PIECE)):
+            yield more
+    if begun and not stream.is_finished():
+        raise brotli.error

@@ -1,0 +1,138 @@
+"""One HTTP request and its response, without a socket: bytes out, bytes in. h11 does the framing."""
+
+import re
+
+import h11
+
+from spider.engine.body import Body
+from spider.engine.messages import Fault, FetchError, Response
+from spider.engine.repair import HEAD_END, MAX_HEAD, ChunkRepair, Head, read_head
+
+MAX_ERROR_BODY = 64 * 1024  # beyond this, a new connection is cheaper than reading on
+_CONTENT_RANGE = re.compile(r"bytes (\d{1,19})-(\d{1,19})/(\d{1,19})", re.ASCII)
+
+
+class Exchange:
+    def __init__(self, http: h11.Connection, response: Response) -> None:
+        self.response = response
+        self._http = http
+        self._head: bytearray | None = bytearray()  # None once the body has begun
+        self._chunk_repair: ChunkRepair | None = None
+        self._resumed_size: int | None = None
+
+    def request_bytes(self) -> bytes:
+        request = self.response.request
+        headers = request.headers
+        if request.body.size:
+            rest = f"bytes={request.body.size}-"
+            headers = [*headers, ("Range", rest), ("If-Range", request.body.validator)]
+        encoded = [(name, value.encode("latin-1")) for name, value in headers]
+        try:
+            event = h11.Request(method=request.method, target=request.target, headers=encoded)
+        except h11.LocalProtocolError:
+            raise FetchError(Fault.PROTOCOL, "a header to send is not valid HTTP") from None
+        return self._http.send(event) + self._http.send(h11.EndOfMessage())
+
+    def receive(self, data: bytes) -> bool:
+        """Take bytes from the server, or b"" if it has closed. True once the response is whole."""
+        self.response.received += len(data)
+        try:
+            if self._head is not None:
+                if not data:
+                    raise FetchError(Fault.LOST, "the server closed the connection")
+                data = self._receive_head(self._head, data)
+                if self._head is not None:
+                    return False
+            elif not data:
+                self._http.receive_data(b"")
+            if data and (data := self._chunk_repair(data) if self._chunk_repair else data):
+                self._http.receive_data(data)
+            return self._receive_body()
+        except h11.RemoteProtocolError:
+            raise FetchError(Fault.LOST, "the answer was cut short") from None
+        except OSError as error:
+            raise FetchError(Fault.DISK, error.strerror or str(error)) from None
+
+    def connection_is_reusable(self) -> bool:
+        """Only if both sides finished cleanly: stray bytes would pass for the next response."""
+        http = self._http
+        return http.our_state is http.their_state is h11.DONE and not http.trailing_data[0]
+
+    def _receive_head(self, buffer: bytearray, data: bytes) -> bytes:
+        """Gather the head. Returns the bytes that follow it."""
+        searched = max(len(buffer) - 2, 0)
+        buffer += data if buffer else data.lstrip()
+        if buffer.startswith(b"<"):  # HTTP/0.9: a page with no head at all
+            buffer[:0] = b"HTTP/1.0 200 OK\n\n"
+        while (end := HEAD_END.search(buffer, searched)) and end.start() <= MAX_HEAD:
+            head = read_head(bytes(buffer[: end.start()]))
+            if head.status >= 200:
+                self._head = None
+                self._begin_body(head)
+                return bytes(buffer[end.end() :])
+            buffer[:] = buffer[end.end() :].lstrip()  # an interim response: the real one follows
+            searched = 0
+        if self.response.received > MAX_HEAD:
+            raise FetchError(Fault.TOO_LARGE, f"headers larger than {MAX_HEAD // 1024} KiB")
+        return b""
+
+    def _begin_body(self, head: Head) -> None:
+        response = self.response
+        response.status, response.phrase = head.status, head.phrase
+        response.fields, response.headers = head.fields, head.headers
+        self._http.receive_data(head.for_h11)
+        self._chunk_repair = ChunkRepair() if head.chunked else None
+
+        body = response.body
+        if head.status == 206 or (head.status == 416 and body.size):
+            self._resumed_size = _size_once_resumed(head, body)
+            response.status = 200
+        elif head.status < 300:
+            body.restart(_strong_validator(head.headers))
+        elif not body.size:
+            body.limit, body.truncate = MAX_ERROR_BODY, True
+        else:  # an error page must not be appended to half a download
+            response.request.body = Body(limit=MAX_ERROR_BODY, truncate=True)
+        if not response.body.truncate:
+            _check_size(response.body, response.body.size + (head.length or 0))
+
+    def _receive_body(self) -> bool:
+        body = self.response.body
+        while (event := self._http.next_event()) is not h11.NEED_DATA:
+            if type(event) is h11.Data:
+                body.append(event.data)
+                if body.truncate and body.limit and body.size > body.limit:
+                    return True
+                _check_size(body, body.size)
+            elif type(event) is not h11.Response:  # the end, or a tunnel that has opened
+                if self._resumed_size not in (None, body.size):
+                    raise FetchError(Fault.LOST, "the answer was cut short")
+                return True
+        return False
+
+
+def _check_size(body: Body, size: int) -> None:
+    if body.limit is not None and size > body.limit:
+        raise FetchError(Fault.TOO_LARGE, "larger than --max-size")
+
+
+def _strong_validator(headers: dict[str, str]) -> str:
+    """What If-Range may carry. A compressed answer has none: next time its bytes may differ."""
+    etag = headers.get("etag", "")
+    if headers["content-encoding"] or etag.startswith("W/"):
+        return ""
+    validator = etag or headers.get("last-modified", "")
+    return validator if validator.isprintable() else ""
+
+
+def _size_once_resumed(head: Head, body: Body) -> int:
+    """Check that a partial answer continues what we hold, byte for byte."""
+    span = _CONTENT_RANGE.fullmatch(head.headers.get("content-range", ""))
+    same_file = not body.size or (
+        not head.headers["content-encoding"]
+        and _strong_validator(head.headers) in ("", body.validator)
+    )
+    if head.status == 206 and span and int(span[1]) == body.size and same_file:
+        return int(span[3])
+    body.restart()
+    raise FetchError(Fault.LOST, "the server sent the wrong part of the file")

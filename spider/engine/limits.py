@@ -1,0 +1,93 @@
+"""How long and how fast a connection may go."""
+
+import ssl
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from spider.engine.loop import Loop, Timer
+from spider.engine.messages import Fault, FetchError
+
+IDLE_TIMEOUT = 15.0
+LEAST_SPEED = 256  # bytes a second, on average, after a start of twice the timeout
+LEAST_START = 10.0
+RATE_BURST = 0.1  # seconds' worth of bytes that may come at once
+
+
+@dataclass
+class Limits:
+    """Shared by all connections, on the loop's thread."""
+
+    tls: Callable[[], ssl.SSLContext]
+    timeout: float = 30.0
+    max_time: float | None = None
+    rate: int | None = None  # bytes a second, over all connections
+    bytes_received: int = 0
+    paid_until: float = 0.0  # when the bytes received so far will have been within the rate
+
+    def pause_after(self, size: int, now: float) -> float:
+        self.bytes_received += size
+        if not self.rate:
+            return 0.0
+        self.paid_until = max(self.paid_until, now - RATE_BURST) + size / self.rate
+        return max(self.paid_until - now, 0.0)
+
+
+class Watchdog:
+    """Calls `on_expiry` when one connection has taken too long.
+
+    The deadline moves with every read, and moving a timer costs far more than moving a number.
+    So the timer stays where it is; if it finds that it fired early, it sets itself again.
+    """
+
+    def __init__(self, loop: Loop, limits: Limits, on_expiry: Callable[[FetchError], None]) -> None:
+        self._loop = loop
+        self._limits = limits
+        self._on_expiry = on_expiry
+        self._timer: Timer | None = None
+        self._error = (Fault.TIMEOUT, "")
+        self._silent_at = self._late_at = 0.0
+
+    def connecting(self, patience: float) -> None:
+        self._error = (Fault.CONNECT, "timed out while connecting")
+        self._expect(patience, patience)
+
+    def fetching(self) -> None:
+        timeout = self._limits.timeout
+        self._error = (Fault.TIMEOUT, f"no answer for {timeout:g} s (--timeout)")
+        self._expect(timeout, self._limits.max_time or max(2 * timeout, LEAST_START))
+
+    def idling(self) -> None:
+        self._expect(IDLE_TIMEOUT, IDLE_TIMEOUT)
+
+    def received(self, size: int) -> float:
+        """Note progress. Returns how long to stop reading, which is not held against the server."""
+        now = time.monotonic()
+        pause = self._limits.pause_after(size, now)
+        self._silent_at = now + pause + self._limits.timeout
+        self._late_at += pause if self._limits.max_time else pause + size / LEAST_SPEED
+        return pause
+
+    def cancel(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+
+    def _expect(self, silence: float, whole: float) -> None:
+        now = time.monotonic()
+        self._silent_at, self._late_at = now + silence, now + whole
+        deadline = now + min(silence, whole)
+        if not self._timer or deadline < self._timer.when:
+            self.cancel()
+            self._timer = self._loop.call_at(deadline, self._check)
+
+    def _check(self) -> None:
+        now = time.monotonic()
+        if now >= self._silent_at:
+            self._on_expiry(FetchError(*self._error))
+        elif now < self._late_at:
+            self._timer = self._loop.call_at(min(self._silent_at, self._late_at), self._check)
+        elif self._limits.max_time:
+            self._on_expiry(FetchError(Fault.TIMEOUT, "took longer than --max-time"))
+        else:
+            message = f"slower than {LEAST_SPEED} bytes a second (--max-time replaces this limit)"
+            self._on_expiry(FetchError(Fault.TIMEOUT, message))

@@ -1,0 +1,79 @@
+"""What goes into the engine and what comes out."""
+
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import NamedTuple
+
+from spider.engine.body import Body
+
+Headers = list[tuple[str, str]]  # values are bytes, read as Latin-1
+
+
+class Origin(NamedTuple):
+    scheme: str
+    host: str  # an IPv6 address has no brackets here
+    port: int
+
+    @property
+    def host_and_port(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+class Proxy(NamedTuple):
+    origin: Origin
+    headers: Headers
+
+
+class Fault(Enum):
+    """Why no whole response came."""
+
+    DNS = auto()
+    CONNECT = auto()
+    TLS = auto()  # trying again will not help: a certificate or protocol that we refuse
+    TIMEOUT = auto()
+    LOST = auto()
+    PROTOCOL = auto()
+    TOO_LARGE = auto()
+    FORBIDDEN = auto()  # the address is not one that this request may reach
+    DISK = auto()
+
+
+class FetchError(Exception):
+    def __init__(self, fault: Fault, message: str) -> None:
+        super().__init__(message)
+        self.fault = fault
+
+
+@dataclass(slots=True)
+class Request:
+    url: str
+    origin: Origin
+    target: str  # what follows the method in the request line
+    headers: Headers
+    body: Body = field(default_factory=Body)  # where the answer goes
+    proxy: Proxy | None = None
+    group: str = ""  # requests of one group never hold more connections than they use at once
+    public_only: bool = False
+    method: str = "GET"
+
+
+@dataclass(slots=True)
+class Response:
+    """The loop owns a response until it is handed over, and never touches it afterwards."""
+
+    request: Request
+    started: float  # by time.monotonic
+    sent: float = 0.0  # when the request left
+    status: int = 0
+    phrase: str = ""
+    fields: Headers = field(default_factory=list)  # as sent, in order
+    headers: dict[str, str] = field(default_factory=dict)  # by lower-case name; the last wins
+    error: FetchError | None = None
+    address: str = ""  # the server's IP address, unless a proxy stood between
+    latency: float = 0.0  # how long the server took to begin its answer
+    elapsed: float = 0.0
+    received: int = 0  # bytes off the wire
+
+    @property
+    def body(self) -> Body:
+        return self.request.body

@@ -1,0 +1,58 @@
+"""Facts about sockets and addresses that the state machine need not spell out."""
+
+import ipaddress
+import socket
+import ssl
+import struct
+
+from spider.engine.messages import Fault, FetchError
+
+# struct tcp_info in linux/tcp.h, as far as tcpi_last_data_sent and tcpi_last_data_recv
+_TCP_INFO = struct.Struct("44x I 4x I")
+_NAT64 = ipaddress.ip_network("64:ff9b::/96")
+
+
+def server_latency(sock: socket.socket) -> float:
+    """Seconds from the last data sent to the last received.
+
+    The kernel notes both as they happen, so the time that we took to come and look is not in it.
+    """
+    info = sock.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _TCP_INFO.size)
+    sent_ms_ago, received_ms_ago = _TCP_INFO.unpack(info)
+    return float(max(sent_ms_ago - received_ms_ago, 0) / 1000)
+
+
+def explain(error: OSError, *, connecting: bool) -> FetchError:
+    """Reword a socket's error for people."""
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return FetchError(Fault.TLS, f"certificate refused: {error.verify_message} (see --ca-file)")
+    cause = (error.strerror or str(error)).lower()
+    if isinstance(error, ssl.SSLEOFError | ssl.SSLZeroReturnError):
+        cause = "closed by the server"
+    elif isinstance(error, ssl.SSLError):
+        cause = (error.reason or "TLS error").lower().replace("_", " ")
+        if connecting:
+            return FetchError(Fault.TLS, f"TLS handshake failed: {cause}")
+    if connecting:
+        return FetchError(Fault.CONNECT, f"cannot connect: {cause}")
+    return FetchError(Fault.LOST, f"connection lost: {cause}")
+
+
+def is_address(host: str) -> bool:
+    try:
+        ipaddress.ip_address(host)
+    except ValueError:
+        return False
+    return True
+
+
+def is_public(address: str) -> bool:
+    """False for private, loopback and link-local addresses, however they are wrapped in IPv6."""
+    ip = ipaddress.ip_address(address)
+    if isinstance(ip, ipaddress.IPv6Address):
+        if ip.is_site_local:
+            return False
+        embeds_ipv4 = ip in _NAT64 or int(ip) >> 32 == 0
+        inner = ipaddress.IPv4Address(int(ip) & 0xFFFFFFFF) if embeds_ipv4 else None
+        ip = ip.ipv4_mapped or ip.sixtofour or inner or ip
+    return ip.is_global and not ip.is_multicast

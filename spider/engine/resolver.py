@@ -1,0 +1,131 @@
+"""Names to addresses. dnspython blocks, so it runs on threads of its own, which post back."""
+
+import functools
+import math
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from spider.engine.loop import Loop
+from spider.engine.messages import Fault, FetchError
+from spider.engine.network import is_address
+from spider.engine.pool import WorkerPool
+
+if TYPE_CHECKING:
+    import dns.resolver
+
+Answer = list[str] | FetchError
+
+HOSTS_FILE = "/etc/hosts"
+THREADS = 16
+IPV6_PATIENCE = 1.0  # once IPv4 has answered: some name servers never answer for AAAA
+
+
+class Names:
+    """The blocking part. It changes nothing once built, so any thread may use it."""
+
+    def __init__(self, nameserver: tuple[str, int] | None = None) -> None:
+        self._nameserver = nameserver
+        self._hosts: dict[str, list[str]] = {}
+        with suppress(OSError), open(HOSTS_FILE, errors="replace") as lines:
+            for line in lines:
+                address, *names = line.partition("#")[0].lower().split() or [""]
+                for name in names:
+                    self._hosts.setdefault(name, []).append(address)
+
+    def local(self, host: str) -> list[str]:
+        """The addresses that need no name server. dnspython knows none of these."""
+        name = host.removesuffix(".")
+        if is_address(host):
+            return [host]
+        if listed := [address for address in self._hosts.get(name, ()) if is_address(address)]:
+            return listed
+        return ["127.0.0.1", "::1"] if f".{name}".endswith(".localhost") else []  # RFC 6761
+
+    def look_up(self, host: str) -> tuple[Answer, float]:
+        """The answer, and the seconds for which it holds."""
+        if local := self.local(host):
+            return local, math.inf
+        import dns.exception  # slow to import, and many crawls never need it
+        import dns.resolver
+
+        addresses: list[str] = []
+        expiry, cause = math.inf, "the name has no address"
+        for kind in ("A", "AAAA"):
+            try:
+                patience = IPV6_PATIENCE if addresses else None
+                records = self._dns.resolve(host, kind, search=True, lifetime=patience)
+            except dns.resolver.NoAnswer:
+                continue
+            except dns.resolver.NXDOMAIN:
+                cause = "no such host name"
+                break
+            except dns.resolver.NoResolverConfiguration:
+                cause = "no name server is configured (see --nameserver)"
+                break
+            except (dns.exception.Timeout, dns.resolver.NoNameservers, OSError):
+                cause = "the name server gave no answer"
+                break
+            except dns.exception.DNSException:
+                cause = "not a valid host name"
+                break
+            addresses += [record.address for record in records]
+            expiry = min(expiry, records.expiration)
+        if not addresses:
+            return FetchError(Fault.DNS, f"DNS: {cause}"), 0.0
+        return addresses, expiry - time.time()
+
+    @functools.cached_property
+    def _dns(self) -> "dns.resolver.Resolver":
+        import dns.resolver
+
+        resolver = dns.resolver.Resolver(configure=not self._nameserver)
+        if self._nameserver:
+            resolver.port = self._nameserver[1]
+            resolver.nameservers = [self._nameserver[0]]
+        return resolver
+
+
+class Resolver:
+    """Asks once per host and TTL. It belongs to the loop's thread."""
+
+    def __init__(self, loop: Loop, names: Names, on_error: Callable[[Exception], None]) -> None:
+        self.names = names
+        self._loop = loop
+        self._on_error = on_error
+        self._cache: dict[str, tuple[list[str], float]] = {}
+        self._waiting: dict[str, list[Callable[[Answer], None]]] = {}
+        self._pool: WorkerPool | None = None
+
+    def resolve(self, host: str, then: Callable[[Answer], None]) -> None:
+        if host not in self._cache and (local := self.names.local(host)):
+            self._cache[host] = list(local), math.inf
+        addresses, expiry = self._cache.get(host, ([], 0.0))
+        if time.monotonic() < expiry:
+            then(list(addresses))
+        elif host in self._waiting:
+            self._waiting[host].append(then)
+        else:
+            self._waiting[host] = [then]
+            self._pool = self._pool or WorkerPool("dns", THREADS, self._on_error, self._loop.trace)
+            self._pool.submit(host, lambda: self._look_up(host))
+
+    def demote(self, host: str, address: str) -> None:
+        """`address` did not answer: try it last from now on."""
+        if host in self._cache:
+            self._cache[host][0].sort(key=address.__eq__)
+
+    def close(self, *, wait: bool) -> None:
+        if self._pool:
+            self._pool.close(wait=wait)
+
+    def _look_up(self, host: str) -> None:  # on a resolver thread
+        answer, ttl = self.names.look_up(host)
+        self._loop.post(lambda: self._answer(host, answer, ttl))
+
+    def _answer(self, host: str, answer: Answer, ttl: float) -> None:
+        if isinstance(answer, list):
+            self._cache[host] = list(answer), time.monotonic() + ttl
+        for then in self._waiting.pop(host):
+            then(answer)

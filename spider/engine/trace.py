@@ -1,0 +1,33 @@
+"""What the engine tells a tracer. This one listens to nothing; `trace_file` has one that records."""
+
+import threading
+from contextlib import AbstractContextManager
+
+Lock = AbstractContextManager[object]
+
+
+class Tracer:
+    def polled(self, began: float, ready: list[tuple[int, int]]) -> None:
+        """epoll_wait has returned these descriptors and events."""
+
+    def entered(self, fd: int, state: str, url: str) -> None:
+        """A connection has changed its state."""
+
+    def handed_off(self, label: str) -> None:
+        """A task has gone into a pool's queue."""
+
+    def worked(self, label: str, began: float) -> None:
+        """This worker has finished a task."""
+
+    def counted(self, name: str, value: int) -> None:
+        """A count has changed."""
+
+    def watch(self, lock: threading.Lock, name: str) -> Lock:
+        """The lock itself, or a stand-in that notes each wait for it."""
+        return lock
+
+    def close(self) -> None:
+        """Nothing more will happen."""
+
+
+NO_TRACE = Tracer()
