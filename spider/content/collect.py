@@ -1,0 +1,63 @@
+"""Gathers the references found in one text, and resolves each spelling once."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+
+from spider.content.links import MAX_LINKS, Document, Found, Kind, Link, UnreadableError
+from spider.content.scripts import MAX_GUESSES, PACKAGE
+from spider.content.urls import folder_of, resolve
+
+Spans = tuple[tuple[int, int], ...]
+_remembered = lru_cache(16_384)(resolve)  # the pages of one folder repeat most of their links
+LONGEST_REMEMBERED = 300
+
+
+class Collector:
+    def __init__(self, document: Document) -> None:
+        self.document = document
+        self.anchors: dict[str, list[int]] = {}  # the lexer fills this
+        self._others: dict[tuple[str, int, str, str, Spans], list[int]] = {}
+        self._guesses: dict[str, None] = {}
+        self._packages: dict[str, None] = {}
+
+    def add(self, text: str, found: Iterable[Found], offset: int = 0, spans: Spans = ()) -> None:
+        """`found` counts from `offset` in the whole `text`."""
+        for start, end, reference, kind, syntax in found:
+            if kind == PACKAGE:
+                self._packages[reference] = None
+            elif kind == Kind.GUESS:
+                if len(self._guesses) < MAX_GUESSES:
+                    self._guesses[reference] = None
+            elif reference[:5].lower() != "data:":
+                key = reference, kind, syntax, text[offset + start : offset + end], spans
+                self._others.setdefault(key, []).append(offset + start)
+        self._check_limit()
+
+    def finish(self, url: str) -> Document:
+        self._check_limit()
+        document = self.document
+        base = document.base = document.base or url
+        folder, codec = folder_of(base), document.codec
+        if base == url:  # then href="#top" means this very page, wherever it is saved
+            self.anchors.pop("", None)
+        links = [(ref, Link(Kind.PAGE, "a", len(ref), at)) for ref, at in self.anchors.items()]
+        links += [
+            (reference, Link(kind, syntax, len(written), starts, spans))
+            for (reference, kind, syntax, written, spans), starts in self._others.items()
+            if reference or (kind == Kind.PAGE and base != url)
+        ]
+        for reference, link in links:
+            # Only a reference with a path of its own means the same from every page of a folder.
+            if reference[:1] in ("", "?") or ":" in reference or link.length > LONGEST_REMEMBERED:
+                target = resolve(base, reference, codec)
+            else:
+                target = _remembered(folder, reference, codec)
+            if target:
+                document.urls.append(target.partition("?")[0] if link.kind == Kind.FORM else target)
+                document.links.append(link)
+        document.guesses, document.packages = list(self._guesses), list(self._packages)
+        return document
+
+    def _check_limit(self) -> None:
+        if len(self.anchors) + len(self._others) + len(self._packages) > MAX_LINKS:
+            raise UnreadableError(f"more than {MAX_LINKS:,} different links")

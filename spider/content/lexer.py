@@ -1,0 +1,126 @@
+"""Cuts out of a page the start tags that can hold a link, and says where they stand.
+
+lxml gives no offsets and changes a page that it writes back, so it cannot do this alone. The
+patterns follow the tokenizer of the HTML standard (13.2.5). Every repeat is possessive, and an
+unclosed tag, quote or comment swallows the rest as it does in a browser, so time is linear.
+
+Most links are plain `<a href="...">`, in which there is nothing to decode. The pattern takes their
+value itself, which on a large manual spares lxml nine tags in ten.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from spider.content.places import LINK_ATTRIBUTES
+
+RAW_TEXT = ("script", "style", "textarea", "title", "xmp", "iframe", "noembed", "noframes")
+
+_SPACE = r"[\t\n\f\r ]"
+_VALUE = r""""[^"]*+"?|'[^']*+'?|[^\t\n\f\r >]*+"""
+_NAME = r"[^\t\n\f\r />][^\t\n\f\r />=]*+"
+_TAG_NAME = r"[a-zA-Z][^\t\n\f\r />]*+"
+_REST_OF_TAG = rf"(?:[\t\n\f\r /]++|{_NAME}(?:{_SPACE}*+={_SPACE}*+(?:{_VALUE}))?+)*+"
+
+# The quick patterns. Whatever they do not match is a "tag", and gets the full treatment.
+_INERT_ATTRIBUTE = (
+    rf"""{_SPACE}++(?:class="[^"]*+"|style="[^"(&@]*+"|"""
+    rf"""(?!(?:{"|".join(sorted(LINK_ATTRIBUTES))})=)[a-z-]++=(?:"[^"]*+"|'[^']*+'))"""
+)
+_INERT_TAG = (
+    rf"/[a-z0-9]++>|(?!a |{'|'.join(RAW_TEXT)}|plaintext|form)"
+    rf"[a-z][a-z0-9]*+(?:>|(?:{_INERT_ATTRIBUTE})*+ ?/?>)"
+)
+_NO_TAG = (
+    r"!--(?:-?>|.*?--!?>|.*+)"
+    rf"|/{_TAG_NAME}{_REST_OF_TAG}>?|(?!\?xml-stylesheet|!\[CDATA\[)[!?/][^>]*+>?|(?![a-zA-Z!?])"
+)
+_PLAIN_ANCHOR = (
+    rf"""<a(?:{_INERT_ATTRIBUTE})*+(?:{_SPACE}++href=(["'])([!$%(-~]*+)(?:#[^"']*+)?\1"""
+    rf"(?:{_INERT_ATTRIBUTE})*+)?>"
+)
+_NEXT = re.compile(
+    rf"[^<]*+(?:<(?:{_INERT_TAG}|{_NO_TAG})[^<]*+)*+"
+    rf"(?:{_PLAIN_ANCHOR}|(<([?!]?{_TAG_NAME}|!){_REST_OF_TAG})(>)?|\Z)",
+    re.DOTALL,
+)
+_ANCHOR, _TAG, _NAME_OF_TAG, _CLOSED = 2, 3, 4, 5
+
+_ATTRIBUTE = re.compile(rf"({_NAME})(?:{_SPACE}*+={_SPACE}*+({_VALUE}))?")
+_SCRIPT_MARK = re.compile(r"<!(?=--)|-->|</?script(?=[\t\n\f\r />])", re.I | re.A)
+
+
+class Tag(NamedTuple):
+    name: str
+    start: int
+    text: str  # from < to >
+    content: str  # of a raw text element, else empty
+
+
+class Attribute(NamedTuple):
+    name: str
+    start: int  # of the whole attribute within its tag, as is `end`
+    end: int
+    value_start: int
+    value: str  # as written, without quotes
+
+
+def scan(page: str, anchors: dict[str, list[int]], *, xml: bool = False) -> Iterator[Tag]:
+    """Yields tags, and adds to `anchors` the offsets of each plain anchor's value up to its #."""
+    at = 0
+    while at < len(page):
+        for match in _NEXT.finditer(page, at):
+            if (reference := match[_ANCHOR]) is not None:
+                if reference in anchors:
+                    anchors[reference].append(match.start(_ANCHOR))
+                else:
+                    anchors[reference] = [match.start(_ANCHOR)]
+                continue
+            if not (name := match[_NAME_OF_TAG]):
+                continue
+            name, start, at = name.lower(), match.start(_TAG), match.end()
+            if name == "!":  # <![CDATA[, which in HTML is only a comment
+                end = page.find("]]>" if xml else ">", start)
+                at = len(page) if end < 0 else end + 1
+                break
+            if not match[_CLOSED] or name == "plaintext":
+                return
+            text = page[start:at]
+            # In SVG, which may stand inside HTML, <title/> and <style/> really are empty.
+            if name not in RAW_TEXT or text.endswith(('"/>', "'/>", " />", f"{name}/>")):
+                yield Tag(name, start, text, "")
+                continue
+            end = _end_of_raw_text(page, at, name)
+            yield Tag(name, start, text, page[at:end])
+            at = end
+            break
+        else:
+            return
+
+
+def attributes(tag: str, name: str) -> Iterator[Attribute]:
+    for match in _ATTRIBUTE.finditer(tag, len(name) + 1, len(tag) - 1):
+        value, value_start = match[2] or "", match.start(2)
+        if value[:1] in ('"', "'"):
+            value, value_start = value[1:-1], value_start + 1
+        yield Attribute(match[1].lower(), *match.span(), value_start, value)
+
+
+def _end_of_raw_text(page: str, start: int, name: str) -> int:
+    if name != "script":
+        end = re.compile(rf"</{name}[\t\n\f\r />]", re.I | re.A).search(page, start)
+        return end.start() if end else len(page)
+    # Old pages write <!-- <script></script> --> inside a script, and that end tag does not count.
+    commented = nested = False
+    for mark in _SCRIPT_MARK.finditer(page, start):
+        if mark[0] == "<!":
+            commented = True
+        elif mark[0] == "-->":
+            commented = nested = False
+        elif mark[0][1] != "/":
+            nested = commented
+        elif nested:
+            nested = False
+        else:
+            return mark.start()
+    return len(page)

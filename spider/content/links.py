@@ -1,0 +1,113 @@
+"""What a link is: why it is there, where it stands, and how a new one is written in its place."""
+
+import re
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+class Kind:
+    """Why a URL was mentioned. These are bits, stored in the crawl db: never renumber them.
+
+    They are plain integers because `enum.IntFlag` runs Python code for every `&`.
+    """
+
+    SEED = 1
+    PAGE = 2
+    ASSET = 4
+    FRAME = 8
+    GUESS = 16  # a string in a script that looks like a file
+    SITEMAP = 32
+    FORM = 64  # a GET form's action: never fetched, but local if something else saved it
+    LIVE = 128  # only the live site can answer it
+    NOFOLLOW = 256
+    TRAP = 512
+
+    FETCHED = SEED | PAGE | ASSET | FRAME | GUESS | SITEMAP
+    FREE = SEED | ASSET | FRAME | GUESS | SITEMAP  # following these costs no depth
+
+
+class Syntax:
+    """What surrounds a link, as letters from the inside out: `ca` is CSS in an attribute."""
+
+    FIXED = ""  # never rewritten
+    ATTRIBUTE = "a"
+    CSS = "c"
+    MODULE = "m"  # a JavaScript or JSON string, in which `a.js` would name a package
+
+
+class Found(NamedTuple):
+    """A reference in some text. The span leaves out the fragment, which so stays as it is."""
+
+    start: int
+    end: int
+    reference: str
+    kind: int
+    syntax: str
+
+    def moved(self, by: int) -> "Found":
+        return Found(self.start + by, self.end + by, *self[2:])
+
+
+Edit = tuple[int, int, str]  # start, end, new text
+
+
+class Link(NamedTuple):
+    """One spelling of a reference, and every place where it stands, in characters."""
+
+    kind: int
+    syntax: str
+    length: int
+    starts: list[int]
+    hindrances: tuple[tuple[int, int], ...] = ()  # attributes to drop if the target is local
+
+
+@dataclass(slots=True)
+class Document:
+    """What reading a page, style sheet, script or sitemap found. `urls[i]` goes with `links[i]`."""
+
+    codec: str = "utf-8"
+    base: str = ""
+    urls: list[str] = field(default_factory=list)
+    links: list[Link] = field(default_factory=list)
+    repairs: list[Edit] = field(default_factory=list)  # needed only where there is no server
+    guesses: list[str] = field(default_factory=list)  # not yet resolved, as are `packages`
+    packages: list[str] = field(default_factory=list)  # bare module specifiers
+    import_prefixes: dict[str, str] = field(default_factory=dict)
+    last_modified: dict[str, float] = field(default_factory=dict)  # a sitemap's claims
+    is_sitemap: bool = False
+    nofollow: bool = False
+    needs_server: bool = False
+
+
+class UnreadableError(Exception):
+    """A document is past one of the stated limits."""
+
+
+MAX_LINKS = 200_000  # different ones, on one page
+
+_SPACE = "\t\n\f\r "
+_CSS_SPECIAL = re.compile(r"""[\\()'"]""")
+_STRING_SPECIAL = re.compile(r"""[\\'"`$]""")
+
+
+def found_in(text: str, start: int, end: int, kind: int, syntax: str) -> Found:
+    """The reference that `text[start:end]` holds, unescaped already."""
+    value = text[start:end]
+    reference = value.lstrip(_SPACE)
+    start += len(value) - len(reference)
+    reference = reference.rstrip(_SPACE).partition("#")[0]
+    return Found(start, start + len(reference), reference, kind, syntax)
+
+
+def spell(url: str, syntax: str) -> str:
+    """Escape a URL, which is ASCII with no spaces or angle brackets, for its surroundings."""
+    for layer in syntax:
+        if layer == Syntax.ATTRIBUTE:
+            url = url.replace("&", "&amp;").replace('"', "&quot;").replace("'", "&#39;")
+        elif layer == Syntax.CSS:
+            url = _CSS_SPECIAL.sub(r"\\\g<0>", url)
+        else:
+            url = _STRING_SPECIAL.sub(lambda char: f"\\u{ord(char[0]):04x}", url)
+            if not url.startswith(("../", "/", "http:", "https:")):
+                url = f"./{url}"
+    return url

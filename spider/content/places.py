@@ -1,0 +1,69 @@
+"""The table of every attribute in which a link can stand."""
+
+from enum import Enum, auto
+
+from spider.content.links import Kind
+
+
+class Holds(Enum):
+    URL = auto()
+    MAYBE_URL = auto()  # a URL only if it looks like a file's: the attribute has other uses
+    SRCSET = auto()
+    CSS = auto()
+    REFRESH = auto()
+    HTML = auto()
+
+
+ANY = "*"
+ASSET, PAGE, FRAME = Kind.ASSET, Kind.PAGE, Kind.FRAME
+
+_TABLE = (  # tags, attributes, what they hold, and why
+    ("a area", "href xlink:href", Holds.URL, PAGE),
+    ("link", "href", Holds.URL, PAGE),  # or as its `rel` says
+    ("link", "imagesrcset", Holds.SRCSET, ASSET),
+    ("frame iframe", "src data-src", Holds.URL, FRAME),
+    ("iframe", "srcdoc", Holds.HTML, FRAME),
+    ("img image input script embed source track audio video bgsound", "src", Holds.URL, ASSET),
+    ("amp-img amp-video amp-audio", "src", Holds.URL, ASSET),
+    ("img source amp-img", "srcset", Holds.SRCSET, ASSET),
+    ("img", "lowsrc dynsrc", Holds.URL, ASSET),
+    ("video amp-video", "poster", Holds.URL, ASSET),
+    ("object", "data", Holds.URL, ASSET),
+    ("param", "value", Holds.MAYBE_URL, ASSET),
+    ("body table thead tbody tfoot tr td th", "background", Holds.URL, ASSET),
+    ("img frame iframe", "longdesc", Holds.URL, PAGE),
+    ("blockquote q del ins", "cite", Holds.URL, PAGE),
+    ("form", "action", Holds.URL, Kind.FORM),  # unless its method is POST
+    ("button input", "formaction", Holds.URL, Kind.LIVE),
+    ("meta", "content", Holds.REFRESH, PAGE),  # or a preview image: see `META_IMAGES`
+    (ANY, "style", Holds.CSS, ASSET),
+    # SVG
+    ("use image feimage script textpath tref mpath", "href xlink:href", Holds.URL, ASSET),
+    ("pattern filter lineargradient radialgradient", "href xlink:href", Holds.URL, ASSET),
+    ("?xml-stylesheet", "href", Holds.URL, ASSET),
+    (ANY, "fill stroke filter mask clip-path cursor", Holds.CSS, ASSET),
+    (ANY, "marker-start marker-mid marker-end", Holds.CSS, ASSET),
+    # What lazy-loading scripts copy into place
+    ("img source audio video script", "data-src data-lazy-src", Holds.URL, ASSET),
+    ("video", "data-poster", Holds.URL, ASSET),
+    (ANY, "data-srcset data-lazy-srcset data-original-set data-bgset", Holds.SRCSET, ASSET),
+    (ANY, "data-src data-original data-lazy data-echo data-thumb", Holds.MAYBE_URL, ASSET),
+    (ANY, "data-bg data-background data-background-image data-image", Holds.MAYBE_URL, ASSET),
+)
+
+PLACES = {
+    (tag, attribute): (holds, kind)
+    for tags, attributes, holds, kind in _TABLE
+    for tag in tags.split()
+    for attribute in attributes.split()
+}
+LINK_ATTRIBUTES = frozenset(attribute for _, attribute in PLACES)
+
+ASSET_RELATIONS = frozenset(
+    {"stylesheet", "icon", "apple-touch-icon", "apple-touch-icon-precomposed", "mask-icon"}
+    | {"apple-touch-startup-image", "image_src", "manifest", "preload", "modulepreload"}
+)
+LIVE_RELATIONS = frozenset({"preconnect", "dns-prefetch", "pingback", "webmention", "edituri"})
+META_IMAGES = frozenset({"og:image", "og:image:url", "twitter:image", "msapplication-tileimage"})
+# Over file:// these make a browser refuse the asset; and relinking changes a style sheet's digest.
+HINDRANCES = frozenset({"integrity", "crossorigin"})

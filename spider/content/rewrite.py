@@ -1,0 +1,54 @@
+"""Splices new links into the original bytes. Whatever is not edited stays as it was served."""
+
+import re
+from collections.abc import Iterable
+
+from spider.content import encoding
+from spider.content.links import Edit, Link, spell
+
+_ABSOLUTE = re.compile(r"https?://", re.I)
+
+
+def rewrite(
+    data: bytes,
+    codec: str,
+    targets: Iterable[tuple[Link, str | None]],
+    repairs: Iterable[Edit] = (),
+) -> bytes:
+    """Each target is a local reference, an absolute URL, or None to leave the link alone."""
+    text = encoding.decode(data, codec)
+    edits = set(repairs)
+    for (_, syntax, length, starts, hindrances), target in targets:
+        if not syntax or target is None:
+            continue
+        written = text[starts[0] : starts[0] + length]
+        if hindrances and not _ABSOLUTE.match(target):
+            edits.update((start, end, "") for start, end in hindrances)
+        if written == target or (_ABSOLUTE.match(target) and _ABSOLUTE.match(written)):
+            continue
+        # A redirect's fragment holds only where the link has none of its own (RFC 9110, 10.2.2).
+        new, bare = spell(target, syntax), spell(target.partition("#")[0], syntax)
+        for start in starts:
+            end = start + length
+            edits.add((start, end, bare if text.startswith("#", end) else new))
+    return splice(data, text, codec, sorted(edits)) if edits else data
+
+
+def splice(data: bytes, text: str, codec: str, edits: list[Edit]) -> bytes:
+    """Edits are sorted, and count characters of `text`, which is `data` decoded."""
+    pieces, at = [], 0  # in threes: text to keep, text to drop, text to put in its place
+    for start, end, new in edits:
+        if start >= at:
+            pieces += text[at:start], text[start:end], new
+            at = end
+    pieces.append(text[at:])
+    if codec in ("utf-8", encoding.STATEFUL) or len(encoding.encode(text, codec)) != len(data):
+        del pieces[1::3]
+        return encoding.encode("".join(pieces), codec)
+    # Shift_JIS and Big5 have two spellings of some characters, so copy bytes rather than encode.
+    spliced, byte = [], 0
+    for kept, dropped, new in zip(pieces[::3], pieces[1::3], pieces[2::3], strict=False):
+        size = len(encoding.encode(kept, codec))
+        spliced += data[byte : byte + size], encoding.encode(new, codec)
+        byte += size + len(encoding.encode(dropped, codec))
+    return b"".join([*spliced, data[byte:]])

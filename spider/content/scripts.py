@@ -1,0 +1,100 @@
+"""What scripts load: module imports, which are certain, and strings that look like files."""
+
+import re
+from collections.abc import Iterator
+
+from spider.content.links import Found, Kind, Syntax
+from spider.content.types import ASSET_ENDINGS
+
+MAX_GUESSES = 500  # for one script
+PACKAGE = 0  # in place of a kind: a bare specifier, which only an import map can resolve
+
+_STRINGS = r""""(?:[^"\\\n]++|\\.)*+"?|'(?:[^'\\\n]++|\\.)*+'?"""
+_TOKEN = re.compile(rf"//[^\n]*+|/\*.*?(?:\*/|\Z)|{_STRINGS}|[`/]", re.S)
+_TOKEN_IN_TEMPLATE = re.compile(_TOKEN.pattern + "|[{}]", re.S)
+_TEMPLATE_TEXT = re.compile(r"(?:[^`\\$]++|\\.|\$(?!\{))*+(`|\$\{)?", re.S)
+_REGEX_LITERAL = re.compile(r"(?:[^/\\\[\n]++|\\.|\[(?:[^\]\\\n]++|\\.)*+\]?)*+/?")
+_BEFORE_REGEX = re.compile(r"(?:[(,=:\[!&|?{};>+*%~^-]|\breturn|\btypeof|\bcase|^)\Z")
+_BEFORE_SPECIFIER = re.compile(r"(?<![\w$.])(?:import\s*+(\(\s*+(?:/\*.*\*/\s*+)?)?|from\s*+)\Z")
+_AFTER_DYNAMIC_SPECIFIER = re.compile(r"\s{0,80}+[,)]")
+_IS_PATH = re.compile(r"\.{0,2}/|https?:")
+_FILE = re.compile(
+    r"(?:https?:)?[\w./@~%+:-]{0,300}[\w~-]\.(\w{2,11})(?:\?[\w=&.%-]{0,100})?(?=#|\Z)"
+)
+_NEEDS_SERVER = re.compile(r"(?:Worker|fetch)\((?!\))")
+_MAP_ENTRY = re.compile(r'"((?:[^"\\]++|\\.)*+)"(?:\s*+:\s*+"((?:[^"\\]++|\\.)*+)")?', re.S)
+
+
+def find_links(code: str) -> Iterator[Found]:
+    """JSON is read as a script too."""
+    for start, end in _strings(code):
+        if not 0 < end - start <= 2000:
+            continue
+        lead_in = code[max(start - 120, 0) : start - 1]
+        keyword = ("import" in lead_in or "from" in lead_in) and _BEFORE_SPECIFIER.search(lead_in)
+        text = code[start:end]
+        if keyword and (not keyword[1] or _AFTER_DYNAMIC_SPECIFIER.match(code, end + 1)):
+            yield _specifier(text, start)
+        elif "." in text and (file := looks_like_file(text.replace("\\/", "/"))):
+            yield Found(start, end, file, Kind.GUESS, Syntax.FIXED)
+
+
+def looks_like_file(text: str) -> str | None:
+    """The text up to its fragment, if that is a path with the ending of an asset."""
+    file = _FILE.match(text)
+    return file[0] if file and file[1].lower() in ASSET_ENDINGS else None
+
+
+def needs_server(code: str) -> bool:
+    return bool(_NEEDS_SERVER.search(code))
+
+
+def find_in_import_map(text: str, prefixes: dict[str, str]) -> Iterator[Found]:
+    """Yields the modules that a map names, and adds its folders to `prefixes`."""
+    for entry in _MAP_ENTRY.finditer(text):
+        if entry[2] and _IS_PATH.match(target := entry[2].replace("\\/", "/")):
+            if target.endswith("/"):
+                prefixes.setdefault(entry[1].replace("\\/", "/"), target)
+            else:
+                yield _specifier(entry[2], entry.start(2))
+
+
+def find_in_manifest(text: str) -> Iterator[Found]:
+    """A browser reads a web manifest only from a server, so its text can stay as it is."""
+    for entry in _MAP_ENTRY.finditer(text):
+        kind = {"src": Kind.ASSET, "start_url": Kind.PAGE}.get(entry[1])
+        if kind and entry[2]:
+            yield Found(*entry.span(2), entry[2].replace("\\/", "/"), kind, Syntax.FIXED)
+
+
+def _specifier(written: str, start: int) -> Found:
+    written = written.partition("#")[0]
+    reference = written.replace("\\/", "/")
+    kind = Kind.ASSET if _IS_PATH.match(reference) else PACKAGE
+    return Found(start, start + len(written), reference, kind, Syntax.MODULE)
+
+
+def _strings(code: str) -> Iterator[tuple[int, int]]:
+    """The inside of each string, passing over comments and regular expressions."""
+    braces: list[str] = []  # those open inside a template: "{", or "${" where its text goes on
+    at = 0
+    while token := (_TOKEN_IN_TEMPLATE if braces else _TOKEN).search(code, at):
+        start, at = token.span()
+        first = code[start]
+        if first in "\"'":
+            yield start + 1, at - 1
+        elif first == "{":
+            braces.append(first)
+        elif first == "`" or (first == "}" and braces.pop() == "${"):
+            text = _TEMPLATE_TEXT.match(code, at)
+            assert text
+            at = text.end()
+            if text[1] == "${":
+                braces.append("${")
+            elif first == "`":
+                yield start + 1, at - 1
+        # Only what stands before a slash tells a regular expression from a division.
+        elif token[0] == "/" and _BEFORE_REGEX.search(code[max(start - 20, 0) : start].rstrip()):
+            literal = _REGEX_LITERAL.match(code, at)
+            assert literal
+            at = literal.end()

@@ -1,0 +1,154 @@
+"""Reads one start tag: lxml decodes its attributes, and `places` says which of them hold links."""
+
+import re
+import threading
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from lxml import etree
+
+from spider.content import css, lexer, places
+from spider.content.links import Found, Kind, Syntax, found_in
+from spider.content.places import PLACES, Holds
+from spider.content.scripts import looks_like_file
+from spider.content.types import ASSET_ENDINGS, ending_of
+
+LONGEST_REMEMBERED = 600
+_per_thread = threading.local()  # a parser that two threads share makes them take turns
+
+_NOT_FOR_LXML = re.compile("[\0\ud800-\udfff]")
+_NEEDS_DECODING = re.compile("[&\r]")
+_SRCSET_CANDIDATE = re.compile(r"[\t\n\f\r ,]*+([^\t\n\f\r ]*+)")
+_SRCSET_DESCRIPTORS = re.compile(r"(?:[^,(]++|\([^)]*+\)?)*+")
+_REFRESH = re.compile(
+    r"""\s*+[\d.]++\s*+[;,]?\s*+(?:url\s*+=\s*+)?(?:"([^"]*+)|'([^']*+)|(.++))""", re.I | re.S
+)
+
+
+class Reading(NamedTuple):
+    """Offsets count from the start of the tag."""
+
+    values: dict[str, str]
+    found: tuple[Found, ...]
+    spans: dict[str, tuple[int, int]]  # of whole attributes
+    hindrances: tuple[tuple[int, int], ...]
+
+
+def read_tag(name: str, text: str) -> Reading:
+    """The result is shared between pages, which repeat most of their tags: do not change it."""
+    return (_remembered if len(text) <= LONGEST_REMEMBERED else _read_tag)(name, text)
+
+
+def _read_tag(name: str, text: str, nested: bool = False) -> Reading:
+    written = list(lexer.attributes(text, name))
+    values = _decode(text[len(name) + 1 :])
+    found: list[Found] = []
+    spans: dict[str, tuple[int, int]] = {}
+    for attribute in written:
+        if attribute.name in spans:
+            continue  # of two attributes with one name, the first counts
+        spans[attribute.name] = attribute.start, attribute.end
+        place = PLACES.get((name, attribute.name)) or PLACES.get((places.ANY, attribute.name))
+        if not place or attribute.value_start < 0 or (nested and place[0] is Holds.HTML):
+            continue
+        value = values.get(attribute.name, "")
+        inner = list(_find(value, *_refine(name, attribute.name, values, *place)))
+        offset = _offsets(attribute) if inner else int
+        found += (
+            Found(offset(start), offset(end), reference, kind, syntax + Syntax.ATTRIBUTE)
+            for start, end, reference, kind, syntax in inner
+        )
+    hindrances = tuple((a.start, a.end) for a in written if a.name in places.HINDRANCES)
+    return Reading(values, tuple(found), spans, hindrances)
+
+
+_remembered = lru_cache(4096)(_read_tag)
+
+
+def _decode(rest_of_tag: str) -> dict[str, str]:
+    """Under the name of a void element, a tag means nothing special to the parser."""
+    if not hasattr(_per_thread, "parser"):
+        _per_thread.parser = etree.HTMLParser(encoding="utf-8", huge_tree=True)
+    markup = _NOT_FOR_LXML.sub("\ufffd", f"<img {rest_of_tag}").encode()
+    image = next(etree.fromstring(markup, _per_thread.parser).iter("img"), None)
+    return {} if image is None else dict(image.items())  # type: ignore[arg-type]
+
+
+@lru_cache(1024)
+def _decoded_length(piece: str) -> int:
+    quotes_as_spaces = piece.replace('"', " ")
+    return len(_decode(f'a="{quotes_as_spaces}">').get("a", ""))
+
+
+def _offsets(attribute: lexer.Attribute) -> Callable[[int], int]:
+    """Maps an offset in the decoded value to one in the tag. `&amp;` and CRLF make them differ."""
+    value = attribute.value
+    decoded_at, written_at = [0], [0]
+    cuts = [mark.start() for mark in _NEEDS_DECODING.finditer(value)]
+    for cut, next_cut in zip(cuts, [*cuts[1:], len(value)], strict=False):
+        piece = value[cut : min(next_cut, cut + 40)]  # room for the longest entity
+        if shrunk := len(piece) - _decoded_length(piece):
+            decoded_at.append(decoded_at[-1] + cut - written_at[-1] + 1)
+            written_at.append(cut + 1 + shrunk)
+
+    def offset(decoded: int) -> int:
+        step = bisect_right(decoded_at, decoded) - 1
+        return attribute.value_start + written_at[step] + decoded - decoded_at[step]
+
+    return offset
+
+
+def _refine(
+    tag: str, attribute: str, values: dict[str, str], holds: Holds, kind: int
+) -> tuple[Holds | None, int]:
+    """The few cases in which another attribute changes the table's answer."""
+    if tag == "link" and attribute == "href":
+        relations = values.get("rel", "").lower().split()
+        fetched_ahead = "prefetch" in relations and ending_of(values["href"]) in ASSET_ENDINGS
+        if fetched_ahead or places.ASSET_RELATIONS.intersection(relations):
+            return holds, Kind.ASSET
+        if places.LIVE_RELATIONS.intersection(relations):
+            return holds, Kind.LIVE
+    elif attribute == "action" and values.get("method", "").lower() == "post":
+        return holds, Kind.LIVE
+    elif holds is Holds.REFRESH and values.get("http-equiv", "").lower().strip() != "refresh":
+        name = values.get("property") or values.get("name", "")
+        return (Holds.URL if name.lower() in places.META_IMAGES else None), Kind.ASSET
+    return holds, kind
+
+
+def _find(value: str, holds: Holds | None, kind: int) -> Iterator[Found]:
+    if holds is Holds.URL or (holds is Holds.MAYBE_URL and looks_like_file(value.strip())):
+        yield found_in(value, 0, len(value), kind, "")
+    elif holds is Holds.CSS or (holds is Holds.MAYBE_URL and value.startswith("url(")):
+        yield from css.find_links(value)
+    elif holds is Holds.SRCSET:
+        yield from (found_in(value, *span, kind, "") for span in srcset_spans(value))
+    elif holds is Holds.REFRESH and (target := _REFRESH.match(value)):
+        yield found_in(value, *target.span(target.lastindex or 0), kind, "")
+    elif holds is Holds.HTML:
+        yield from _find_in_srcdoc(value)
+
+
+def _find_in_srcdoc(page: str) -> Iterator[Found]:
+    anchors: dict[str, list[int]] = {}
+    for tag in lexer.scan(page, anchors):
+        for found in _read_tag(tag.name, tag.text, nested=True).found:
+            yield found.moved(tag.start)
+        if tag.name == "style":
+            yield from (f.moved(tag.start + len(tag.text)) for f in css.find_links(tag.content))
+    for reference, starts in anchors.items():
+        for start in starts:
+            yield Found(start, start + len(reference), reference, Kind.PAGE, Syntax.ATTRIBUTE)
+
+
+def srcset_spans(value: str) -> Iterator[tuple[int, int]]:
+    """As the HTML standard parses it: a comma ends a URL only if white space follows."""
+    at = 0
+    while (candidate := _SRCSET_CANDIDATE.match(value, at)) and candidate[1]:
+        start, at = candidate.span(1)
+        yield start, start + len(candidate[1].rstrip(","))
+        if value[at - 1] != "," and (descriptors := _SRCSET_DESCRIPTORS.match(value, at)):
+            at = descriptors.end()

@@ -1,0 +1,72 @@
+"""One spelling for each URL. Ada parses as browsers do; we drop what names no other resource."""
+
+import re
+import string
+from functools import lru_cache
+from urllib.parse import quote
+
+import can_ada
+
+_UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")
+_ESCAPE = re.compile(r"%[0-9A-Fa-f]{2}")
+_BROKEN_ESCAPE = re.compile(r"%(?![0-9A-Fa-f]{2})")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_parse_base = lru_cache(256)(can_ada.parse)
+
+
+def resolve(base: str, reference: str, codec: str = "utf-8") -> str | None:
+    """The http or https URL that a reference means, without fragment or password; else None."""
+    if not reference.isascii():
+        path, mark, query = reference.partition("#")[0].partition("?")
+        if not codec.startswith("utf"):  # browsers send a query in the page's own encoding
+            query = quote(query, string.punctuation, codec, "xmlcharrefreplace")
+        reference = _SURROGATE.sub("\ufffd", path + mark + query)
+    try:
+        parsed = _parse_base(base) + reference
+    except ValueError:
+        return None
+    url = parsed.href
+    if not url.startswith(("http://", "https://")):
+        return None
+    if "@" in url:
+        parsed.username = parsed.password = ""
+        url = parsed.href
+    url = url.partition("#")[0]
+    # Beside a lone %, decoding could make a new escape: %%34%31 would become %41.
+    return _ESCAPE.sub(_tidy_escape, url) if "%" in url and not _BROKEN_ESCAPE.search(url) else url
+
+
+def normalize(url: str) -> str | None:
+    return resolve("about:blank", url)
+
+
+def _tidy_escape(escape: re.Match[str]) -> str:
+    char = chr(int(escape[0][1:], 16))
+    return char if char in _UNRESERVED else escape[0].upper()
+
+
+# The rest take normalized URLs, in which the third slash always begins the path.
+
+
+def host_of(url: str) -> str:
+    """With its port, unless that is the default."""
+    return url.split("/", 3)[2]
+
+
+def origin_of(url: str) -> str:
+    return url[: url.index("/", 8)]
+
+
+def target_of(url: str) -> str:
+    """Path and query."""
+    return url[url.index("/", 8) :]
+
+
+def folder_of(url: str) -> str:
+    return url[: url.partition("?")[0].rindex("/") + 1]
+
+
+def split_host(host: str) -> tuple[str, int | None]:
+    """Name, or address without brackets, and port."""
+    name, colon, port = host.rpartition(":")
+    return (name.strip("[]"), int(port)) if colon and port.isdigit() else (host.strip("[]"), None)
