@@ -1,0 +1,111 @@
+"""Settings from `spider.conf`, flags and keyword arguments. A flag beats the file."""
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from spider.config import values
+from spider.config.options import OPTIONS, Option, Settings, nearest_key
+from spider.config.text import numbered_lines, unquoted
+from spider.errors import UsageError
+
+DEFAULT_FILE = "spider.conf"
+_LINE = re.compile(r"([\w -]++)\s*+(?:[=:]\s*+(.*)|#.*)?")
+_FREE_TEXT = ("header", "user_agent", "include", "exclude")
+
+
+def load_settings(
+    flags: dict[str, Any], config: str | None, say: Callable[[str], None]
+) -> Settings:
+    """`flags` holds parsed values for the options that were given."""
+    path = config or DEFAULT_FILE
+    from_file = read_config(path) if config or os.path.exists(path) else {}
+    if not config:
+        # This file merely lies in the working folder. It may be someone else's, or for another site.
+        if from_file.pop("plugin", None) and "plugin" not in flags:
+            say(f"The plug-ins in {path} are not loaded: add --config {path} to allow them.")
+        if from_file.get("header") and "header" not in flags:
+            from spider.config.seeds import read_seeds
+            from spider.content.urls import host_of
+
+            own = read_seeds(from_file.get("url", []), from_file.get("seeds"))
+            from_file["header_hosts"] = [host_of(seed.url) for seed in own]
+            if not own:
+                say(f"The headers in {path} are not sent: give it a url, or add --config {path}.")
+    for rivals in (("url", "seeds"), ("quiet", "verbose"), ("refresh", "due")):
+        if any(flags.get(name) for name in rivals):
+            from_file = {name: value for name, value in from_file.items() if name not in rivals}
+    return checked(Settings(**from_file | flags))
+
+
+def checked(settings: Settings) -> Settings:
+    for one, other in (("refresh", "due"), ("quiet", "verbose"), ("cluster", "trace")):
+        if getattr(settings, one) and getattr(settings, other):
+            raise UsageError(f"--{one} and --{other} cannot be used together")
+    return settings
+
+
+def parse_keywords(keywords: Mapping[str, object]) -> dict[str, Any]:
+    """Python values pass the same checks as typed ones."""
+    parsed = {}
+    for name, value in keywords.items():
+        if not (option := OPTIONS.get(name)):
+            raise UsageError(f"unknown option {name!r}; did you mean {nearest_key(name)!r}?")
+        if value is None:
+            continue
+        if name == "header" and isinstance(value, Mapping):
+            value = [f"{key}: {text}" for key, text in value.items()]
+        several = value if option.repeats and isinstance(value, list | tuple | set) else [value]
+        try:
+            read = [
+                option.parse(f"{v:f}" if isinstance(v, float) and v % 1 else str(v))
+                for v in several
+            ]
+        except ValueError as error:
+            raise UsageError(f"{name}: {error}") from None
+        parsed[name] = read if option.repeats else read[0]
+    return parsed
+
+
+def read_config(path: str) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for place, line in numbered_lines(path):
+        if line.startswith(("#", ";", "//")) or re.fullmatch(
+            r"\[\s*spider\s*\]\s*([#;].*)?", line, re.I
+        ):
+            continue
+        if (
+            not (parts := _LINE.fullmatch(line))
+            or ((parts[2] or "").startswith("//")
+            and ":/" in line[:7])
+        ):
+            raise UsageError(f"{place}: expected 'key = value', as in 'url = https://example.org/'")
+        key = re.sub(r"[ -]+", "_", parts[1].strip(" -").lower())
+        if not (option := OPTIONS.get(key)):
+            raise UsageError(
+                f"{place}: unknown key {key[:60]!r}; the nearest is {nearest_key(key)!r}"
+            )
+        try:
+            _assign(found, option, parts[2], os.path.dirname(path))
+        except ValueError as error:
+            raise UsageError(f"{place}: {key}: {error}") from None
+    return found
+
+
+def _assign(found: dict[str, Any], option: Option, written: str | None, folder: str) -> None:
+    if written is None and option.placeholder:
+        raise ValueError("expected '=' and a value")
+    text = (
+        "yes" if written is None else unquoted(written, "#" if option.name in _FREE_TEXT else "#;")
+    )
+    if not text:
+        return  # as if the line were not there
+    pieces = re.split(r",?\s+(?=https?://)|,\s+", text) if option.name == "url" else [text]
+    for value in map(option.parse, pieces):
+        if option.read is values.path or (option.name == "plugin" and value.endswith(".py")):
+            value = os.path.join(folder, value)
+        if option.repeats:
+            found.setdefault(option.name, []).append(value)
+        elif found.setdefault(option.name, value) != value:
+            raise ValueError("an earlier line gives it another value")

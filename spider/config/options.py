@@ -1,0 +1,143 @@
+"""The one table of options. Flags, `spider.conf`, `--help`, the API and the docs all come from it."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from typing import Any, NamedTuple
+
+from spider import __version__
+from spider.config import values
+from spider.config.values import duration, path, positive_duration, size, switch, whole
+
+SITE, SCOPE, LOAD, LIMITS = "What and where", "Scope", "Load on the server", "Limits"
+ACCESS, UPDATE, OUTPUT = "Access", "Updating", "Output and extensions"
+
+
+class Option(NamedTuple):
+    name: str
+    group: str
+    placeholder: str  # empty for a switch
+    read: Callable[[str], Any]
+    default: str  # as it would be typed; empty for none
+    help: str
+    repeats: bool
+
+    @property
+    def flag(self) -> str:
+        return "--" + self.name.replace("_", "-")
+
+    def parse(self, text: str) -> Any:
+        """Raises ValueError with the cause, and with the text unless that may be a secret."""
+        no_limit = not self.default and self.placeholder in ("N", "S", "BYTES")
+        if no_limit and text.lower() in ("none", "unlimited", "no limit", "off"):
+            return None
+        try:
+            return self.read(text)
+        except ValueError as error:
+            shown = re.sub(r"[^/]*@", "", text[:200])
+            raise ValueError(
+                error if self.name == "header" else f"{error}, not {shown!r}"
+            ) from None
+
+
+def _one(group: str, placeholder: str, read: Callable[[str], Any], default: str, help: str) -> Any:
+    metadata = {"option": (group, placeholder, read, default, help, False)}
+    return field(default=read(default) if default else None, metadata=metadata)
+
+
+def _many(group: str, placeholder: str, read: Callable[[str], Any], help: str) -> Any:
+    metadata = {"option": (group, placeholder, read, "", f"{help}; may be repeated", True)}
+    return field(default_factory=list, metadata=metadata)
+
+
+def _switch(group: str, help: str) -> Any:
+    return _one(group, "", switch, "no", help)
+
+
+# fmt: off
+@dataclass
+class Settings:
+    """Every value is plain JSON, so that settings can travel in a segment."""
+
+    url: list[str] = _many(SITE, "URL", values.url, "a seed: where to start")
+    seeds: str | None = _one(SITE, "FILE", path, "", "a list of seeds, one a line")
+    out: str = _one(SITE, "DIR", path, "Pages", "the folder for the mirror")
+
+    max_pages: int | None = _one(SCOPE, "N", whole(0), "",
+        "stop after fetching this many URLs, robots.txt and sitemaps aside")
+    max_depth: int | None = _one(SCOPE, "N", whole(0), "",
+        "most link hops from a seed; assets and redirects cost none")
+    max_host_pages: int | None = _one(SCOPE, "N", whole(1), "", "most pages from one host")
+    include: list[str] = _many(SCOPE, "REGEX", values.regex,
+        "follow only links to pages whose URL matches")
+    exclude: list[str] = _many(SCOPE, "REGEX", values.regex, "fetch no URL that matches")
+    url_rules: str | None = _one(SCOPE, "FILE", path, "",
+        "+REGEX and -REGEX lines; the first match decides, and no match rejects")
+    strip_param: list[str] = _many(SCOPE, "NAME", values.word,
+        "drop this query parameter, as in fbclid or 'utm_*'")
+    keep_visitor_ids: bool = _switch(SCOPE, "leave PHPSESSID, jsessionid and the like in URLs")
+    external_assets: bool = _switch(SCOPE,
+        "also fetch images, styles, scripts and fonts from other hosts")
+    no_guess: bool = _switch(SCOPE, "do not try the strings in scripts that look like files")
+    no_robots: bool = _switch(SCOPE, "ignore robots.txt and nofollow")
+    trap_limit: int = _one(SCOPE, "N", whole(0), "500",
+        "how many URLs a calendar or the like may add; 0 lifts every trap rule")
+
+    per_host: int = _one(LOAD, "N", whole(1, 1000), "4", "most connections to one host")
+    connections: int = _one(LOAD, "N", whole(1, 10_000), "64", "most connections in all")
+    workers: int = _one(LOAD, "N", whole(1, 256), "2", "threads that parse and save")
+    queue_key: str = _one(LOAD, "host|ip", values.queue_key, "host",
+        "what shares one allowance of connections and delay")
+    delay: float = _one(LOAD, "S", duration, "0", "least gap between request starts to one host")
+    delay_factor: float = _one(LOAD, "X", values.number, "0",
+        "after each fetch, wait this many times as long as it took")
+    max_wait: float = _one(LOAD, "S", duration, "5min",
+        "the ceiling on Retry-After, Crawl-delay and --delay-factor")
+    limit_rate: int | None = _one(LOAD, "BYTES", size, "", "most bytes a second, over all hosts")
+
+    timeout: float = _one(LIMITS, "S", positive_duration, "30", "longest silence from a server")
+    max_time: float | None = _one(LIMITS, "S", positive_duration, "",
+        "longest time for one response; without it, 256 bytes a second is the least speed")
+    retries: int = _one(LIMITS, "N", whole(0, 1000), "3", "tries after the first")
+    max_size: int | None = _one(LIMITS, "BYTES", size, "", "largest body, once decompressed")
+    max_parse_size: int = _one(LIMITS, "BYTES", size, "32MiB", "largest file to read for links")
+
+    header: list[str] = _many(ACCESS, "'K: V'", values.header, "a header for the seeds' hosts")
+    cookies: str | None = _one(ACCESS, "FILE", path, "", "a cookies.txt from a browser or curl")
+    user_agent: str = _one(ACCESS, "TEXT", values.word, f"spider/{__version__} (site mirror)",
+        "how spider names itself")
+    proxy: str | None = _one(ACCESS, "URL", values.proxy, "",
+        "an HTTP proxy; without it, http_proxy, https_proxy and no_proxy apply")
+    ca_file: str | None = _one(ACCESS, "FILE", path, "",
+        "trust these certificates too; SSL_CERT_FILE replaces the system's")
+    nameserver: str | None = _one(ACCESS, "IP[:PORT]", values.nameserver, "",
+        "ask this DNS server, not the system's")
+
+    refresh: bool = _switch(UPDATE, "update everything now, even if the crawl is unfinished")
+    due: bool = _switch(UPDATE, "update only what its schedule says is due")
+    prune: bool = _switch(UPDATE, "delete the files of URLs that answer 404 or 410")
+    interval: float = _one(UPDATE, "S", positive_duration, "1day",
+        "a new URL's first interval between fetches, for --due")
+
+    quiet: bool = _switch(OUTPUT, "print only what went wrong")
+    verbose: bool = _switch(OUTPUT, "print a line for every fetch")
+    warc: str | None = _one(OUTPUT, "FILE", path, "",
+        "also archive every exchange; compressed if FILE ends in .gz")
+    trace: str | None = _one(OUTPUT, "FILE", path, "",
+        "record the loop, sockets and workers, and draw them in a page beside FILE")
+    plugin: list[str] = _many(OUTPUT, "MODULE", values.word, "a module or .py file of hooks")
+    cluster: str | None = _one(OUTPUT, "ADDRESS", values.word, "",
+        "crawl in rounds on a Dask scheduler, or on N processes here with local:N")
+
+    # Not an option: if set, the only hosts that may be sent `header`. See `load.load_settings`.
+    header_hosts: list[str] | None = None
+# fmt: on
+
+
+OPTIONS = {f.name: Option(f.name, *f.metadata["option"]) for f in fields(Settings) if f.metadata}
+
+
+def nearest_key(unknown: str) -> str:
+    import difflib
+
+    return difflib.get_close_matches(unknown[:100], OPTIONS, n=1, cutoff=0)[0]
