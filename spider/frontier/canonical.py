@@ -1,0 +1,55 @@
+"""Which spellings of a URL this crawl treats as one."""
+
+import fnmatch
+import re
+from urllib.parse import unquote
+
+from spider.config.options import Settings
+from spider.config.plugins import Plugins
+from spider.content.urls import host_of, normalize
+
+_VISITOR_ID = re.compile(
+    r"(?:jsessionid|phpsessid|aspsessionid\w*|cfid|cftoken|zenid|oscsid)=.*"
+    r"|(?:sid|sessid|session_?id)=[\w-]{26,}",  # a shorter one may well name a story or a talk
+    re.I,
+)
+_VISITOR_ID_IN_PATH = re.compile(r";jsessionid=[^/;]*+|/\((?:[A-Z]\([\w-]{20,}+\))++\)(?=/)", re.I)
+
+
+class Canonical:
+    def __init__(self, settings: Settings, plugins: Plugins) -> None:
+        self.schemes: dict[str, str] = {}  # of the seeds' hosts on default ports: the one to use
+        self._plugins = plugins
+        self._strips_visitor_ids = not settings.keep_visitor_ids
+        names = [
+            name for listed in settings.strip_param for name in listed.replace(",", " ").split()
+        ]
+        self._stripped = re.compile("|".join(map(fnmatch.translate, names)) or "(?!)")
+
+    def __call__(self, url: str) -> str:
+        """`url` is normalized already. May raise PluginError."""
+        if self.schemes and (scheme := self.schemes.get(host_of(url))):
+            url = scheme + url[url.index(":") :]
+        if "?" in url or ";" in url or "(" in url:
+            url = self._without_noise(url)
+        if "normalize_url" in self._plugins:
+            url = self._plugins.normalize_url(url, _checked)
+        return url
+
+    def _without_noise(self, url: str) -> str:
+        path, mark, query = url.partition("?")
+        if self._strips_visitor_ids:
+            path = _VISITOR_ID_IN_PATH.sub("", path)
+        kept = [
+            parameter
+            for parameter in query.split("&")
+            if not self._stripped.match(unquote(parameter.partition("=")[0]))
+            and not (self._strips_visitor_ids and _VISITOR_ID.fullmatch(parameter))
+        ]
+        return path + mark + "&".join(kept) if kept else path
+
+
+def _checked(url: str) -> str:
+    if not (normal := normalize(url)):
+        raise ValueError(f"not an http or https URL: {url}")
+    return normal

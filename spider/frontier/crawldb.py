@@ -1,0 +1,270 @@
+"""What a crawl writes to the crawl db, and the few things that it reads back."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from spider.content.links import Kind
+from spider.content.types import PAGES, READABLE
+from spider.engine.trace import NO_TRACE, Tracer
+from spider.frontier.database import Database
+from spider.frontier.documents import Documents
+from spider.frontier.job import QUEUED, Job
+
+MAX_CACHED = 60_000
+
+JOB_COLUMNS = (
+    "id, url, host, kinds, depth, priority, weight, hops, context,"
+    " etag, modified, digest, interval, must_read"
+)
+_KNOWN_COLUMNS = "id, url, kinds, depth, state, waiting, fetched_at IS NOT NULL, path, location"
+
+
+@dataclass(slots=True, eq=False)
+class Known:
+    """As much of a URL's row as every link to it needs. There is one object for a row at a time."""
+
+    id: int
+    url: str
+    kinds: int = 0
+    depth: int = 0
+    state: str = ""  # empty until the row has been inserted
+    waiting: bool = False
+    fetched: bool = False
+    path: str | None = None
+    location: str | None = None
+
+    @property
+    def is_expected(self) -> bool:
+        """It has no copy yet, but links are written as if it had: see `mirror.relink`."""
+        return self.waiting and self.state == QUEUED and not self.path
+
+
+class Copy(NamedTuple):
+    path: str
+    media: str
+    content_type: str
+    size: int
+    digest: str
+    file_digest: str
+    etag: str | None
+    modified: str | None
+
+
+class Ending(NamedTuple):
+    state: str
+    reason: str
+    incomplete: bool = False
+    status: int | None = None
+    location: str | None = None
+    fetched_at: float | None = None
+    elapsed: float | None = None
+    change: str | None = None
+    interval: float | None = None
+    due_at: float | None = None
+
+
+class CrawlDb(Database):
+    """A `Known` stays current only while the caller holds `lock`; ask again after letting go."""
+
+    def __init__(self, folder: str, *, write: bool = False, trace: Tracer = NO_TRACE) -> None:
+        super().__init__(folder, write=write, trace=trace)
+        self.documents = Documents(self)
+        self.cache: dict[str, Known] = {}  # also by other spellings: see `Intake`
+        self.current_pass: int = self.recall("pass", 0)
+        self._tick: int = self.recall("tick", 0)
+        self._last_id: int = self.value("SELECT max(id) FROM urls") or 0
+        self._all_cached = write and not self._last_id
+
+    def commit(self) -> None:
+        self.remember("tick", self._tick)
+        super().commit()
+
+    def tick(self) -> int:
+        """A clock that orders "this page was written" and "that URL has moved"."""
+        self._tick += 1
+        return self._tick
+
+    # Finding rows
+
+    def make_room(self, *, everything: bool = False) -> None:
+        """Call this only while holding no `Known`, or a row could end up with two."""
+        if everything or len(self.cache) > MAX_CACHED:
+            self.cache.clear()
+            self._all_cached = False
+
+    def load(self, urls: list[str]) -> None:
+        """Bring into `cache` those of these URLs that have a row."""
+        if not self._all_cached and (missing := [url for url in urls if url not in self.cache]):
+            self._load("url", missing)
+
+    def find(self, url: str) -> Known | None:
+        self.load([url])
+        return self.cache.get(url)
+
+    def by_ids(self, ids: Iterable[int]) -> dict[int, Known]:
+        return {known.id: known for known in self._load("id", list(ids))}
+
+    def blank(self, url: str) -> Known:
+        """An entry for a new URL, which the caller must `insert`."""
+        self._last_id += 1
+        self.cache[url] = Known(self._last_id, url)
+        return self.cache[url]
+
+    def _load(self, column: str, keys: list[str] | list[int]) -> list[Known]:
+        # One row of JSON, because sqlite3 gives up the GIL for every row that it fetches.
+        rows = self.value(
+            f"SELECT json_group_array(json_array({_KNOWN_COLUMNS})) FROM urls"
+            f" WHERE {column} IN (SELECT value FROM json_each(?))",
+            json.dumps(keys),
+        )
+        return [self.cache.setdefault(row[1], Known(*row)) for row in json.loads(rows)]
+
+    # Changing them
+
+    def insert(self, rows: list[tuple[Job, int | None, str, str | None]]) -> None:
+        """Each with its referrer, state and reason."""
+        values = [
+            (
+                *(j.id, j.url, j.host, j.kinds, j.depth, j.priority, j.weight, j.hops, j.context),
+                *rest,
+            )
+            for j, *rest in rows
+        ]
+        self.run(
+            "INSERT INTO urls (id, url, host, kinds, depth, priority, weight, hops, context,"
+            " referrer, state, reason, waiting, incomplete, pass) SELECT "
+            + ", ".join(f"json_extract(value, '$[{n}]')" for n in range(12))
+            + ", json_extract(value, '$[10]') = 'queued', json_extract(value, '$[10]') = 'failed',"
+            " ? FROM json_each(?)",
+            self.current_pass,
+            json.dumps(values),
+        )
+
+    def update(self, known: Known, as_expected: bool = False, **columns: object) -> None:
+        """Set columns of a row, and note if links to it must now be written differently.
+
+        They need not be if it was saved `as_expected`: under the name that they already use.
+        """
+        before = known.path, known.location, known.is_expected
+        for name in columns.keys() & Known.__slots__:
+            setattr(known, name, columns[name])
+        if not as_expected and before != (known.path, known.location, known.is_expected):
+            columns["moved_at"] = self.tick()
+        self.run(
+            f"UPDATE urls SET {' = ?, '.join(columns)} = ? WHERE id = ?",
+            *columns.values(),
+            known.id,
+        )
+
+    def finish(self, known: Known, ending: Ending, copy: Copy | None, as_expected: bool) -> None:
+        columns = ending._asdict() | (copy._asdict() | {"must_read": False} if copy else {})
+        if not ending.change:
+            del columns["change"]  # it may have been fetched twice in one pass
+        columns["pass"] = self.current_pass
+        known.fetched = ending.fetched_at is not None
+        self.update(known, as_expected, waiting=False, leased_until=None, **columns)
+
+    def queue(self, known: Known, priority: int) -> Job:
+        state = known.state if known.fetched and known.state != "skipped" else QUEUED
+        columns = {"pass": self.current_pass} | ({"reason": None} if state == QUEUED else {})
+        self.update(known, False, waiting=True, state=state, priority=priority, **columns)
+        return Job(*self.run(f"SELECT {JOB_COLUMNS} FROM urls WHERE id = ?", known.id).fetchone())
+
+    def load_jobs(self, host: str, passing_over: list[int], most: int) -> list[Job]:
+        rows = self.value(
+            f"SELECT json_group_array(json_array({JOB_COLUMNS})) FROM (SELECT * FROM urls"
+            " WHERE waiting AND host = ? AND id NOT IN (SELECT value FROM json_each(?))"
+            " ORDER BY priority, weight DESC, depth, id LIMIT ?)",
+            *(host, json.dumps(passing_over), most),
+        )
+        return [Job(*row) for row in json.loads(rows)]
+
+    def copy_of(self, known: Known) -> Copy:
+        columns = ", ".join(Copy._fields)
+        return Copy(*self.run(f"SELECT {columns} FROM urls WHERE id = ?", known.id).fetchone())
+
+    def opens_a_site(self, known: Known) -> bool:
+        """Whether a saved seed is a page or a sitemap, rather than a lone file."""
+        stored = self.documents.get(known.id, with_original=False)
+        listed = stored and any(link.kind & (Kind.PAGE | Kind.SITEMAP) for link in stored.links)
+        media = self.copy_of(known).media
+        return media in PAGES or bool(listed and media not in READABLE)
+
+    def gone_with_files(self) -> list[int]:
+        rows = self.run("SELECT id FROM urls WHERE state = 'gone' AND path IS NOT NULL")
+        return [id for (id,) in rows]
+
+    def is_outdated(self, known: Known, lastmod: float) -> bool:
+        """Note a sitemap's date. True if it makes a URL due that this pass has not fetched."""
+        outdated = self.value(
+            "SELECT pass < ?2 AND (?1 > lastmod OR (lastmod IS NULL AND ?1 > fetched_at))"
+            " FROM urls WHERE id = ?3",
+            *(lastmod, self.current_pass, known.id),
+        )
+        self.run("UPDATE urls SET lastmod = ? WHERE id = ?", lastmod, known.id)
+        return bool(outdated)
+
+    def note_given_up(self, host: str, cause: str) -> None:
+        """Its URLs count as dealt with in this pass, and the next one takes them up again."""
+        self.run(
+            "UPDATE urls SET waiting = 0, incomplete = kinds != ?, leased_until = NULL, reason = ?,"
+            " due_at = NULL, pass = ?, moved_at = iif(path IS NULL, ?, moved_at) WHERE waiting AND host = ?",
+            *(Kind.GUESS, f"host given up on: {cause}", self.current_pass, self.tick(), host),
+        )
+        self.make_room(everything=True)
+
+    # Guesses
+
+    def add_fallback(self, known: Known, urls: list[str]) -> None:
+        self.run("INSERT OR IGNORE INTO fallbacks VALUES (?, ?)", known.id, json.dumps(urls))
+
+    def fallbacks(self, known: Known) -> list[list[str]]:
+        rows = self.run("SELECT urls FROM fallbacks WHERE id = ?", known.id)
+        return [json.loads(urls) for (urls,) in rows]
+
+    def guessed_from(self, known: Known) -> int | None:
+        referrer: int | None = self.value("SELECT referrer FROM urls WHERE id = ?", known.id)
+        return referrer
+
+    # File names
+
+    def claim_name(self, key: str, path: str, owner: int | None) -> tuple[str, int | None]:
+        """The path and owner that the key has afterwards. A folder has no owner."""
+        if self.run("INSERT OR IGNORE INTO names VALUES (?, ?, ?)", key, path, owner).rowcount:
+            return path, owner
+        path, owner = self.run("SELECT path, owner FROM names WHERE key = ?", key).fetchone()
+        return path, owner
+
+    def has_name(self, key: str) -> bool:
+        return bool(self.value("SELECT 1 FROM names WHERE key = ?", key))
+
+    def release_name(self, key: str) -> None:
+        self.run("DELETE FROM names WHERE key = ?", key)
+
+    # Relinking
+
+    def mark_expected_as_moved(self, tick: int) -> None:
+        self.run("UPDATE urls SET moved_at = ? WHERE waiting AND path IS NULL", tick)
+
+    def moved_since(self, tick: int) -> dict[int, int]:
+        """When each URL last moved. A redirect moves with its target."""
+        moved = dict(self.run("SELECT id, moved_at FROM urls WHERE moved_at > ?", tick))
+        sources: dict[int, list[int]] = {}
+        for source, target in self.redirects() if moved else ():
+            sources.setdefault(target, []).append(source)
+        todo = list(sources.keys() & moved.keys())
+        while todo:
+            for source in sources.get(target := todo.pop(), ()):
+                if moved.get(source, 0) < moved[target]:
+                    moved[source] = moved[target]
+                    todo.append(source)
+        return moved
+
+    def redirects(self) -> Iterator[tuple[int, int]]:
+        return self.run(
+            "SELECT a.id, b.id FROM urls a JOIN urls b"
+            " ON b.url = substr(a.location, 1, instr(a.location || '#', '#') - 1)"
+            " WHERE a.location IS NOT NULL"
+        )

@@ -1,0 +1,60 @@
+"""One URL on its way through a crawl, and how that ends."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from spider.content.links import Kind
+
+# The states of a URL in the crawl db.
+QUEUED, SAVED, REDIRECT, GONE, FAILED, SKIPPED = STATES = (
+    *("queued", "saved", "redirect"),
+    *("gone", "failed", "skipped"),
+)
+
+# Lower goes first. Assets come before pages, so that a partial mirror looks right.
+ERRAND_FIRST, RETRY_NEXT, SEEDS, ASSETS, PAGES, GUESSES, OLD_FAILURES = range(-2, 5)
+
+
+def priority_of(kinds: int) -> int:
+    if kinds & Kind.SEED:
+        return SEEDS
+    if kinds & (Kind.ASSET | Kind.FRAME):
+        return ASSETS
+    return PAGES if kinds & (Kind.PAGE | Kind.SITEMAP) else GUESSES
+
+
+class Errand(Enum):
+    """What must be done for a host before any of its URLs."""
+
+    LOOK_UP = auto()  # to learn its queue key, if that is the IP address
+    ROBOTS = auto()
+
+
+@dataclass(slots=True, eq=False)
+class Job:
+    """One thread has a job at a time: whoever took it last from a queue."""
+
+    # From the crawl db, in the order of `crawldb.JOB_COLUMNS`
+    id: int
+    url: str
+    host: str
+    kinds: int = 0
+    depth: int = 0
+    priority: int = ERRAND_FIRST
+    weight: float = 0.0
+    hops: int = 0  # links in a row that cost no depth
+    context: str | None = None  # for a script: the page that loads it
+    etag: str | None = None
+    modified: str | None = None
+    digest: str | None = None
+    interval: float | None = None
+    must_read: bool = False  # read it for links even if it has not changed
+    # Of this run alone
+    errand: Errand | None = None
+    via: str = ""  # what to ask for instead, after a redirect that stays with this URL
+    redirects: int = 0
+    failures: int = 0
+    started: bool = False
+    refusal: str = ""  # why it is not to be fetched after all
+    last_failure: str = ""
+    wrong_guess: bool = False

@@ -1,0 +1,124 @@
+"""How hard one server may be worked. Values in, values out: the caller brings the time.
+
+The window is the number of requests that may be open at once. As in TCP, it opens quickly at
+first, halves when the server shows strain, and then opens slowly.
+"""
+
+import math
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from spider.config.options import Settings
+
+OPENING_STEPS = 4  # answers until the window is wide open
+SLOW_FACTOR, SLOW_MARGIN = 3.0, 0.1  # latency above factor * usual + margin is strain
+SMOOTHING = 0.2
+FIRST_BACKOFF, LONGEST_BACKOFF = 0.5, 30.0
+
+
+class Sign(Enum):
+    """What one fetch says about the server."""
+
+    FINE = auto()  # it answered, even if with an error about that one URL
+    NOTHING = auto()
+    UNREACHABLE = auto()
+    TIMEOUT = auto()
+    DROPPED = auto()
+    UNAVAILABLE = auto()  # 502, 503 or 504
+    TOO_MANY = auto()  # 429
+
+
+@dataclass(slots=True)
+class Feedback:
+    sign: Sign
+    started: float
+    sent: float = 0.0
+    latency: float = 0.0
+    retry_after: float | None = None
+
+
+def backoff(failures: int) -> float:
+    return float(min(FIRST_BACKOFF * 2 ** min(failures - 1, 16), LONGEST_BACKOFF))
+
+
+class Pace:
+    """Guarded by the frontier's queue lock."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.window = 1.0
+        self.in_flight = 0
+        self.not_before = -math.inf
+        self.delay = settings.delay
+        self.why_paused = self.why_narrow = ""
+        self._why_delayed = "--delay"
+        self._settings = settings
+        self._last_start = self._last_narrowed = -math.inf
+        self._latency: float | None = None
+        self._usual_latency = math.inf
+
+    @property
+    def is_full(self) -> bool:
+        return self.in_flight >= int(self.window)
+
+    def obey_crawl_delay(self, seconds: float) -> None:
+        if (seconds := min(seconds, self._settings.max_wait)) > self.delay:
+            self.delay, self._why_delayed = seconds, "Crawl-delay"
+            self.pause(self._last_start + seconds, self._why_delayed)
+
+    def pause(self, until: float, why: str) -> None:
+        if until > self.not_before:
+            self.not_before, self.why_paused = until, why
+
+    def start(self, now: float) -> None:
+        self.in_flight += 1
+        self._last_start = now
+        self.pause(now + self.delay, self._why_delayed)
+
+    def finish(self, feedback: Feedback, now: float) -> None:
+        self.in_flight -= 1
+        settings = self._settings
+        # Connecting took a while, and the server counts from when the request arrived.
+        self._last_start = max(self._last_start, feedback.sent)
+        self.pause(self._last_start + self.delay, self._why_delayed)
+        if settings.delay_factor:
+            wait = settings.delay_factor * (now - feedback.started)
+            self.pause(now + min(wait, settings.max_wait), "--delay-factor")
+        if feedback.retry_after is not None and feedback.retry_after <= settings.max_wait:
+            self.pause(now + feedback.retry_after, "Retry-After")
+
+        if feedback.sign is Sign.FINE:
+            if self._latency_has_risen(feedback.latency):
+                self._narrow(feedback, now, "answers are slowing")
+            else:
+                self._widen()
+        elif feedback.sign in _STRAIN:
+            self._narrow(feedback, now, _STRAIN[feedback.sign])
+
+    def _latency_has_risen(self, latency: float) -> bool:
+        before = latency if self._latency is None else self._latency
+        self._latency = before + SMOOTHING * (latency - before)
+        self._usual_latency = min(self._usual_latency, self._latency)
+        if self.window < 2 and not self.in_flight:
+            # Slow with one request at a time: then these pages are slow, and we are not the cause.
+            self._usual_latency += SMOOTHING * (self._latency - self._usual_latency)
+        return min(latency, self._latency) > SLOW_FACTOR * self._usual_latency + SLOW_MARGIN
+
+    def _widen(self) -> None:
+        most = self._settings.per_host
+        step = 1 / self.window if self.why_narrow else math.ceil(most / OPENING_STEPS)
+        self.window = min(self.window + step, most)
+        if self.window == most:
+            self.why_narrow = ""
+
+    def _narrow(self, feedback: Feedback, now: float, why: str) -> None:
+        if feedback.started >= self._last_narrowed:  # else it tells of the window before
+            self.window = max(self.window / 2, 1.0)
+            self._last_narrowed, self.why_narrow = now, why
+
+
+_STRAIN = {
+    Sign.UNREACHABLE: "cannot connect",
+    Sign.TIMEOUT: "timeouts",
+    Sign.UNAVAILABLE: "server unavailable",
+    Sign.TOO_MANY: "too many requests",
+}
