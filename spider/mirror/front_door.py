@@ -1,0 +1,61 @@
+"""`index.html` at the top of the mirror, which leads to each seed's copy."""
+
+import os
+from html import escape
+
+from spider.content.types import PAGES, expected_type
+from spider.content.urls import host_of
+from spider.frontier import queries
+from spider.frontier.crawldb import CrawlDb
+from spider.mirror.names import reference
+from spider.mirror.relink import lead_of
+from spider.mirror.store import Store
+
+NAME = "index.html"
+_OPENING = '<!doctype html>\n<meta charset="utf-8">\n<meta name="generator" content="spider">\n'
+_PAGE = """<meta name="viewport" content="width=device-width">
+{refresh}<title>Mirror</title>
+<style>
+  :root {{ color-scheme: light dark }}
+  body {{ font: 1rem/1.7 system-ui, sans-serif; max-width: 44rem; margin: 3rem auto; padding: 0 1rem }}
+</style>
+<h1>Mirror</h1>
+<ul>
+{items}</ul>
+"""
+
+
+def entrances(db: CrawlDb, seeds: list[str]) -> dict[str, str]:
+    """A file for each seed that was saved. Seeds that are no pages give way to their site's."""
+    files = {
+        url: file
+        for url in sorted(seeds)
+        if (known := db.find(url)) and (file := lead_of(db, known, hopeful=False)[0])
+    }
+    pages = {url: file for url, file in files.items() if expected_type(file) in PAGES}
+    for host in sorted({host_of(url) for url in files} - {host_of(url) for url in pages}):
+        others = {url: file for url, file in files.items() if host_of(url) == host}
+        page = queries.first_page(db, host)
+        pages |= {host: page} if page else others
+    return pages
+
+
+def write_front_door(store: Store, files: dict[str, str]) -> bool:
+    """False if there is nothing to lead to, or a person's own index.html is in the way."""
+    path, old = store.path(NAME), b""
+    if os.path.lexists(path):
+        if os.path.isfile(path) and not os.path.islink(path):
+            with open(path, "rb") as file:
+                old = file.read()
+        if not old.startswith(_OPENING.encode()):
+            return False
+    if not (files or old):
+        return False
+    links = {reference("", file): escape(url) for url, file in files.items()}
+    items = "".join(f'<li><a href="{href}">{label}</a>\n' for href, label in links.items())
+    only = next(iter(links)) if len(links) == 1 else None
+    refresh = f'<meta http-equiv="refresh" content="0; url={only}">\n' if only else ""
+    page = (_OPENING + _PAGE.format(refresh=refresh, items=items)).encode()
+    if page != old:
+        store.write(NAME, page)
+    return bool(files)

@@ -1,0 +1,110 @@
+"""Where links lead, and mending the pages for which that has changed.
+
+A page is written once, when it arrives, with each link aimed at the name that its target is
+expected to get. That is nearly always right. When it is not (a redirect, a dead link, a clash of
+names) the crawl db notes that the URL has moved, and at the end only the pages that were written
+before one of their targets moved are written again, from their original bytes.
+"""
+
+import hashlib
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+from spider.content.links import Edit, Kind, Link
+from spider.content.rewrite import rewrite
+from spider.frontier.crawldb import CrawlDb, Known
+from spider.frontier.traps import MAX_REDIRECTS
+from spider.mirror.names import expected_name, reference
+from spider.mirror.store import Store
+
+Lead = tuple[str | None, str]  # a file and a fragment, or else None and the URL
+
+
+def lead_of(db: CrawlDb, known: Known, *, hopeful: bool) -> Lead:
+    """`hopeful` takes a URL that still waits for saved."""
+    end, fragment, last_copy = known, "", known.path
+    for _ in range(MAX_REDIRECTS + 1):
+        if not end.location:
+            if end.path:
+                return end.path, fragment
+            if hopeful and end.is_expected:
+                return expected_name(end.url), fragment
+            break
+        url, mark, newer_fragment = end.location.partition("#")
+        fragment = mark + newer_fragment or fragment
+        end = db.find(url) or end
+        last_copy = end.path or last_copy
+    return (last_copy, "") if last_copy else (None, known.url)
+
+
+def for_offline(
+    original: bytes,
+    codec: str,
+    path: str,
+    links: list[Link],
+    leads: list[Lead],
+    repairs: list[Edit],
+) -> bytes:
+    folder = path[: path.rindex("/") + 1]
+    targets = [reference(folder, file) + rest if file else rest for file, rest in leads]
+    return rewrite(original, codec, zip(links, targets, strict=True), repairs)
+
+
+def leads_of(
+    db: CrawlDb, targets: Iterable[Known], links: list[Link], *, hopeful: bool
+) -> list[Lead]:
+    return [
+        (None, known.url) if link.kind == Kind.LIVE else lead_of(db, known, hopeful=hopeful)
+        for known, link in zip(targets, links, strict=True)
+    ]
+
+
+def relink(db: CrawlDb, store: Store, progress: Callable[[int, int], None]) -> None:
+    """Safe to kill: a page counts as stale until the commit at the end."""
+    now = db.tick()
+    # Links to what still waits now go to the live site. Stamped later than `now`, those URLs
+    # make the same pages stale again at the end of the run that fetches them.
+    db.mark_expected_as_moved(db.tick())
+    db.commit()
+    moved = db.moved_since(db.recall("relinked_at", 0))
+    stale = [
+        id
+        for id, written_at, targets in (db.documents.all_targets() if moved else ())
+        if any(moved[target] > written_at for target in moved.keys() & targets)
+    ]
+    for done, id in enumerate(stale):
+        progress(done, len(stale))
+        db.make_room()
+        _write_again(db, store, id)
+    db.remember("relinked_at", now)
+    db.commit()
+
+
+def _write_again(db: CrawlDb, store: Store, id: int) -> None:
+    stored = db.documents.get(id)
+    if not stored or stored.original is None:
+        return
+    entries = db.by_ids([id, *stored.targets])
+    path = entries[id].path
+    assert path
+    leads = leads_of(db, map(entries.__getitem__, stored.targets), stored.links, hopeful=False)
+    data = for_offline(stored.original, stored.codec, path, stored.links, leads, stored.repairs)
+    db.update(entries[id], file_digest=hashlib.sha256(data).hexdigest())
+    # Compare with the file, not the digest: a killed run may have changed the one without the other.
+    with suppress(OSError), open(store.path(path), "rb") as file:
+        if file.read() == data:
+            return
+    store.write(path, data)
+
+
+def prune(db: CrawlDb, store: Store) -> int:
+    """Delete the copies of URLs that answer 404 or 410. Returns how many."""
+    gone = db.by_ids(db.gone_with_files()).values()
+    for known in gone:
+        assert known.path
+        store.remove(known.path)
+        db.documents.delete(known.id)
+        db.update(
+            known, path=None, size=None, digest=None, file_digest=None, etag=None, modified=None
+        )
+    return len(gone)
