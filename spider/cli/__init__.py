@@ -1,0 +1,1 @@
+"""The command line and the terminal. Messages go to stderr, data to stdout."""

@@ -1,0 +1,84 @@
+"""`spider crawl` and `spider demo`."""
+
+import gc
+import os
+import resource
+import signal
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from spider.cli.closing import closing_lines
+from spider.cli.display import open_display
+from spider.cli.parser import flags_of
+from spider.config.load import checked, load_settings
+from spider.config.options import Settings
+from spider.crawler.workspace import DEMO_URL
+from spider.launch import draw_timeline, new_crawl
+from spider.wording import tell
+
+
+def crawl(arguments: Namespace) -> int:
+    settings = load_settings(flags_of(arguments), arguments.config, tell)
+    if arguments.or_demo and not (settings.url or settings.seeds):
+        return _demo(settings, 0.0)
+    return _mirror(settings)
+
+
+def demo(arguments: Namespace) -> int:
+    """A spider.conf that is not named is for some other site."""
+    flags, config = flags_of(arguments), arguments.config
+    settings = load_settings(flags, config, tell) if config else checked(Settings(**flags))
+    return _demo(settings, arguments.latency)
+
+
+def _demo(settings: Settings, latency: float) -> int:
+    from spider.demo import serving
+
+    # The server's port changes. Reached as a proxy, the site keeps one name, and so one folder.
+    with serving(latency) as address:
+        return _mirror(replace(settings, url=[DEMO_URL], seeds=None, proxy=address))
+
+
+def _mirror(settings: Settings) -> int:
+    _tune_process(settings)
+    with open_display(settings) as display:
+        job = new_crawl(settings, display)
+        with stopping_on_signals(job.stop):
+            result = job.run()
+    tell(*closing_lines(result, quiet=settings.quiet))
+    if timeline := draw_timeline(settings):
+        tell(*[] if settings.quiet else [f"Timeline: {timeline}"])
+    return result.exit_status
+
+
+@contextmanager
+def stopping_on_signals(stop: Callable[[], None]) -> Iterator[None]:
+    """The first signal ends the run in good order, and the second at once. Both can be resumed."""
+
+    def first(*_: object) -> None:
+        for number in before:
+            signal.signal(number, lambda *_: os._exit(130))
+        stop()
+
+    before = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    for number in before:
+        signal.signal(number, first)
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _tune_process(settings: Settings) -> None:
+    """These reach the whole process, so only the command does them, and not the API."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = 2 * (settings.connections + settings.workers) + 128
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(wanted, hard)), hard))
+    gc.freeze()
+    gc.set_threshold(50_000)
+
+
+COMMANDS = {"crawl": crawl, "demo": demo}

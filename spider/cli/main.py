@@ -1,0 +1,47 @@
+"""Runs a command, and turns whatever goes wrong into one line and an exit status."""
+
+import os
+import sys
+from argparse import Namespace
+from typing import NoReturn
+
+from spider.cli.parser import parse
+from spider.errors import SpiderError
+from spider.wording import tell
+
+INTERRUPTED = 130
+
+
+def run() -> NoReturn:
+    sys.exit(main(sys.argv[1:]))
+
+
+def main(argv: list[str]) -> int:
+    try:
+        status = _dispatch(parse(argv))
+        sys.stdout.flush()
+    except SpiderError as error:
+        tell(f"spider: {error}")
+        return error.status
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:  # as in `spider export DIR | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except OSError as error:
+        tell(
+            f"spider: {error.strerror or error}" + (f": {error.filename}" if error.filename else "")
+        )
+        return 1
+    return status
+
+
+def _dispatch(arguments: Namespace) -> int:
+    """Each command is imported only when it is used."""
+    if arguments.command in ("crawl", "demo"):
+        from spider.cli.crawling import COMMANDS
+    elif arguments.command in ("inject", "generate", "fetch", "merge"):
+        from spider.cli.rounds import COMMANDS
+    else:
+        from spider.cli.viewing import COMMANDS
+    return COMMANDS[arguments.command](arguments)

@@ -1,0 +1,214 @@
+"""The commands and their flags. It imports little, so that `--help` is quick."""
+
+import argparse
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from spider import __version__
+from spider.config import values
+from spider.config.options import OPTIONS, Option, nearest_key
+from spider.errors import UsageError
+
+COMMANDS = {
+    "crawl": "mirror a site, resume its crawl, or update its mirror",
+    "demo": "mirror a small bundled site, served on loopback",
+    "status": "totals, hosts and failures, also while a crawl runs",
+    "export": "every known URL, as JSON Lines",
+    "why": "what became of a URL, and who links to it",
+    "changes": "what the last update added, changed or lost",
+    "check": "verify the files and their links",
+    "serve": "answer the site's original URLs from the mirror",
+    "search": "search the mirror's text",
+    "report": "write an HTML report of the crawl",
+    "inject": "rounds: add seeds to the crawl db",
+    "generate": "rounds: lease the URLs that are due to new segments",
+    "fetch": "rounds: fetch a segment",
+    "merge": "rounds: fold fetched segments into the mirror",
+}
+EXAMPLES = """examples:
+  spider example.org                       mirror https://example.org/ into Pages/
+  spider example.org/docs/ --out manual    only the pages under /docs/
+  spider example.org --delay 500ms --max-pages 100 --exclude '\\.zip$'
+  spider crawl --out manual                resume or update what is in manual/
+  spider serve manual                      browse a site that needs a web server
+
+`spider crawl --help` lists the options. Each is also a key in spider.conf.
+Exit status: 0 finished, 1 incomplete, 2 bad usage, 130 interrupted."""
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        formatter = argparse.RawDescriptionHelpFormatter
+        super().__init__(allow_abbrev=False, formatter_class=formatter, **settings)
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message} (see `{self.prog} --help`)")
+
+
+def parse(argv: list[str]) -> argparse.Namespace:
+    if not argv or argv[0] in ("-h", "--help", "help", "--version"):
+        return _overview(argv)
+    command, rest = (argv[0], argv[1:]) if argv[0] in COMMANDS else ("crawl", argv)
+    if rest is argv and argv[0].isalpha() and argv[0] != "localhost":
+        import difflib
+
+        nearest = difflib.get_close_matches(argv[0], COMMANDS, n=1, cutoff=0)[0]
+        raise UsageError(f"{argv[0]!r} is neither a URL nor a command; the nearest is {nearest!r}")
+    parser = _Parser(prog=f"spider {command}", description=COMMANDS[command])
+    _add_arguments(command, parser)
+    arguments, unknown = parser.parse_known_intermixed_args(rest)
+    if command == "search":  # a query may hold words such as --force
+        arguments.words += unknown
+    elif unknown:
+        flag = unknown[0].partition("=")[0]
+        has_hint = flag.startswith("--") and hasattr(arguments, "config")
+        hint = f"; the nearest is {OPTIONS[nearest_key(flag[2:])].flag}" if has_hint else ""
+        parser.error(f"unknown argument {flag}{hint}")
+    arguments.command = command
+    return arguments
+
+
+def flags_of(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The options that were given."""
+    flags = {name: value for name, value in vars(arguments).items() if name in OPTIONS}
+    try:
+        seeds = [OPTIONS["url"].parse(url) for url in getattr(arguments, "urls", ())]
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    return flags | {"url": seeds + flags.get("url", [])} if seeds else flags
+
+
+def _overview(argv: list[str]) -> NoReturn:
+    if argv[:1] == ["help"] and argv[1:2] and argv[1] in COMMANDS:
+        parse([argv[1], "--help"])
+    listing = "\n".join(f"  {name:10}{purpose}" for name, purpose in COMMANDS.items())
+    parser = _Parser(
+        prog="spider",
+        usage="spider URL... [options]\n       spider COMMAND ...",
+        description=f"Mirror a web site for offline use.\n\ncommands:\n{listing}",
+        epilog=EXAMPLES,
+    )
+    parser.add_argument("--version", action="version", version=f"spider {__version__}")
+    parser.parse_args([flag for flag in argv[:1] if flag.startswith("-")])
+    parser.print_help()
+    raise SystemExit(0 if argv else 2)
+
+
+def _add_arguments(command: str, parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    if command == "crawl":
+        parser.usage, parser.epilog = "spider [crawl] [URL ...] [options]", EXAMPLES
+        add("urls", nargs="*", metavar="URL", help="seeds; without any, those that --out remembers")
+        add("--or-demo", action="store_true", help="run the demo if no seed is named")
+    elif command == "demo":
+        parser.usage = "spider demo [options]"
+        add(
+            "--latency",
+            type=_typed(values.duration),
+            default=0.0,
+            metavar="S",
+            help="hold answers back",
+        )
+    elif command == "fetch":
+        add("segment", metavar="SEGMENT")
+    else:
+        add("folder", metavar="DIR", type=_typed(values.path), help="the mirror")
+
+    if command in ("status", "search", "changes"):
+        add("--json", action="store_true", help="print JSON")
+    if command == "why":
+        add("address", metavar="URL")
+    elif command == "serve":
+        add(
+            "--port",
+            type=_typed(values.whole(0, 65535)),
+            metavar="N",
+            help="default: 8000, or any free one",
+        )
+        add("--site", metavar="HOST", help="the site to answer for, if the mirror holds several")
+    elif command == "search":
+        add("words", nargs="*", metavar="WORDS")
+        add(
+            "--limit",
+            type=_typed(values.whole(1)),
+            default=10,
+            metavar="N",
+            help="most results (10)",
+        )
+    elif command == "inject":
+        parser.usage = "spider inject DIR FILE [options]"
+        add("file", metavar="FILE", help="a list of seeds")
+    elif command == "generate":
+        parser.usage = "spider generate DIR [--top N] [--parts K] [options]"
+        add(
+            "--top",
+            type=_typed(values.whole(1)),
+            default=50_000,
+            metavar="N",
+            help="most URLs (50,000)",
+        )
+        add(
+            "--parts",
+            type=_typed(values.whole(1)),
+            default=1,
+            metavar="K",
+            help="most segments (1)",
+        )
+        add(
+            "--host-top",
+            type=_typed(values.whole(1)),
+            default=1000,
+            metavar="N",
+            help="most of one host (1,000)",
+        )
+        add(
+            "--lease",
+            type=_typed(values.positive_duration),
+            default=86_400.0,
+            metavar="S",
+            help="how long they are held (1day)",
+        )
+    elif command == "merge":
+        add("segments", nargs="+", metavar="SEGMENT")
+    if command in ("fetch", "merge"):
+        _add_option(parser, OPTIONS["quiet"])
+    if command in ("crawl", "demo", "inject", "generate"):
+        add("--config", metavar="FILE", help="settings (./spider.conf, if there is one)")
+        groups = {
+            name: parser.add_argument_group(name)
+            for name in dict.fromkeys(o.group for o in OPTIONS.values())
+        }
+        for option in OPTIONS.values():
+            _add_option(groups[option.group], option)
+
+
+def _add_option(group: "argparse._ActionsContainer", option: Option) -> None:
+    common: dict[str, Any] = {"dest": option.name, "default": argparse.SUPPRESS}
+    if option.placeholder:
+        help = f"{option.help} ({option.default})" if option.default else option.help
+        action = "append" if option.repeats else "store"
+        group.add_argument(
+            option.flag,
+            action=action,
+            type=_typed(option.parse),
+            metavar=option.placeholder,
+            help=help,
+            **common,
+        )
+    else:
+        group.add_argument(option.flag, action="store_true", help=option.help, **common)
+        # So that a flag can also turn off what the file turns on.
+        opposite = (
+            f"--{option.flag[5:]}" if option.flag.startswith("--no-") else f"--no-{option.flag[2:]}"
+        )
+        group.add_argument(opposite, action="store_false", help=argparse.SUPPRESS, **common)
+
+
+def _typed(read: Callable[[str], Any]) -> Callable[[str], Any]:
+    def convert(text: str) -> Any:
+        try:
+            return read(text)
+        except ValueError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+
+    return convert

@@ -1,0 +1,1 @@
+"""Wires the engine, the frontier, the readers and the mirror together. Begin with `crawl`."""

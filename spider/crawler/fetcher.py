@@ -1,0 +1,154 @@
+"""The picture in the README, as code.
+
+    frontier -> epoll loop -> worker pool -> sink
+       ^                          |
+       +--- new URLs, pending ----+
+
+It needs no crawl db: an `attempt.Sink` decides what becomes of each result.
+"""
+
+import math
+import time
+from functools import partial
+
+from spider.config.options import Settings
+from spider.crawler.attempt import Attempts
+from spider.crawler.examine import feedback_from
+from spider.crawler.monitor import Snapshot
+from spider.crawler.progress import snapshot_of
+from spider.crawler.requests import Requests
+from spider.engine.client import Client, affordable_connections
+from spider.engine.limits import Limits
+from spider.engine.loop import Loop, Timer
+from spider.engine.messages import Response
+from spider.engine.pool import WorkerPool
+from spider.engine.resolver import Answer, Resolver
+from spider.engine.trace import NO_TRACE, Tracer
+from spider.frontier.frontier import Frontier
+from spider.frontier.job import Errand, Job
+
+MAX_BACKLOG = 64  # responses that wait for a worker; beyond it, no fetch starts
+CHECKPOINT_EVERY = 0.5
+
+
+class Fetcher:
+    def __init__(self, settings: Settings, requests: Requests, trace: Tracer = NO_TRACE) -> None:
+        self.loop = Loop(trace)
+        self.frontier = Frontier(settings, partial(self.loop.post, self._start_fetches), trace)
+        self.pool = WorkerPool("worker", settings.workers, self._abort, trace)
+        self.limits = Limits(
+            lambda: requests.tls, settings.timeout, settings.max_time, settings.limit_rate
+        )
+        self._resolver = Resolver(self.loop, requests.names, self._abort)
+        capacity = affordable_connections(settings.connections, settings.workers)
+        self.client = Client(self.loop, self._resolver, self.limits, capacity)
+        self._requests = requests
+        self._workers = settings.workers
+        self._attempts: Attempts
+        self._error: Exception | None = None
+        self._ended_by_itself = False
+        # These belong to the loop's thread. Workers only read the last.
+        self._alarm = Timer(math.inf, None)
+        self._checkpoint_is_set = self._starting = False
+        self._holding_back = False
+
+    def run(self, attempts: Attempts) -> bool:
+        """True if the crawl ended by itself, False if it was stopped. Raises what a worker could not handle."""
+        self._attempts = attempts
+        try:
+            self._start_fetches()
+            self.loop.run()
+        finally:
+            self.pool.close()
+        if self._error:
+            raise self._error
+        return self._ended_by_itself
+
+    def close(self) -> None:
+        self.client.close()
+        self.pool.close()
+        self._resolver.close(wait=self._ended_by_itself)  # Ctrl-C does not wait for a name server
+        self.loop.close()
+
+    def snapshot(self) -> Snapshot:
+        return snapshot_of(self.frontier, self.client, self.pool, self._workers, self.limits)
+
+    # On the loop's thread
+
+    def _start_fetches(self) -> None:
+        """Runs whenever something has changed that might let a fetch begin."""
+        if self._starting:
+            return  # a fetch failed at once, and called us from within the loop below
+        self._starting = True
+        while self.client.in_flight < self.client.capacity and not self._workers_are_behind():
+            if not (job := self.frontier.next(time.monotonic())):
+                self._set_alarm(self.frontier.next_alarm())
+                break
+            self._start(job)
+        self._starting = False
+        if self.frontier.is_over():
+            self._ended_by_itself = True
+            self.loop.stop()
+
+    def _workers_are_behind(self) -> bool:
+        # Raised before we look. The other way round, the workers could empty the queue in
+        # between, see no flag, and never wake us.
+        self._holding_back = True
+        self._holding_back = self.pool.backlog() >= MAX_BACKLOG
+        return self._holding_back
+
+    def _start(self, job: Job) -> None:
+        if job.refusal:
+            self._hand_off(job, None)
+        elif job.errand is Errand.LOOK_UP:
+            request = self._requests.make(job, "")
+            self._resolver.resolve(request.origin.host, partial(self._on_address, job))
+        else:
+            request = self._requests.make(job, self.frontier.host(job.host).key)
+            self.client.fetch(request, partial(self._on_response, job))
+
+    def _on_address(self, job: Job, answer: Answer) -> None:
+        self.frontier.learn_address(job.host, min(answer) if isinstance(answer, list) else job.host)
+        self.frontier.finished(job)
+
+    def _on_response(self, job: Job, response: Response) -> None:
+        self._requests.note(response)
+        cause = str(response.error or f"HTTP {response.status}")
+        self.frontier.fetched(job, feedback_from(response), cause, time.monotonic())
+        self._hand_off(job, response)
+        self._start_fetches()
+
+    def _hand_off(self, job: Job, response: Response | None) -> None:
+        self.pool.submit(job.url, partial(self._work, job, response))
+        if not self._checkpoint_is_set:
+            self._set_checkpoint()
+
+    def _set_alarm(self, when: float) -> None:
+        if when < self._alarm.when or (when < math.inf and self._alarm.when <= time.monotonic()):
+            self._alarm.cancel()
+            self._alarm = self.loop.call_at(when, self._start_fetches)
+
+    def _set_checkpoint(self) -> None:
+        self._checkpoint_is_set = True
+        self.loop.call_at(time.monotonic() + CHECKPOINT_EVERY, self._checkpoint)
+
+    def _checkpoint(self) -> None:
+        self._checkpoint_is_set = False
+        if self.pool.backlog() or self.pool.busy:  # what they finish will need another
+            self._set_checkpoint()
+        self.pool.submit("checkpoint", partial(self._work, None, None))
+
+    # On a worker's thread
+
+    def _work(self, job: Job | None, response: Response | None) -> None:
+        if job:
+            self._attempts.handle(job, response)
+        else:
+            self._attempts.sink.checkpoint()
+        if self._holding_back and self.pool.backlog() <= MAX_BACKLOG // 2:
+            self.loop.post(self._start_fetches)
+
+    def _abort(self, error: Exception) -> None:
+        """Something that no other URL would escape either, such as a full disk."""
+        self._error = self._error or error
+        self.loop.stop()

@@ -1,0 +1,118 @@
+"""A response's content: decompressed within limits, typed, and given its digest."""
+
+import hashlib
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain
+from typing import BinaryIO
+
+from spider.config.options import Settings
+from spider.content import types
+from spider.content.sitemap import is_sitemap
+from spider.engine.body import MEMORY_LIMIT
+from spider.engine.decoding import GZIP_MAGIC, PIECE, decode
+from spider.engine.messages import Fault, FetchError
+
+# Without --max-size, a body may expand freely up to the first size, and beyond it by the ratio.
+FREE_EXPANSION, MAX_RATIO = 64 * 1024 * 1024, 200
+
+
+@dataclass(slots=True)
+class Payload:
+    media: str
+    size: int
+    digest: str
+    data: bytes | None  # if it is small, or is to be read for links
+    file: str = ""  # in the spool, otherwise
+    looks_like_sitemap: bool = False
+
+    def read(self, most: int) -> bytes | None:
+        if self.data is None and self.size <= most:
+            with open(self.file, "rb") as file:
+                return file.read()
+        return self.data
+
+    def discard(self) -> None:
+        if self.file:
+            with suppress(FileNotFoundError):
+                os.unlink(self.file)
+
+
+def unpack(
+    served: BinaryIO,
+    url: str,
+    content_type: str,
+    coding: str,
+    settings: Settings,
+    spool: str,
+    file: str = "",
+) -> Payload:
+    """`file` is where `served` lies, if it may be taken from there. Raises FetchError."""
+    wire_size = 0
+
+    def wire() -> Iterator[bytes]:
+        nonlocal wire_size
+        while piece := served.read(PIECE):
+            wire_size += len(piece)
+            yield piece
+
+    media = types.media_type(content_type, url)
+    if coding in ("gzip", "x-gzip") and _is_archive(url, media):
+        # The server calls the archive's own gzip an encoding, unless it has really added a second.
+        first = served.read(PIECE)
+        if not next(decode([first], coding), b"").startswith(GZIP_MAGIC):
+            coding, content_type = "", "application/gzip"
+        pieces = chain([first], wire())
+        pieces = chain(decode(pieces, coding)) if coding else pieces
+    else:
+        pieces = chain(decode(wire(), coding) if coding else wire())
+    start = next(filter(None, pieces), b"")
+    media = types.media_type(content_type, url, start)
+
+    in_memory = settings.max_parse_size if media in types.READABLE else MEMORY_LIMIT
+    digest, size, held = hashlib.sha256(), 0, list[bytes]()
+    copy, target = None, file if not coding else ""
+    try:
+        for piece in chain([start], pieces):
+            size += len(piece)
+            _check_size(size, wire_size + PIECE, media, settings)
+            digest.update(piece)
+            held.append(piece)
+            if size > in_memory:
+                if not target:
+                    target = f"{spool}/unpacked-{threading.get_ident()}"
+                    copy = open(target, "wb")  # noqa: SIM115
+                if copy:
+                    copy.writelines(held)
+                held.clear()
+    except BaseException:
+        if copy:
+            os.unlink(target)
+        raise
+    finally:
+        if copy:
+            copy.close()
+    payload = Payload(media, size, digest.hexdigest(), None, target if size > in_memory else "")
+    payload.data = None if payload.file else b"".join(held)
+    payload.looks_like_sitemap = media not in types.READABLE and is_sitemap(start)
+    return payload
+
+
+def _is_archive(url: str, media: str) -> bool:
+    return media == "application/gzip" or (
+        types.ending_of(url) in ("gz", "tgz") and media not in types.READABLE
+    )
+
+
+def _check_size(size: int, wire_size: int, media: str, settings: Settings) -> None:
+    if settings.max_size:
+        if size > settings.max_size:
+            raise FetchError(Fault.TOO_LARGE, "larger than --max-size")
+    elif size > max(FREE_EXPANSION, MAX_RATIO * wire_size):
+        message = f"too large: expands more than {MAX_RATIO} times (--max-size replaces this limit)"
+        raise FetchError(Fault.TOO_LARGE, message)
+    if size > settings.max_parse_size and media in types.PAGES:
+        raise FetchError(Fault.TOO_LARGE, "a page too large to read for links (--max-parse-size)")

@@ -1,0 +1,224 @@
+"""An output folder, open for writing: what a crawl and a round both begin and end with."""
+
+import os
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Protocol
+
+from spider.config.options import Settings
+from spider.config.plugins import Plugins
+from spider.config.seeds import Seed, read_seeds
+from spider.content.links import Kind
+from spider.content.urls import folder_of, host_of, origin_of
+from spider.crawler.monitor import Monitor
+from spider.crawler.recorder import Recorder
+from spider.crawler.requests import Access, check_proxies, has_credentials, read_certificates
+from spider.engine.trace import NO_TRACE, Tracer
+from spider.errors import SpiderError, UsageError
+from spider.frontier import graph, review
+from spider.frontier.cookies import read_cookie_file
+from spider.frontier.crawldb import CrawlDb
+from spider.frontier.database import has_mirror
+from spider.frontier.intake import Intake, Source
+from spider.frontier.job import Job
+from spider.frontier.review import Want
+from spider.frontier.scope import Scope
+from spider.frontier.secrets import Secrets
+from spider.mirror import front_door, relink
+from spider.mirror.store import Store
+
+DEMO_URL = (
+    "http://demo.localhost/"  # only `spider demo` serves it, so a folder never falls back on it
+)
+SEEDS_NAMED_ON_SCREEN = 5
+# These decide which links are read from a page, so changing one means reading every page again.
+_READING_OPTIONS = (
+    "strip_param",
+    "keep_visitor_ids",
+    "no_guess",
+    "no_robots",
+    "trap_limit",
+    "plugin",
+)
+
+
+class Queues(Protocol):
+    """Whatever is to hear that more URLs wait: the frontier, in a crawl."""
+
+    def schedule(self, jobs: list[Job]) -> None: ...
+
+    def add_backlog(self, name: str, count: int) -> None: ...
+
+    def refill(self, name: str, load: Callable[[str, list[int], int], list[Job]]) -> None: ...
+
+
+@contextmanager
+def explaining_disk_errors(folder: str) -> Iterator[None]:
+    resume = "Nothing is lost: mend that, and the same command goes on from here."
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        raise SpiderError(f"cannot write the crawl db in {folder}: {error}. {resume}") from None
+    except sqlite3.DatabaseError as error:
+        raise SpiderError(f"the crawl db in {folder} is damaged: {error}") from None
+    except OSError as error:
+        where = error.filename2 or error.filename or folder
+        raise SpiderError(f"cannot write {where}: {error.strerror or error}. {resume}") from None
+
+
+class Workspace:
+    """The crawl db's lock guards all of this while a crawl runs."""
+
+    def __init__(self, settings: Settings, monitor: Monitor, trace: Tracer = NO_TRACE) -> None:
+        # All input is read before the folder is touched, so that a typo leaves nothing behind.
+        self.settings, self.monitor = settings, monitor
+        self.plugins = Plugins(settings.plugin)
+        self.scope = Scope(settings, self.plugins)
+        self.seeds = read_seeds(settings.url, settings.seeds)
+        cookies = read_cookie_file(settings.cookies) if settings.cookies else []
+        certificates = read_certificates(settings.ca_file)
+        check_proxies(settings)
+        no_seeds = UsageError(
+            f"no URL was given, and {settings.out} remembers none: try `spider https://example.org/`"
+        )
+        if not self.seeds and not has_mirror(settings.out):
+            raise no_seeds
+        if os.path.exists(settings.out) and not os.path.isdir(settings.out):
+            raise UsageError(f"{settings.out} is a file: --out takes a folder")
+
+        self.db = CrawlDb(settings.out, write=True, trace=trace)
+        try:
+            self.remembered: list[str] = self.db.recall("seeds", [])
+            self.seeds = self.seeds or [Seed(url) for url in self.remembered if url != DEMO_URL]
+            if not self.seeds:
+                raise no_seeds
+            self.store = Store(self.db)
+            for host in {host_of(seed.url) for seed in self.seeds}:
+                self.store.check_host(host)
+            self.secrets = Secrets(settings.out, self.seeds, cookies)
+        except BaseException:
+            self.db.close()
+            raise
+        origins = sorted({origin_of(seed.url) for seed in self.seeds})
+        seen_at: dict[str, bool] = self.db.recall("is_public", {})
+        is_public = {h: seen_at[h] for o in origins if (h := host_of(f"{o}/")) in seen_at}
+        self.access = Access(origins, self.secrets.logins, is_public, certificates)
+        has_login = self.secrets.cookie_file or self.secrets.logins.keys() & origins
+        self.scope.logged_in = bool(has_login) or has_credentials(settings)
+
+        self.queues: Queues | None = None
+        self.is_update = False
+        self._roots_named = 0
+        self.intake = Intake(self.db, self.scope, self.plugins, self._schedule)
+        self.recorder = Recorder(
+            settings, self.db, self.store, self.scope, self.intake, self.plugins, self._take_root
+        )
+
+    def recall_scope(self) -> None:
+        """The seeds, and as much as earlier runs learnt of where they lead."""
+        for seed in self.seeds:
+            self.scope.add_seed(seed.url)
+        self.seeds = [seed._replace(url=self.intake.canonical(seed.url)) for seed in self.seeds]
+        for seed in self.seeds:
+            self.scope.add_seed(seed.url)
+        for seed in self.seeds:
+            self.intake.follow_seed(self.db.find(seed.url), self._note_root)
+
+    def inject(self) -> int:
+        """Give each seed a row. Returns how many were new; the others stay as they are."""
+        new = 0
+        for seed in self.seeds:
+            self.db.make_room()
+            before = self.db.find(seed.url)
+            was_seed = before and before.kinds & Kind.SEED
+            known = self.intake.admit_seed(seed.url)
+            new += not before
+            if not was_seed and (before or seed.score != 1):
+                self.db.update(known, weight=seed.score)
+            if not was_seed and seed.interval:
+                self.db.update(
+                    known, interval=-seed.interval if seed.fixed_interval else seed.interval
+                )
+        self.remembered = list(
+            dict.fromkeys([*self.remembered, *(seed.url for seed in self.seeds)])
+        )
+        self.db.remember("seeds", self.remembered)
+        return new
+
+    def begin(self, queues: Queues | None, *, afresh: bool = False) -> None:
+        """Resume the crawl or begin an update. `afresh` forgoes 304s, as a new archive must."""
+        db, settings = self.db, self.settings
+        self.recall_scope()
+        resuming = db.recall("running", False) or review.has_unfinished(db, self.scope)
+        want = Want.DUE if settings.due else Want.UNFINISHED
+        if settings.refresh or not resuming or not db.current_pass:
+            review.begin_pass(db)
+            want = Want.DUE if settings.due else Want.EVERYTHING
+        self.is_update = db.current_pass > 1
+        reading = [getattr(settings, name) for name in _READING_OPTIONS]
+        if afresh or db.recall("reading", reading) != reading:
+            review.forget_validators(db)
+        db.remember("reading", reading)
+        db.remember("running", True)
+        self.inject()
+        waiting = review.review(db, self.scope, want)
+        self.queues = queues
+        self._add_backlog(waiting)
+        self.checkpoint()
+
+    def take_sitemaps(self, urls: list[str]) -> None:
+        """Those that robots.txt names. Their pages lie at no distance that --max-depth could measure."""
+        if self.settings.max_depth is None:
+            self.db.make_room()
+            own = [url for url in urls if self.scope.has_host(url)]
+            self.intake.admit(Source(), own, [Kind.SITEMAP] * len(own))
+
+    def checkpoint(self) -> None:
+        self.secrets.save()  # first: the cookie that a saved page set must not be lost
+        self.db.commit()
+
+    def finish(self, *, complete: bool) -> str | None:
+        """Make the mirror browsable, whether or not the crawl is over. Returns the file to open."""
+        db = self.db
+        db.remember("is_public", db.recall("is_public", {}) | self.access.is_public)
+        if complete and self.is_update:
+            graph.mark_unlinked(db, self.remembered)
+        self.pruned = relink.prune(db, self.store) if self.settings.prune and complete else 0
+        self.checkpoint()
+        relink.relink(db, self.store, self.monitor.relinking)
+        entrances = front_door.entrances(db, self.remembered)
+        has_door = front_door.write_front_door(self.store, entrances)
+        db.remember("running", False)
+        db.commit()
+        own = front_door.entrances(db, [seed.url for seed in self.seeds])
+        if has_door and (len(entrances) == 1 or len(own) > 1):
+            return self.store.path(front_door.NAME) if own else None
+        return next((self.store.path(file) for file in own.values()), None)
+
+    def close(self) -> None:
+        self.db.close()
+
+    def _schedule(self, jobs: list[Job]) -> None:
+        if self.queues and jobs:
+            self.queues.schedule(jobs)
+
+    def _add_backlog(self, waiting: dict[str, int]) -> None:
+        if self.queues:
+            for host, count in waiting.items():
+                self.queues.add_backlog(host, count)
+            for host in waiting:
+                self.queues.refill(host, self.db.load_jobs)
+
+    def _note_root(self, url: str) -> bool:
+        if is_new := self.scope.add_root(url):
+            self._roots_named += 1
+            if self._roots_named <= SEEDS_NAMED_ON_SCREEN:
+                self.monitor.say(f"Taking the pages under {folder_of(url)}")
+        return is_new
+
+    def _take_root(self, url: str) -> None:
+        """Links into the folder may have come, and been refused, before its seed was answered."""
+        if self._note_root(url):
+            folder = folder_of(url)
+            self._add_backlog(review.review(self.db, self.scope, Want.UNTRIED, folder[:-1]))

@@ -1,0 +1,31 @@
+"""What the command line and the API both do to start a crawl."""
+
+from typing import Protocol
+
+from spider.config.options import Settings
+from spider.crawler.crawl import Crawl
+from spider.crawler.monitor import Monitor
+from spider.crawler.summary import CrawlResult
+
+
+class Runnable(Protocol):
+    def run(self) -> CrawlResult: ...
+
+    def stop(self) -> None: ...
+
+
+def new_crawl(settings: Settings, monitor: Monitor) -> Runnable:
+    if not settings.cluster:
+        return Crawl(settings, monitor)
+    from spider.rounds.coordinator import Coordinator
+
+    return Coordinator(settings, monitor)
+
+
+def draw_timeline(settings: Settings) -> str | None:
+    """Returns the page's path, if the crawl was traced."""
+    if not settings.trace:
+        return None
+    from spider.views.timeline import write_timeline
+
+    return write_timeline(settings.trace)

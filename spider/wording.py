@@ -1,0 +1,43 @@
+"""Numbers and outside text, as people should see them."""
+
+import sys
+
+
+def printable(text: str) -> str:
+    """What a server or a file sent must not steer the terminal, so control characters are spelt out."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def tell(*lines: str) -> None:
+    """Write messages to stderr in one piece, so that threads do not mix theirs."""
+    sys.stderr.write("".join(f"{printable(line)}\n" for line in lines))
+    sys.stderr.flush()
+
+
+def show(*lines: str) -> None:
+    """Write data to stdout."""
+    for line in lines:
+        print(printable(line))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def size(number: float) -> str:
+    for unit in ("B", "kB", "MB", "GB"):
+        if number < 999.5:
+            return f"{number:.{int(unit != 'B' and number < 99.95)}f} {unit}"
+        number /= 1000
+    return f"{number:.1f} TB"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 1:
+        return f"{seconds * 1000:.0f} ms"
+    if seconds < 60:
+        return f"{seconds:.1f} s"
+    minutes, seconds = divmod(round(seconds), 60)
+    return f"{minutes} min {seconds} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
