@@ -1,0 +1,165 @@
+"""`crawl --cluster`: generate, fetch on a worker, merge, until nothing waits.
+
+Rounds overlap. Each segment is merged as soon as it is done, and its hosts go straight into new
+ones, so a slow host holds up only its own segment. A queue key is in one segment at a time, which
+is all that politeness needs. This process alone writes the crawl db, so killing it loses only the
+segments under way.
+"""
+
+import math
+import os
+import shutil
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+from queue import Empty, SimpleQueue
+
+from spider.config.options import Settings
+from spider.content.links import Kind
+from spider.crawler.journal import Journal
+from spider.crawler.monitor import Monitor, Snapshot
+from spider.crawler.summary import CrawlResult, summarize
+from spider.crawler.workspace import Workspace, explaining_disk_errors
+from spider.errors import SpiderError
+from spider.frontier.database import state_path
+from spider.frontier.job import Job
+from spider.rounds.cluster import Cluster, SegmentLostError, connect
+from spider.rounds.generate import QueueKeys, make_order, mirror_id, partition
+from spider.rounds.merge import Merger
+from spider.rounds.segment import Order
+
+SEGMENTS_PER_WORKER = 4
+MOST_KEYS, MOST_URLS, MOST_URLS_OF_HOST = 64, 4000, 1000  # in one segment
+TIME_LIMIT = 15.0
+MOST_LOSSES_IN_A_ROW = 20
+LOOK_FOR_WORKERS_EVERY = 2.0
+
+
+class Coordinator:
+    """All of it belongs to the thread that calls `run`, but for the queue `_ended`."""
+
+    def __init__(self, settings: Settings, monitor: Monitor) -> None:
+        self._settings = settings
+        self._monitor = monitor
+        self._key_of = QueueKeys(settings)
+        self._ended: SimpleQueue[Order | None] = SimpleQueue()  # safe in a signal handler
+        self._stopped = False
+        self._offered: dict[str, None] = {}  # hosts that may have URLs waiting, oldest first
+        self._given_up: set[str] = set()
+        self._under_way: dict[str, set[str]] = {}  # each segment's queue keys
+        self._allowance = math.inf if settings.max_pages is None else settings.max_pages
+        self._losses = 0
+        self._progress = Snapshot()
+
+    def run(self) -> CrawlResult:
+        settings, began = self._settings, time.monotonic()
+        self._inbox = state_path(settings.out, "spool/segment")
+        with explaining_disk_errors(settings.out), ExitStack() as cleanup:
+            space = self._space = cleanup.enter_context(closing(Workspace(settings, self._monitor)))
+            self._journal = cleanup.enter_context(closing(Journal(space)))
+            scratch = os.path.abspath(state_path(settings.out, "dask"))
+            cleanup.callback(shutil.rmtree, scratch, ignore_errors=True)
+            cluster = cleanup.enter_context(connect(settings.cluster or "", scratch))
+            mirror = mirror_id(space)
+            space.begin(self, afresh=self._journal.needs_every_body)
+            cluster.discard(mirror)  # what a killed coordinator left running
+            self._monitor.watch(lambda: self._progress)
+            try:
+                self._run_rounds(cluster)
+            finally:
+                cluster.abandon(mirror)
+            entry = space.finish(complete=not self._stopped and not self._offered)
+            self._journal.finish()
+            return summarize(
+                space, entry, self._progress.done, time.monotonic() - began, self._stopped
+            )
+
+    def stop(self) -> None:
+        self._stopped = True
+        self._ended.put(None)
+
+    # The workspace tells us here of URLs that wait.
+
+    def schedule(self, jobs: list[Job]) -> None:
+        for job in jobs:
+            self.add_backlog(job.host, 1)
+
+    def add_backlog(self, name: str, count: int) -> None:
+        self._offered[name] = None
+        self._progress.pending += count
+
+    def refill(self, name: str, load: Callable[[str, list[int], int], list[Job]]) -> None:
+        """URLs stay in the crawl db until a segment takes them."""
+
+    def _run_rounds(self, cluster: Cluster) -> None:
+        while not self._stopped:
+            if workers := cluster.workers():
+                self._start_segments(cluster, workers)
+            elif not self._progress.waits:
+                self._monitor.say("The scheduler has no workers yet: start some with `dask worker`")
+            if not self._under_way and not (self._offered and self._allowance > 0):
+                return
+            progress = self._progress
+            progress.waits = [] if workers else [("the cluster", "waits for a worker")]
+            progress.workers, progress.busy_workers = (
+                len(workers),
+                min(len(self._under_way), len(workers)),
+            )
+            progress.hosts = sum(map(len, self._under_way.values()))
+            with suppress(Empty):
+                if order := self._ended.get(timeout=LOOK_FOR_WORKERS_EVERY):
+                    self._merge(cluster, order)
+
+    def _start_segments(self, cluster: Cluster, workers: list[str]) -> None:
+        # A limit on the rate holds within one segment, so then there is only one at a time.
+        slots = 1 if self._settings.limit_rate else SEGMENTS_PER_WORKER * len(workers)
+        free = slots - len(self._under_way)
+        busy = set().union(*self._under_way.values())
+        groups: dict[str, list[Job]] = {}
+        room = free * MOST_URLS
+        for host in list(self._offered):
+            if room <= 0 or len(groups) >= free * MOST_KEYS or self._allowance <= 0:
+                break
+            if (key := self._key_of(host)) in busy:
+                continue
+            del self._offered[host]
+            if host in self._given_up:
+                self._space.db.note_given_up(host, "it failed in an earlier round")
+            elif jobs := self._space.db.load_jobs(
+                host, [], int(min(MOST_URLS_OF_HOST, self._allowance))
+            ):
+                groups.setdefault(key, []).extend(jobs)
+                room -= len(jobs)
+                self._allowance -= len(jobs)
+        for jobs in partition(list(groups.values()), free):
+            order = make_order(self._space, jobs)
+            order.time_limit = TIME_LIMIT
+            self._under_way[order.id] = set(map(self._key_of, order.hosts))
+            cluster.start(order, workers, self._ended.put)
+
+    def _merge(self, cluster: Cluster, order: Order) -> None:
+        shutil.rmtree(self._inbox, ignore_errors=True)
+        os.mkdir(self._inbox, 0o700)
+        merger = Merger(self._space, self._journal)
+        try:
+            cluster.collect(order, self._inbox)
+            merger.merge(self._inbox, order)
+            self._space.checkpoint()
+            self._losses = 0
+        except SegmentLostError as error:
+            self._losses += 1
+            if self._losses >= MOST_LOSSES_IN_A_ROW:
+                raise SpiderError(
+                    f"the workers keep failing (is spider installed there?): {error}"
+                ) from None
+            self._monitor.say("A segment was lost with its worker, and will be fetched again")
+        shutil.rmtree(self._inbox)
+        del self._under_way[order.id]
+        self._offered |= dict.fromkeys(order.hosts)
+        self._given_up.update(merger.given_up)
+        self._allowance += len(order.urls) - sum(
+            job.kinds != Kind.SITEMAP for job in merger.fetched
+        )
+        self._progress.done += len(merger.fetched)
+        self._progress.pending = max(self._progress.pending - merger.concluded, 0)
+        self._progress.bytes += merger.received

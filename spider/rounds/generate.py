@@ -1,0 +1,147 @@
+"""`inject` and `generate`: seeds go into the crawl db, and the URLs that are due come out."""
+
+import os
+import time
+import uuid
+from contextlib import closing
+from dataclasses import asdict, replace
+
+from spider.config.options import Settings
+from spider.content.urls import host_of, split_host
+from spider.crawler.monitor import Monitor
+from spider.crawler.requests import names_for
+from spider.crawler.workspace import Workspace, explaining_disk_errors
+from spider.frontier import leases, review
+from spider.frontier.database import state_path
+from spider.frontier.job import Job
+from spider.rounds.segment import Order, job_as_json, write_order
+
+
+class QueueKeys:
+    """What no two segments may share: a host, or with `--queue-key ip` its address."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._names = names_for(settings) if settings.queue_key == "ip" else None
+        self._keys: dict[str, str] = {}
+
+    def __call__(self, host: str) -> str:
+        if self._names and host not in self._keys:
+            answer, _ = self._names.look_up(split_host(host)[0])
+            self._keys[host] = min(answer) if isinstance(answer, list) else host
+        return self._keys.get(host, host)
+
+
+def inject(settings: Settings) -> tuple[int, int]:
+    """Returns how many seeds were added, and how many were known or filtered out."""
+    with explaining_disk_errors(settings.out), closing(Workspace(settings, Monitor())) as space:
+        if not space.db.current_pass:
+            review.begin_pass(space.db)
+        space.recall_scope()
+        new = space.inject()
+        space.checkpoint()
+        return new, len(space.seeds) - new
+
+
+def generate(
+    settings: Settings, monitor: Monitor, top: int, parts: int, host_top: int, lease: float
+) -> list[str]:
+    """Returns the folders of the new segments."""
+    settings = replace(settings, url=[], seeds=None)
+    with explaining_disk_errors(settings.out), closing(Workspace(settings, Monitor())) as space:
+        db, now, key_of = space.db, time.time(), QueueKeys(settings)
+        space.recall_scope()
+        space.note_reading_options()
+        review.review(db, space.scope, review.Want.SCHEDULED)
+        held = leases.leased_by_host(db, now)
+        chosen: dict[str, list[Job]] = {}
+        count = 0
+        for job in leases.best_unleased(db, now):
+            if len(same_key := chosen.setdefault(key_of(job.host), [])) < host_top:
+                same_key.append(job)
+                if (count := count + 1) == top:
+                    break
+        if shared := sorted(chosen.keys() & set(map(key_of, held))):
+            monitor.say(f"{shared[0]} is also in an earlier segment: do not fetch the two at once")
+        if not chosen:
+            leased = f", but for {held.total():,} URLs that segments hold" if held else ""
+            monitor.say(f"Nothing is due{leased}.")
+        folders = []
+        for jobs in partition(list(chosen.values()), parts):
+            order = make_order(space, jobs)
+            order.leased_until = now + lease
+            leases.lease(db, jobs, order.leased_until)
+            folders.append(os.path.abspath(state_path(settings.out, f"segments/{order.id}")))
+            write_order(folders[-1], order)
+        space.checkpoint()
+        return folders
+
+
+def partition(groups: list[list[Job]], parts: int) -> list[list[Job]]:
+    """As evenly as may be without splitting a group."""
+    shares: list[list[Job]] = [[] for _ in range(min(parts, len(groups)))]
+    for group in sorted(groups, key=len, reverse=True):
+        min(shares, key=len).extend(group)
+    return shares
+
+
+def mirror_id(space: Workspace) -> str:
+    """It ties a segment to the crawl db whose row ids it uses."""
+    if not space.db.recall("id"):
+        space.db.remember("id", uuid.uuid4().hex)
+    return str(space.db.recall("id"))
+
+
+def make_order(space: Workspace, jobs: list[Job]) -> Order:
+    """It carries the credentials of its own hosts alone."""
+    db, settings, access = space.db, space.settings, space.access
+    hosts = {host: db.recall(f"host {host}", {}) for host in {job.host for job in jobs}}
+    for memory in hosts.values():
+        if memory.pop("pass", None) != db.current_pass:
+            memory.update(pages=0, wrong_guesses=0)
+    origins = [origin for origin in access.origins if host_of(f"{origin}/") in hosts]
+    names = [f".{split_host(host)[0]}" for host in hosts]
+    names += [f"{name}.local" for name in names]  # see `cookies._jar_domain`
+    return Order(
+        id=f"{time.strftime('%Y%m%d%H%M%S', time.gmtime())}-{uuid.uuid4().hex[:8]}",
+        mirror=mirror_id(space),
+        settings=asdict(_portable(settings)),
+        access={
+            "origins": origins,
+            "logins": {
+                origin: access.logins[origin] for origin in origins if origin in access.logins
+            },
+            # One public seed is all that the rule on private addresses needs to know of.
+            "is_public": dict(sorted(access.is_public.items(), key=lambda item: item[1])[-1:]),
+            "certificates": access.certificates,
+        },
+        schemes={
+            host: scheme for host in hosts if (scheme := space.scope.canonical.schemes.get(host))
+        },
+        cookies=[
+            cookie
+            for cookie in space.secrets.cookies.all()
+            if any(
+                name.endswith("." + cookie.domain.lstrip(".").replace("[", "").replace("]", ""))
+                for name in names
+            )
+        ],
+        hosts=hosts,
+        urls=list(map(job_as_json, jobs)),
+    )
+
+
+def _portable(settings: Settings) -> Settings:
+    """Without the files that have been read already, and with the others found from anywhere."""
+    return replace(
+        settings,
+        url=[],
+        seeds=None,
+        cookies=None,
+        ca_file=None,
+        cluster=None,
+        max_pages=None,
+        trace=None,
+        url_rules=settings.url_rules and os.path.abspath(settings.url_rules),
+        warc=settings.warc and os.path.abspath(settings.warc),
+        plugin=[os.path.abspath(p) if p.endswith(".py") else p for p in settings.plugin],
+    )

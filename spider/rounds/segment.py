@@ -1,0 +1,105 @@
+"""A segment: a folder that holds a list of URLs and, once fetched, all that came of them.
+
+segment.json     the order: URLs, settings, credentials, and what is known of their hosts
+responses.warc   every exchange
+outcomes.jsonl   a line for each try, and one for each URL's result and links
+done.json        what was learnt of the hosts. It is written last, and so marks the end
+"""
+
+import json
+import os
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from spider.content.links import Document, Link
+from spider.crawler.examine import Result
+from spider.errors import UsageError
+from spider.frontier.crawldb import JOB_COLUMNS
+from spider.frontier.job import Job
+from spider.frontier.secrets import write_private
+
+VERSION = 1
+ORDER, RESPONSES, OUTCOMES, DONE = "segment.json", "responses.warc", "outcomes.jsonl", "done.json"
+_JOB_FIELDS = JOB_COLUMNS.split(", ")
+
+
+@dataclass
+class HostMemory:
+    """What carries over from one round to the next. Times are by the wall clock."""
+
+    robots: dict[str, tuple[str, float]] = field(default_factory=dict)  # by origin: text, expiry
+    window: float = 1.0
+    strained: bool = False
+    rest_until: float = 0.0
+    pages: int = 0
+    wrong_guesses: int = 0
+    given_up: str = ""
+
+
+@dataclass
+class Order:
+    id: str
+    mirror: str  # the id of the crawl db that made it
+    settings: dict[str, Any]
+    access: dict[str, Any]
+    schemes: dict[str, str]
+    cookies: list[Any]
+    hosts: dict[str, dict[str, Any]]  # a HostMemory for each
+    urls: list[dict[str, Any]]
+    leased_until: float | None = None
+    time_limit: float | None = None  # after which no more URLs are begun
+    format: int = VERSION
+
+    def jobs(self) -> list[Job]:
+        return [Job(**url) for url in self.urls]
+
+
+def job_as_json(job: Job) -> dict[str, Any]:
+    return {name: getattr(job, name) for name in _JOB_FIELDS}
+
+
+def write_order(folder: str, order: Order) -> None:
+    os.makedirs(folder, mode=0o700)
+    write_private(os.path.join(folder, ORDER), vars(order))
+
+
+def read_order(folder: str) -> Order:
+    try:
+        with open(os.path.join(folder, ORDER)) as file:
+            stored = json.load(file)
+        if stored["format"] > VERSION:
+            raise UsageError(f"{folder} was made by a newer spider (format {stored['format']})")
+        return Order(**stored)
+    except (FileNotFoundError, NotADirectoryError):
+        raise UsageError(f"{folder} is not a segment: `spider generate` makes those") from None
+    except (ValueError, TypeError, KeyError):
+        raise UsageError(f"{folder} is damaged: its {ORDER} cannot be read") from None
+
+
+def read_done(folder: str) -> dict[str, Any]:
+    try:
+        with open(os.path.join(folder, DONE)) as file:
+            done: dict[str, Any] = json.load(file)
+        whole = all(os.path.getsize(os.path.join(folder, n)) == s for n, s in done["sizes"].items())
+    except (FileNotFoundError, ValueError, KeyError):
+        whole = False
+    if not whole:
+        raise UsageError(f"{folder} is unfinished: run `spider fetch {folder}` first")
+    return done
+
+
+def result_as_json(result: Result) -> dict[str, Any]:
+    """Without its payload, which is in the WARC."""
+    plain = {f.name: getattr(result, f.name) for f in fields(result) if f.name != "payload"}
+    if document := result.document:
+        plain["document"] = {f.name: getattr(document, f.name) for f in fields(document)}
+    return plain
+
+
+def result_from_json(plain: dict[str, Any]) -> Result:
+    result = Result(**plain)
+    if stored := plain["document"]:
+        result.document = Document(**stored)
+        result.document.links = list(map(Link._make, stored["links"]))
+        result.document.repairs = [tuple(edit) for edit in stored["repairs"]]
+    return result
