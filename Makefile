@@ -24,7 +24,8 @@ run: .venv/.run
 	@$(BIN)/spider crawl --or-demo $${SPIDER_URL:+"$$SPIDER_URL"} $(value ARGS)
 
 trace: .venv/.run
-	@$(BIN)/spider demo --fresh --latency 60ms --trace Pages/.spider/trace.json
+	@rm -rf Pages/.spider/traced
+	@$(BIN)/spider demo --latency 60ms --out Pages/.spider/traced --trace Pages/.spider/trace.json
 
 test: .venv/.dev
 	$(BIN)/python -m pytest $(ARGS)

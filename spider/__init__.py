@@ -1,3 +1,29 @@
-"""spider mirrors a web site for offline use."""
+"""spider mirrors a web site for offline use. `spider.crawl` and `spider.Mirror` are its API."""
+
+from spider.errors import SpiderError, UsageError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from spider.api import CrawlResult, Hit, Mirror, Page, Problem, UrlRecord, crawl
 
 __version__ = "0.1.0"
+__all__ = [
+    "CrawlResult",
+    "Hit",
+    "Mirror",
+    "Page",
+    "Problem",
+    "SpiderError",
+    "UrlRecord",
+    "UsageError",
+    "crawl",
+]
+
+
+def __getattr__(name: str) -> object:
+    """The API is imported on first use, so that `spider --help` does not wait for it."""
+    if name not in __all__:
+        raise AttributeError(f"module 'spider' has no attribute {name!r}")
+    from spider import api
+
+    return getattr(api, name)

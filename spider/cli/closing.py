@@ -11,7 +11,12 @@ MOST_CAUSES = 12
 _CHANGES = {"added": "added", "changed": "changed", "gone": "gone", "unlinked": "no longer linked"}
 
 
-def closing_lines(result: CrawlResult, *, quiet: bool) -> list[str]:
+def closing_lines(
+    result: CrawlResult,
+    *,
+    quiet: bool,
+    how_to_go_on: str = "stopped at --max-pages; run it again for more",
+) -> list[str]:
     folder = shlex.quote(str(result.out))
     lost = list(result.lost_seeds.items())
     trouble = [f"Could not save {url}: {why}" for url, why in lost[:MOST_CAUSES]]
@@ -48,9 +53,7 @@ def closing_lines(result: CrawlResult, *, quiet: bool) -> list[str]:
             lines.append(f"{assets} left on other hosts: --external-assets fetches those too.")
     lines += trouble
     if result.remaining and not result.interrupted:
-        lines.append(
-            f"Stopped at --max-pages: {counted(result.remaining, 'URL')} remain. Run it again for more."
-        )
+        lines.append(f"{counted(result.remaining, 'URL')} remaining: {how_to_go_on}.")
     if result.entry:
         if result.needs_server:
             lines.append(f"Parts of this site work only from a web server: spider serve {folder}")

@@ -43,7 +43,7 @@ def _demo(settings: Settings, latency: float) -> int:
 
 def _mirror(settings: Settings) -> int:
     _tune_process(settings)
-    with open_display(settings) as display:
+    with open_display(settings.quiet, settings.verbose) as display:
         job = new_crawl(settings, display)
         with stopping_on_signals(job.stop):
             result = job.run()
@@ -79,6 +79,3 @@ def _tune_process(settings: Settings) -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(wanted, hard)), hard))
     gc.freeze()
     gc.set_threshold(50_000)
-
-
-COMMANDS = {"crawl": crawl, "demo": demo}

@@ -8,7 +8,6 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from spider.config.options import Settings
 from spider.crawler.monitor import Monitor, Snapshot
 from spider.wording import counted, printable, size, tell
 
@@ -20,12 +19,12 @@ Line = tuple[str, str]  # text and style
 
 
 @contextmanager
-def open_display(settings: Settings) -> Iterator[Monitor]:
-    if settings.quiet:
+def open_display(quiet: bool, verbose: bool = False) -> Iterator[Monitor]:
+    if quiet:
         yield Monitor()
         return
     is_live = sys.stderr.isatty() and os.environ.get("TERM", "dumb") != "dumb"
-    display = (LiveDisplay if is_live else PlainDisplay)(settings.verbose)
+    display = (LiveDisplay if is_live else PlainDisplay)(verbose)
     try:
         yield display
     finally:

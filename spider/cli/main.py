@@ -1,5 +1,6 @@
 """Runs a command, and turns whatever goes wrong into one line and an exit status."""
 
+import importlib
 import os
 import sys
 from argparse import Namespace
@@ -39,9 +40,10 @@ def main(argv: list[str]) -> int:
 def _dispatch(arguments: Namespace) -> int:
     """Each command is imported only when it is used."""
     if arguments.command in ("crawl", "demo"):
-        from spider.cli.crawling import COMMANDS
+        module = "crawling"
     elif arguments.command in ("inject", "generate", "fetch", "merge"):
-        from spider.cli.rounds import COMMANDS
+        module = "rounds"
     else:
-        from spider.cli.viewing import COMMANDS
-    return COMMANDS[arguments.command](arguments)
+        module = "viewing"
+    command = getattr(importlib.import_module(f"spider.cli.{module}"), arguments.command)
+    return int(command(arguments))

@@ -75,10 +75,8 @@ def read_config(path: str) -> dict[str, Any]:
             r"\[\s*spider\s*\]\s*([#;].*)?", line, re.I
         ):
             continue
-        if (
-            not (parts := _LINE.fullmatch(line))
-            or ((parts[2] or "").startswith("//")
-            and ":/" in line[:7])
+        if not (parts := _LINE.fullmatch(line)) or (
+            (parts[2] or "").startswith("//") and ":/" in line[:7]
         ):
             raise UsageError(f"{place}: expected 'key = value', as in 'url = https://example.org/'")
         key = re.sub(r"[ -]+", "_", parts[1].strip(" -").lower())

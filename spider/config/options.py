@@ -134,10 +134,12 @@ class Settings:
 # fmt: on
 
 
-OPTIONS = {f.name: Option(f.name, *f.metadata["option"]) for f in fields(Settings) if f.metadata}
+OPTIONS: dict[str, Option] = {
+    f.name: Option(f.name, *f.metadata["option"]) for f in fields(Settings) if f.metadata
+}
 
 
 def nearest_key(unknown: str) -> str:
     import difflib
 
-    return difflib.get_close_matches(unknown[:100], OPTIONS, n=1, cutoff=0)[0]
+    return difflib.get_close_matches(unknown[:100], list(OPTIONS), n=1, cutoff=0)[0]

@@ -36,7 +36,8 @@ def rewrite(
 
 def splice(data: bytes, text: str, codec: str, edits: list[Edit]) -> bytes:
     """Edits are sorted, and count characters of `text`, which is `data` decoded."""
-    pieces, at = [], 0  # in threes: text to keep, text to drop, text to put in its place
+    pieces: list[str] = []  # in threes: text to keep, text to drop, text to put in its place
+    at = 0
     for start, end, new in edits:
         if start >= at:
             pieces += text[at:start], text[start:end], new
@@ -46,7 +47,7 @@ def splice(data: bytes, text: str, codec: str, edits: list[Edit]) -> bytes:
         del pieces[1::3]
         return encoding.encode("".join(pieces), codec)
     # Shift_JIS and Big5 have two spellings of some characters, so copy bytes rather than encode.
-    spliced, byte = [], 0
+    spliced, byte = list[bytes](), 0
     for kept, dropped, new in zip(pieces[::3], pieces[1::3], pieces[2::3], strict=False):
         size = len(encoding.encode(kept, codec))
         spliced += data[byte : byte + size], encoding.encode(new, codec)

@@ -110,9 +110,8 @@ class Attempts:
             if result.state == REDIRECT and self._stays_with_job(job, result, sets_cookie):
                 return 0.0
             if job.errand and not result.incomplete:
-                return self._learn_robots(
-                    job, _robots_text(response) if result.state == SAVED else ""
-                )
+                self._learn_robots(job, _robots_text(response) if result.state == SAVED else "")
+                return None
             return self._conclude(job, result)
         except FetchError as error:
             return self._conclude(job, failure(str(error)))
@@ -161,7 +160,8 @@ class Attempts:
             job.wrong_guess = job.kinds == Kind.GUESS and not job.refusal and result.is_no_asset
             return None if self.sink.conclude(job, result) else 0.0
         if known := self._frontier.host(job.host).robots.get(origin_of(job.url)):
-            return self._learn_robots(job, known.text)  # the old rules serve for another day
+            self._learn_robots(job, known.text)  # the old rules serve for another day
+            return None
         # RFC 9309, 2.3.1.4: while robots.txt is unreachable, everything is disallowed.
         self._frontier.give_up(
             job.host, f"{result.reason} for robots.txt" if result.status else result.reason

@@ -8,7 +8,7 @@ from spider.config.options import Settings
 from spider.crawler.attempt import FATAL, Attempts
 from spider.crawler.examine import Examiner, Result
 from spider.crawler.fetcher import Fetcher
-from spider.crawler.journal import Journal
+from spider.crawler.journal import Journal, log_entry
 from spider.crawler.monitor import Monitor
 from spider.crawler.requests import Requests
 from spider.crawler.summary import CrawlResult, summarize
@@ -90,7 +90,7 @@ class Crawl:
     # The sink. Workers call these.
 
     def attempted(self, job: Job, response: Response, result: Result) -> None:
-        self._journal.log(job, result, response.received)
+        self._journal.log(*log_entry(job, result, response.received))
         self._journal.archive(response)
 
     def conclude(self, job: Job, result: Result) -> bool:

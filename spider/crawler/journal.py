@@ -36,11 +36,9 @@ class Journal:
         """A new archive that held only "not modified" would be of no use."""
         return bool(self.warc and self.warc.is_new)
 
-    def log(self, job: Job, result: Result, received: int) -> None:
-        line = log_line(job, result, received)
+    def log(self, line: str, url: str, problem: str | None) -> None:
         self._log.write(f"{line}\n".encode())
-        is_problem = result.state in (FAILED, GONE) and not job.errand and job.kinds != Kind.GUESS
-        self._monitor.fetched(line, job.url, result.reason if is_problem else None)
+        self._monitor.fetched(line, url, problem)
 
     def archive(self, response: Response) -> None:
         if self.warc:
@@ -67,16 +65,18 @@ class Journal:
         self._db.remember("open_archives", lengths | {self._warc_path: length})
 
 
-def log_line(job: Job, result: Result, received: int) -> str:
-    """Time, status, bytes received, milliseconds, depth, URL, and what came of it."""
+def log_entry(job: Job, result: Result, received: int) -> tuple[str, str, str | None]:
+    """What `Journal.log` takes. The line has time, status, bytes, duration, depth, URL, outcome."""
     when = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(result.fetched_at))
     outcome = f"{result.state}: {result.reason}" if result.state == FAILED else result.state
     if not outcome.isprintable():
         outcome = ascii(outcome)
-    return (
+    line = (
         f"{when} {result.status or '---'} {received:9} {(result.elapsed or 0) * 1000:5.0f}ms"
         f" {job.depth:2} {job.via or job.url} {'robots' if job.errand else outcome}"
     )
+    is_problem = result.state in (FAILED, GONE) and not job.errand and job.kinds != Kind.GUESS
+    return line, job.url, result.reason if is_problem else None
 
 
 def open_archive(path: str, settings: Settings, keep: int | None = None) -> "Archive":

@@ -6,6 +6,7 @@ and only then is the URL marked done. The crawl db's lock is let go while the fi
 
 import hashlib
 import json
+import time
 from collections.abc import Callable
 from functools import partial
 
@@ -180,12 +181,14 @@ class Recorder:
         return targets
 
     def _take_script_links(self, job: Job, source: Source, document: Document) -> None:
-        page, prefixes = json.loads(source.context) if source.context else (None, {})
+        page, prefixes = json.loads(source.context) if source.context else ("", {})
         for package in document.packages:
             prefix = max(filter(package.startswith, prefixes), key=len, default=None)
             if prefix and (url := resolve(page, prefixes[prefix] + package[len(prefix) :])):
                 self._intake.guess(source, [url])
-        if self._settings.no_guess or (job.hops >= traps.MAX_GUESS_HOPS and job.kinds == Kind.GUESS):
+        if self._settings.no_guess or (
+            job.hops >= traps.MAX_GUESS_HOPS and job.kinds == Kind.GUESS
+        ):
             return
         bases = [base for base in (document.base, page, self._scope.root_of(job.url)) if base]
         for text in document.guesses:
@@ -253,7 +256,7 @@ class Recorder:
             if result.state == REDIRECT and known.path and not known.location:
                 change = "changed"
         interval = job.interval or self._settings.interval
-        due_at = None
+        due_at = time.time() + min(schedule.AFTER_FAILURE, abs(interval))
         if factor and result.fetched_at:
             interval = schedule.next_interval(interval, factor if known.fetched else 1.0)
             due_at = result.fetched_at + abs(interval)

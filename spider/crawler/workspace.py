@@ -109,6 +109,7 @@ class Workspace:
 
         self.queues: Queues | None = None
         self.is_update = False
+        self.pruned = 0
         self._roots_named = 0
         self.intake = Intake(self.db, self.scope, self.plugins, self._schedule)
         self.recorder = Recorder(
@@ -127,22 +128,22 @@ class Workspace:
 
     def inject(self) -> int:
         """Give each seed a row. Returns how many were new; the others stay as they are."""
-        new = 0
+        new, accepted = 0, []
         for seed in self.seeds:
             self.db.make_room()
             before = self.db.find(seed.url)
             was_seed = before and before.kinds & Kind.SEED
             known = self.intake.admit_seed(seed.url)
-            new += not before
+            new += not before and known.waiting
+            if self.intake.accepts(known):
+                accepted.append(seed.url)
             if not was_seed and (before or seed.score != 1):
                 self.db.update(known, weight=seed.score)
             if not was_seed and seed.interval:
                 self.db.update(
                     known, interval=-seed.interval if seed.fixed_interval else seed.interval
                 )
-        self.remembered = list(
-            dict.fromkeys([*self.remembered, *(seed.url for seed in self.seeds)])
-        )
+        self.remembered = list(dict.fromkeys(self.remembered + accepted))
         self.db.remember("seeds", self.remembered)
         return new
 
@@ -156,16 +157,19 @@ class Workspace:
             review.begin_pass(db)
             want = Want.DUE if settings.due else Want.EVERYTHING
         self.is_update = db.current_pass > 1
-        reading = [getattr(settings, name) for name in _READING_OPTIONS]
-        if afresh or db.recall("reading", reading) != reading:
-            review.forget_validators(db)
-        db.remember("reading", reading)
+        self.note_reading_options(afresh=afresh)
         db.remember("running", True)
         self.inject()
         waiting = review.review(db, self.scope, want)
         self.queues = queues
         self._add_backlog(waiting)
         self.checkpoint()
+
+    def note_reading_options(self, *, afresh: bool = False) -> None:
+        reading = [getattr(self.settings, name) for name in _READING_OPTIONS]
+        if afresh or self.db.recall("reading", reading) != reading:
+            review.forget_validators(self.db)
+        self.db.remember("reading", reading)
 
     def take_sitemaps(self, urls: list[str]) -> None:
         """Those that robots.txt names. Their pages lie at no distance that --max-depth could measure."""
@@ -189,6 +193,7 @@ class Workspace:
         relink.relink(db, self.store, self.monitor.relinking)
         entrances = front_door.entrances(db, self.remembered)
         has_door = front_door.write_front_door(self.store, entrances)
+        db.remember("has_front_door", has_door)
         db.remember("running", False)
         db.commit()
         own = front_door.entrances(db, [seed.url for seed in self.seeds])

@@ -26,7 +26,7 @@ class Exchange:
         if request.body.size:
             rest = f"bytes={request.body.size}-"
             headers = [*headers, ("Range", rest), ("If-Range", request.body.validator)]
-        encoded = [(name, value.encode("latin-1")) for name, value in headers]
+        encoded = [(name.encode(), value.encode("latin-1")) for name, value in headers]
         try:
             event = h11.Request(method=request.method, target=request.target, headers=encoded)
         except h11.LocalProtocolError:

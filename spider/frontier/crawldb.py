@@ -1,6 +1,7 @@
 """What a crawl writes to the crawl db, and the few things that it reads back."""
 
 import json
+import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from spider.engine.trace import NO_TRACE, Tracer
 from spider.frontier.database import Database
 from spider.frontier.documents import Documents
 from spider.frontier.job import QUEUED, Job
+from spider.frontier.schedule import AFTER_FAILURE
 
 MAX_CACHED = 60_000
 
@@ -210,8 +212,15 @@ class CrawlDb(Database):
         """Its URLs count as dealt with in this pass, and the next one takes them up again."""
         self.run(
             "UPDATE urls SET waiting = 0, incomplete = kinds != ?, leased_until = NULL, reason = ?,"
-            " due_at = NULL, pass = ?, moved_at = iif(path IS NULL, ?, moved_at) WHERE waiting AND host = ?",
-            *(Kind.GUESS, f"host given up on: {cause}", self.current_pass, self.tick(), host),
+            " due_at = ?, pass = ?, moved_at = iif(path IS NULL, ?, moved_at) WHERE waiting AND host = ?",
+            *(
+                Kind.GUESS,
+                f"host given up on: {cause}",
+                time.time() + AFTER_FAILURE,
+                self.current_pass,
+                self.tick(),
+                host,
+            ),
         )
         self.make_room(everything=True)
 

@@ -45,6 +45,9 @@ class Documents:
             return Stored(_unpack(targets), codec, list(map(Link._make, links)), edits, data)
         return None
 
+    def has(self, id: int) -> bool:
+        return bool(self._db.value("SELECT 1 FROM documents WHERE id = ?", id))
+
     def delete(self, id: int) -> None:
         self._db.run("DELETE FROM documents WHERE id = ?", id)
 

@@ -72,13 +72,16 @@ class Intake:
     def requeue(self, known: Known) -> None:
         self._schedule([self._db.queue(known, priority_of(known.kinds))])
 
+    def accepts(self, known: Known) -> bool:
+        return self._verdict(known.url, known.kinds, known.depth)[0] == QUEUED
+
     def note_lastmod(self, known: Known, lastmod: float) -> None:
         """A sitemap's date that is newer than our copy makes the URL due."""
         outdated = self._db.is_outdated(known, lastmod) and not known.waiting
-        if outdated and self._verdict(known.url, known.kinds, known.depth)[0] == QUEUED:
+        if outdated and self.accepts(known):
             self.requeue(known)
 
-    def follow_seed(self, known: Known | None, take_root: Callable[[str], None]) -> None:
+    def follow_seed(self, known: Known | None, take_root: Callable[[str], object]) -> None:
         """Extend the scope as far as the crawl db knows where a seed leads."""
         for _ in range(traps.MAX_REDIRECTS):
             if not known:

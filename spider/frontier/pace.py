@@ -60,6 +60,14 @@ class Pace:
     def is_full(self) -> bool:
         return self.in_flight >= int(self.window)
 
+    def take_over(self, window: float, strained: bool, rest: float, now: float) -> None:
+        """Go on from another process, whose last request may have started only just now."""
+        self.window = min(window, self._settings.per_host)
+        self.why_narrow = "strain in the last round" if strained else ""
+        self.pause(
+            now + max(rest, self.delay), self._why_delayed if self.delay > rest else "back-off"
+        )
+
     def obey_crawl_delay(self, seconds: float) -> None:
         if (seconds := min(seconds, self._settings.max_wait)) > self.delay:
             self.delay, self._why_delayed = seconds, "Crawl-delay"

@@ -86,6 +86,11 @@ def duplicates(db: Database) -> list[list[tuple[int, str]]]:
     return list(groups.values())
 
 
+def last_activity(db: Database) -> tuple[object, ...]:
+    """Equal for as long as no URL has been fetched, and no page written."""
+    return db.recall("tick"), db.value("SELECT max(fetched_at) FROM urls")
+
+
 def host_totals(db: Database) -> list[tuple[str, str, int, int, int, int]]:
     """Host, state, URLs, those that wait, files and bytes."""
     return db.run(

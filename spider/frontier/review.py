@@ -21,6 +21,7 @@ BATCH = 5000
 class Want(Enum):
     UNTRIED = auto()  # only what has never had its turn
     UNFINISHED = auto()  # and what failed
+    SCHEDULED = auto()  # strictly by the clock, as rounds need if they are ever to end
     DUE = auto()
     EVERYTHING = auto()
 
@@ -94,6 +95,8 @@ def pages_fetched(db: CrawlDb) -> dict[str, int]:
 
 
 def _is_wanted(row: _Row, want: Want, now: float) -> bool:
+    if want is Want.SCHEDULED and row.due_at and not row.waiting:
+        return row.due_at <= now
     if row.waiting or (row.state in (QUEUED, SKIPPED) and row.fetched_at is None):
         return True
     if want is Want.UNTRIED:

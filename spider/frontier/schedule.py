@@ -2,6 +2,7 @@
 
 SHRINK, GROW, GROW_WHEN_GONE = 0.8, 1.4, 1.5
 SHORTEST, LONGEST = 60.0, 365 * 86_400.0
+AFTER_FAILURE = 86_400.0  # for rounds; a crawl tries failures again in every run
 
 
 def next_interval(interval: float, factor: float) -> float:

@@ -40,22 +40,22 @@ def entrances(db: CrawlDb, seeds: list[str]) -> dict[str, str]:
     return pages
 
 
+def is_ours(path: str) -> bool:
+    if os.path.islink(path) or not os.path.isfile(path):
+        return False
+    with open(path, "rb") as file:
+        return file.read(len(_OPENING)) == _OPENING.encode()
+
+
 def write_front_door(store: Store, files: dict[str, str]) -> bool:
     """False if there is nothing to lead to, or a person's own index.html is in the way."""
-    path, old = store.path(NAME), b""
-    if os.path.lexists(path):
-        if os.path.isfile(path) and not os.path.islink(path):
-            with open(path, "rb") as file:
-                old = file.read()
-        if not old.startswith(_OPENING.encode()):
-            return False
-    if not (files or old):
+    path = store.path(NAME)
+    if not (is_ours(path) if os.path.lexists(path) else files):
         return False
     links = {reference("", file): escape(url) for url, file in files.items()}
     items = "".join(f'<li><a href="{href}">{label}</a>\n' for href, label in links.items())
     only = next(iter(links)) if len(links) == 1 else None
     refresh = f'<meta http-equiv="refresh" content="0; url={only}">\n' if only else ""
     page = (_OPENING + _PAGE.format(refresh=refresh, items=items)).encode()
-    if page != old:
-        store.write(NAME, page)
+    store.write_if_different(NAME, page)
     return bool(files)

@@ -8,7 +8,6 @@ before one of their targets moved are written again, from their original bytes.
 
 import hashlib
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 
 from spider.content.links import Edit, Kind, Link
 from spider.content.rewrite import rewrite
@@ -91,10 +90,7 @@ def _write_again(db: CrawlDb, store: Store, id: int) -> None:
     data = for_offline(stored.original, stored.codec, path, stored.links, leads, stored.repairs)
     db.update(entries[id], file_digest=hashlib.sha256(data).hexdigest())
     # Compare with the file, not the digest: a killed run may have changed the one without the other.
-    with suppress(OSError), open(store.path(path), "rb") as file:
-        if file.read() == data:
-            return
-    store.write(path, data)
+    store.write_if_different(path, data)
 
 
 def prune(db: CrawlDb, store: Store) -> int:

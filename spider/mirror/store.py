@@ -76,6 +76,12 @@ class Store:
             os.close(fd)
         self.move_in(temporary, name)
 
+    def write_if_different(self, name: str, data: bytes) -> None:
+        with suppress(OSError), open(self.path(name), "rb") as file:
+            if file.read(len(data) + 1) == data:
+                return
+        self.write(name, data)
+
     def move_in(self, temporary: str, name: str) -> None:
         """A rename is atomic: a reader, or a crash, sees the old file or the new one."""
         path = self.path(name)

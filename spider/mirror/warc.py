@@ -4,10 +4,12 @@ import io
 import os
 import re
 import threading
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any, BinaryIO
 
+from warcio.archiveiterator import ArchiveIterator
 from warcio.statusandheaders import StatusAndHeaders
 from warcio.warcwriter import WARCWriter
 
@@ -98,6 +100,14 @@ class Archive:
             self._whole_up_to = self._file.tell()
         return offset
 
+    def copy_from(self, path: str) -> None:
+        """Append the records of another archive."""
+        with open(path, "rb") as file, self._lock:
+            for record in ArchiveIterator(file, no_record_parse=True):
+                self._writer.write_record(record)
+            self._file.flush()
+            self._whole_up_to = self._file.tell()
+
     @property
     def length(self) -> int:
         """Of the records that are whole. One read of one attribute needs no lock."""
@@ -118,6 +128,14 @@ class Archive:
         return self._writer.create_warc_record(
             url, kind, body or io.BytesIO(), size, http_headers=head, warc_headers_dict=dict(facts)
         )
+
+
+@contextmanager
+def open_body(path: str, offset: int) -> Iterator[BinaryIO]:
+    """The body of the response that `Archive.add` wrote there, as it was served."""
+    with open(path, "rb") as file:
+        file.seek(offset)
+        yield next(iter(ArchiveIterator(file))).raw_stream
 
 
 def _field(name: str, value: str) -> tuple[str, str]:

@@ -1,0 +1,79 @@
+"""The Python API. What `spider.__all__` names stays compatible; all else in the package may change."""
+
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any, Self
+
+from spider.config.load import checked, load_settings, parse_keywords
+from spider.config.options import Settings
+from spider.config.plugins import Page
+from spider.crawler.monitor import Monitor
+from spider.crawler.summary import CrawlResult, Problem
+from spider.frontier.crawldb import CrawlDb
+from spider.launch import draw_timeline, new_crawl
+from spider.views import records
+from spider.views.records import UrlRecord
+from spider.views.search import Hit, Index
+from spider.views.status import status_of
+
+__all__ = ["CrawlResult", "Hit", "Mirror", "Page", "Problem", "UrlRecord", "crawl"]
+
+
+def crawl(
+    urls: str | Iterable[str] = (),
+    out: str | os.PathLike[str] | None = None,
+    *,
+    config: str | os.PathLike[str] | None = None,
+    **options: object,
+) -> CrawlResult:
+    """Mirror, resume or update, as `spider crawl` does. It prints nothing.
+
+    Options have the names that they have in spider.conf, which is read only if `config` names it.
+    Raises UsageError for a bad option, and SpiderError if the folder cannot be written.
+    """
+    seeds = [urls] if isinstance(urls, str) else list(urls)
+    flags = parse_keywords({"url": seeds or None, "out": out} | options)
+    monitor = Monitor()
+    settings = (
+        load_settings(flags, os.fspath(config), monitor.say)
+        if config
+        else checked(Settings(**flags))
+    )
+    result = new_crawl(settings, monitor).run()
+    draw_timeline(settings)
+    return result
+
+
+class Mirror:
+    """A mirror, opened for reading by one thread at a time."""
+
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self._db = CrawlDb(os.fspath(folder))
+        self._ranking: records.Ranking | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._db.close()
+
+    def urls(self) -> Iterator[UrlRecord]:
+        """Every known URL, as `spider export` lists them."""
+        return records.all_records(self._db)
+
+    def get(self, url: str) -> UrlRecord | None:
+        row = records.find_row(self._db, url)
+        if row and not (self._ranking and self._ranking.covers(row.id)):
+            self._ranking = records.Ranking(self._db)
+        return self._ranking.record(row) if row and self._ranking else None
+
+    def search(self, words: str, limit: int = 10) -> list[Hit]:
+        with Index(self._db) as index:
+            return index.search(words, limit)
+
+    def status(self) -> dict[str, Any]:
+        """What `spider status --json` prints."""
+        return status_of(self._db)

@@ -1,0 +1,145 @@
+"""The commands that look at a mirror."""
+
+import json
+import os
+import signal
+import sqlite3
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+
+from spider.errors import SpiderError, UsageError
+from spider.frontier import queries
+from spider.frontier.crawldb import CrawlDb
+from spider.wording import counted, printable, show, tell
+
+
+@contextmanager
+def _opened(arguments: Namespace) -> Iterator[CrawlDb]:
+    try:
+        with CrawlDb(arguments.folder) as db:
+            yield db
+    except sqlite3.Error as error:
+        raise SpiderError(
+            f"cannot use the crawl db or index in {arguments.folder}: {error}"
+        ) from None
+
+
+def status(arguments: Namespace) -> int:
+    from spider.views.status import status_lines, status_of
+
+    with _opened(arguments) as db:
+        facts = status_of(db)
+    show(*([json.dumps(facts)] if arguments.json else status_lines(facts)))
+    return 0
+
+
+def export(arguments: Namespace) -> int:
+    from spider.views.records import all_records
+
+    with _opened(arguments) as db:
+        for record in all_records(db):
+            print(json.dumps(vars(record)))
+    return 0
+
+
+def changes(arguments: Namespace) -> int:
+    with _opened(arguments) as db:
+        rows = list(queries.changed_rows(db))
+    for row in rows:
+        facts = {"change": row.change, "url": row.url, "path": row.path}
+        show(json.dumps(facts) if arguments.json else f"{row.change:9}{row.url}")
+    if not rows:
+        tell("The last update changed nothing.")
+    return 0
+
+
+def why(arguments: Namespace) -> int:
+    from spider.views.why import explain
+
+    with _opened(arguments) as db:
+        show(*explain(db, arguments.address))
+    return 0
+
+
+def check(arguments: Namespace) -> int:
+    from spider.views.check import Checker
+
+    with _opened(arguments) as db:
+        checker, faults = Checker(db), 0
+        for fault in checker.faults():
+            faults += 1
+            show(fault)
+        unfinished = db.recall("running", False)
+    checked = f"Checked {counted(checker.files, 'file')} and {counted(checker.links, 'local link')}"
+    tell(f"{checked}: {counted(faults, 'fault') if faults else 'all is well'}.")
+    if faults:
+        mend = (
+            "The last crawl has not ended: finish it"
+            if unfinished
+            else "To mend the mirror, update it"
+        )
+        tell(f"{mend} with `spider crawl --out {arguments.folder}`.")
+    return int(bool(faults))
+
+
+def search(arguments: Namespace) -> int:
+    from spider.views.search import Index
+
+    if not (query := " ".join(arguments.words).strip()):
+        raise UsageError("give some words to search for")
+
+    def progress(done: int, total: int) -> None:
+        if total >= 50 and done % (total // 5) == 0:
+            tell(f"Indexing: {done:,} of {total:,} pages")
+
+    with _opened(arguments) as db, Index(db, progress) as index:
+        hits = index.search(query, arguments.limit)
+    bold = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    for hit in hits:
+        if arguments.json:
+            print(json.dumps(asdict(hit)))
+        else:
+            show(hit.title, f"  {hit.url}", f"  {os.path.join(arguments.folder, hit.path)}")
+            opening, closing = ("\x1b[1m", "\x1b[0m") if bold else "[]"
+            pieces = (
+                f"{opening}{printable(t)}{closing}" if lit else printable(t)
+                for t, lit in hit.pieces()
+            )
+            print(f"  {''.join(pieces)}\n")
+    if not hits:
+        tell("Nothing was found.")
+    return 0
+
+
+def report(arguments: Namespace) -> int:
+    from spider.views.report import write_report
+
+    with _opened(arguments) as db:
+        print(write_report(db))
+    return 0
+
+
+def serve(arguments: Namespace) -> int:
+    from spider.views.serve import MirrorServer
+
+    def on_missing(url: str) -> None:
+        with suppress(OSError):
+            print(url, flush=True)
+
+    with _opened(arguments) as db:
+        server = MirrorServer(db, arguments.site, arguments.port, on_missing)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with server, suppress(KeyboardInterrupt):
+        tell(
+            f"Serving {server.site.origin} from {arguments.folder} at {server.address}{server.site.entry}",
+            f"Search: {server.address}/_spider/search   Report: {server.address}/_spider/report",
+            "URLs that the mirror lacks are listed here. Ctrl-C stops.",
+        )
+        server.serve_forever()
+    if server.missing:
+        tell(f"To add the {counted(len(server.missing), 'missing URL')}:")
+        tell(f"  spider crawl --out {arguments.folder} --seeds {server.missing_file}")
+    return 130

@@ -1,0 +1,69 @@
+"""The words of a page: its title, its text, and the text of its links."""
+
+import html
+import re
+
+from lxml import etree
+
+from spider.content.links import Kind, Link
+
+LONGEST_ANCHOR = 100
+_SILENT = frozenset(("script", "style", "template", "noscript", "svg"))
+_INLINE = frozenset(
+    {"a", "abbr", "b", "code", "em", "font", "i", "kbd", "mark", "s", "small", "span"}
+    | {"strong", "sub", "sup", "tt", "u", "var", "wbr"}
+)
+_ANCHOR_TEXT = re.compile(r"[^<>]{0,1000}+>(.{0,1000}?)(?:</a\b|<a\s|\Z)", re.I | re.S)
+_TAG = re.compile(r"""<img\s[^<>]*?\balt=["']([^"'<>]*+)[^<>]*+>|<[^<>]*+>?""", re.I)
+_TITLE = re.compile(r"<title[^<>]*+>(.{0,1000}?)</title", re.I | re.S)
+
+
+class _Words:
+    """A parser target, since lxml's tree drops what lies very deep or after </html>."""
+
+    def __init__(self) -> None:
+        self._pieces: list[str] = []
+        self._silent = 0
+
+    def start(self, tag: str, _attributes: object) -> None:
+        self._silent += tag in _SILENT or tag == "title"
+        if tag not in _INLINE:
+            self._pieces.append(" ")
+
+    def end(self, tag: str) -> None:
+        self._silent -= tag in _SILENT or tag == "title"
+        if tag not in _INLINE:
+            self._pieces.append(" ")
+
+    def data(self, text: str) -> None:
+        if not self._silent:
+            self._pieces.append(text)
+
+    def close(self) -> str:
+        return " ".join("".join(self._pieces).split())
+
+
+def text_of(page: str) -> str:
+    parser = etree.HTMLParser(target=_Words(), encoding="utf-8", huge_tree=True)  # type: ignore[arg-type]
+    return str(etree.fromstring(b"<html>" + page.encode(errors="replace"), parser))
+
+
+def title_of(page: str) -> str:
+    title = _TITLE.search(page)
+    return _tidy(title[1]) if title else ""
+
+
+def anchor_texts(page: str, link: Link, most: int = 3) -> list[str]:
+    """What a reader clicks on, at the first few places where the link stands."""
+    texts = []
+    for start in link.starts[:most] if link.kind & (Kind.PAGE | Kind.NOFOLLOW) else ():
+        tag = page.rfind("<", max(start - 1000, 0), start)
+        if page[tag + 1 : tag + 3].lower().rstrip() == "a" and (
+            inner := _ANCHOR_TEXT.match(page, start)
+        ):
+            texts.append(_tidy(_TAG.sub(lambda tag: tag[1] or "", inner[1]))[:LONGEST_ANCHOR])
+    return list(dict.fromkeys(filter(None, texts)))
+
+
+def _tidy(markup: str) -> str:
+    return " ".join(html.unescape(markup).encode(errors="replace").decode().split())

@@ -1,0 +1,42 @@
+"""Reading saved pages back, and turning the links between them around."""
+
+from collections.abc import Collection
+
+from spider.content import encoding
+from spider.frontier.crawldb import CrawlDb
+from spider.frontier.documents import Stored
+from spider.frontier.queries import Row
+
+
+def source_of(db: CrawlDb, row: Row) -> tuple[str, Stored | None]:
+    """A saved file's text as it was served; the offsets of its links refer to this."""
+    stored = db.documents.get(row.id)
+    data = stored.original if stored else None
+    if data is None:  # relinking never changes such a file
+        try:
+            with open(f"{db.folder}/{row.path}", "rb") as file:
+                data = file.read()
+        except FileNotFoundError:
+            data = b""
+    codec = (
+        stored.codec if stored else encoding.codec_of(data, row.content_type or "", row.media or "")
+    )
+    return encoding.decode(data, codec), stored
+
+
+def inlinks(db: CrawlDb, ids: Collection[int], most: int) -> dict[int, tuple[int, list[int]]]:
+    """For each of these URLs, how many documents link or redirect to it, and the first few."""
+    counts, sources = dict.fromkeys(ids, 0), {id: list[int]() for id in ids}
+
+    def note(source: int, target: int) -> None:
+        counts[target] += 1
+        if len(sources[target]) < most:
+            sources[target].append(source)
+
+    for source, _, targets in db.documents.all_targets() if ids else ():
+        for target in (counts.keys() & targets) - {source}:
+            note(source, target)
+    for source, target in db.redirects():
+        if target in counts:
+            note(source, target)
+    return {id: (counts[id], sources[id]) for id in ids}

@@ -1,0 +1,83 @@
+"""A URL as `spider export` and the API describe it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from spider.config.options import OPTIONS, Settings
+from spider.config.plugins import Plugins
+from spider.content.urls import normalize
+from spider.errors import UsageError
+from spider.frontier import graph, queries
+from spider.frontier.canonical import Canonical
+from spider.frontier.crawldb import CrawlDb
+from spider.frontier.queries import Row
+
+
+@dataclass(frozen=True)
+class UrlRecord:
+    url: str
+    state: str
+    status: int | None
+    type: str | None
+    path: str | None
+    size: int | None
+    depth: int
+    referrer: str | None
+    reason: str
+    fetched_at: str | None
+    due_at: str | None
+    score: float
+    location: str | None
+    duplicate_of: str | None
+    change: str | None
+
+
+class Ranking:
+    """Scores and duplicates. They are worked out when asked for, so crawls do not pay for them."""
+
+    def __init__(self, db: CrawlDb) -> None:
+        self.scores = graph.scores(db)
+        self.duplicate_of: dict[int, str] = {}
+        for group in queries.duplicates(db):
+            best, best_url = min(
+                group, key=lambda page: (-self.score(page[0]), len(page[1]), page[1])
+            )
+            self.duplicate_of |= {id: best_url for id, _ in group if id != best}
+
+    def covers(self, id: int) -> bool:
+        return id < len(self.scores)
+
+    def score(self, id: int) -> float:
+        return float(f"{self.scores[id]:.6g}") if self.covers(id) else 0.0
+
+    def record(self, row: Row) -> UrlRecord:
+        served_as = (row.content_type or "").partition(";")[0].strip().lower()
+        return UrlRecord(
+            *(row.url, row.state, row.status, served_as or row.media, row.path, row.size),
+            *(row.depth, row.referrer, row.reason or "not fetched yet"),
+            *(timestamp(row.fetched_at), timestamp(row.due_at), self.score(row.id)),
+            *(row.location, self.duplicate_of.get(row.id), row.change),
+        )
+
+
+def all_records(db: CrawlDb) -> Iterator[UrlRecord]:
+    return map(Ranking(db).record, queries.all_rows(db))
+
+
+def timestamp(seconds: float | None) -> str | None:
+    if seconds is None:
+        return None
+    latest = 253_402_300_000  # the year 9999
+    return datetime.fromtimestamp(min(seconds, latest), UTC).isoformat(timespec="milliseconds")
+
+
+def find_row(db: CrawlDb, typed: str) -> Row | None:
+    """By any spelling of its URL. http and https stand in for each other."""
+    try:
+        url = normalize(OPTIONS["url"].parse(typed)) or typed
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    url = Canonical(Settings(), Plugins([]))(url) if not queries.row_of(db, url) else url
+    twin = url.replace("https:", "http:", 1) if url.startswith("https:") else f"https{url[4:]}"
+    return queries.row_of(db, url) or queries.row_of(db, twin)

@@ -1,0 +1,69 @@
+"""`spider status`: totals, hosts, and failures by cause."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from spider.frontier import queries
+from spider.frontier.database import Database, is_being_written
+from spider.frontier.job import SKIPPED, STATES
+from spider.wording import counted, size
+
+MOST_HOSTS = 20
+
+
+def status_of(db: Database) -> dict[str, Any]:
+    def empty() -> dict[str, int]:
+        return dict.fromkeys((*STATES, "pending", "files", "bytes"), 0)
+
+    totals, hosts = empty(), dict[str, dict[str, int]]()
+    for host, state, urls, waiting, files, stored in queries.host_totals(db):
+        for counts in (totals, hosts.setdefault(host, empty())):
+            counts[state] += urls
+            counts["pending"] += waiting
+            counts["files"] += files
+            counts["bytes"] += stored
+    causes = [
+        {"state": c.state, "reason": c.reason, "count": c.total, "incomplete": c.incomplete}
+        | {"examples": [{"url": url, "referrer": referrer} for url, referrer in c.examples]}
+        for c in queries.causes(db)
+    ]
+    return {
+        "seeds": db.recall("seeds", []),
+        "running": is_being_written(db.folder),
+        "finished": not totals["pending"] and not db.recall("running", False),
+        "totals": totals,
+        # A host that is only linked to is no part of the crawl.
+        "hosts": {
+            host: counts
+            for host, counts in hosts.items()
+            if any(counts[s] for s in STATES if s != SKIPPED)
+        },
+        "failures": [cause for cause in causes if cause["state"] != SKIPPED],
+        "skipped": [cause for cause in causes if cause["state"] == SKIPPED],
+        "changes": queries.change_totals(db),
+    }
+
+
+def phase_of(status: dict[str, Any]) -> str:
+    return "running" if status["running"] else "finished" if status["finished"] else "unfinished"
+
+
+def status_lines(status: dict[str, Any]) -> Iterator[str]:
+    totals = status["totals"]
+    yield (
+        f"The crawl is {phase_of(status)}: {counted(totals['files'], 'file')}, "
+        f"{size(totals['bytes'])}, {totals['pending']:,} pending"
+    )
+    yield ", ".join(f"{totals[state]:,} {state}" for state in STATES)
+    yield ""
+    yield f"{'files':>9} {'size':>9} {'pending':>9} {'failed':>7}  host"
+    hosts = sorted(status["hosts"].items(), key=lambda item: -item[1]["files"])
+    for host, n in hosts[:MOST_HOSTS]:
+        yield f"{n['files']:9,} {size(n['bytes']):>9} {n['pending']:9,} {n['failed']:7,}  {host}"
+    if hosts[MOST_HOSTS:]:
+        yield f"and {counted(len(hosts) - MOST_HOSTS, 'more host')}: --json lists them all"
+    for title, key in (("Failures and dead links:", "failures"), ("Left out:", "skipped")):
+        yield from ("", title) if status[key] else ()
+        for cause in status[key]:
+            yield f"{cause['count']:9,}  {cause['reason']}"
+            yield f"           such as {cause['examples'][0]['url'][:200]}"

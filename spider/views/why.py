@@ -1,0 +1,64 @@
+"""`spider why`: what became of a URL, how the crawl got there, and who links to it."""
+
+import os
+from collections.abc import Iterator
+
+from spider.content.links import Kind
+from spider.content.text import anchor_texts
+from spider.errors import SpiderError
+from spider.frontier import queries
+from spider.frontier.crawldb import CrawlDb
+from spider.frontier.queries import Row
+from spider.views.pages import inlinks, source_of
+from spider.views.records import find_row, timestamp
+from spider.wording import counted, size
+
+MOST_INLINKS = 100
+
+
+def explain(db: CrawlDb, typed: str) -> Iterator[str]:
+    if not (row := find_row(db, typed)):
+        raise SpiderError(f"{typed} is unknown: no page that was read links to it")
+    yield row.url
+    yield f"  {row.state}: {row.reason or 'not fetched yet'}"
+    facts = {
+        "leads to": row.location,
+        "file": row.path
+        and f"{os.path.join(db.folder, row.path)} ({row.media}, {size(row.size or 0)})",
+        "fetched": timestamp(row.fetched_at),
+        "due": timestamp(row.due_at),
+        "last update": row.change,
+    }
+    yield from (f"  {name}: {fact}" for name, fact in facts.items() if fact)
+
+    chain = _chain(db, row)
+    yield from ("", f"Reached at depth {row.depth}:")
+    yield f"  {chain[0].url} ({'a seed' if chain[0].kinds & Kind.SEED else 'named in robots.txt'})"
+    yield from (f"  -> {step.url}" for step in chain[1:])
+
+    total, sources = inlinks(db, [row.id], MOST_INLINKS)[row.id]
+    yield from ("", f"Linked from {counted(total, 'URL')}{':' if total else ''}")
+    for source in filter(None, (queries.row_of(db, id) for id in sources)):
+        yield f"  {source.url}  {_how(db, source, row)}".rstrip()
+    if total > len(sources):
+        yield f"  and {total - len(sources):,} more"
+
+
+def _chain(db: CrawlDb, row: Row) -> list[Row]:
+    steps = {row.url: row}
+    while (
+        row.referrer and row.referrer not in steps and (before := queries.row_of(db, row.referrer))
+    ):
+        row = steps[before.url] = before
+    return list(reversed(steps.values()))
+
+
+def _how(db: CrawlDb, source: Row, target: Row) -> str:
+    if source.location:
+        return "(redirects here)"
+    page, stored = source_of(db, source)
+    links = zip(stored.targets, stored.links, strict=True) if stored else ()
+    texts = dict.fromkeys(
+        t for id, link in links if id == target.id for t in anchor_texts(page, link)
+    )
+    return ", ".join(f'"{text}"' for text in texts)
