@@ -11,10 +11,12 @@ $(BIN)/python:
 
 .venv/.run: setup.cfg | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
+	@$(BIN)/python -m compileall -q spider
 	@touch $@
 
 .venv/.dev: setup.cfg | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[cluster,test,lint]'
+	@$(BIN)/python -m compileall -q spider
 	@touch $@ .venv/.run
 
 # URL travels in the environment, unexpanded, so that neither make nor the shell reads its $, & or '.

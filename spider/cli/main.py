@@ -1,5 +1,6 @@
 """Runs a command, and turns whatever goes wrong into one line and an exit status."""
 
+import gc
 import importlib
 import os
 import sys
@@ -14,7 +15,9 @@ INTERRUPTED = 130
 
 
 def run() -> NoReturn:
-    sys.exit(main(sys.argv[1:]))
+    status = main(sys.argv[1:])
+    gc.freeze()  # or the interpreter looks through every object once more before it exits
+    sys.exit(status)
 
 
 def main(argv: list[str]) -> int:

@@ -28,7 +28,7 @@ _INERT_ATTRIBUTE = (
     rf"""(?!(?:{"|".join(sorted(LINK_ATTRIBUTES))})=)[a-z-]++=(?:"[^"]*+"|'[^']*+'))"""
 )
 _INERT_TAG = (
-    rf"/[a-z0-9]++>|(?!a |{'|'.join(RAW_TEXT)}|plaintext|form)"
+    rf"(?!{'|'.join(RAW_TEXT)}|plaintext|form)"
     rf"[a-z][a-z0-9]*+(?:>|(?:{_INERT_ATTRIBUTE})*+ ?/?>)"
 )
 _NO_TAG = (
@@ -39,8 +39,9 @@ _PLAIN_ANCHOR = (
     rf"""<a(?:{_INERT_ATTRIBUTE})*+(?:{_SPACE}++href=(["'])([!$%(-~]*+)(?:#[^"']*+)?\1"""
     rf"(?:{_INERT_ATTRIBUTE})*+)?>"
 )
+_COMMONEST = r"""/[a-z0-9]++>|span class="[^"]*+">|[b-eghj-mo-ru-w][a-z]*+(?:>| class="[^"]*+">)"""
 _NEXT = re.compile(
-    rf"[^<]*+(?:<(?:{_INERT_TAG}|{_NO_TAG})[^<]*+)*+"
+    rf"[^<]*+(?:<(?:{_COMMONEST}|(?!a )(?:{_INERT_TAG}|{_NO_TAG}))[^<]*+)*+"
     rf"(?:{_PLAIN_ANCHOR}|(<([?!]?{_TAG_NAME}|!){_REST_OF_TAG})(>)?|\Z)",
     re.DOTALL,
 )

@@ -77,6 +77,7 @@ class Document:
     is_sitemap: bool = False
     nofollow: bool = False
     needs_server: bool = False
+    text: str | None = None  # kept only to spare the first write a second decoding
 
 
 class UnreadableError(Exception):

@@ -13,7 +13,7 @@ _HAS_ICONS = re.compile(r'"icons"\s*+:\s*+\[')
 def read(data: bytes, url: str, content_type: str, media: str) -> Document:
     """`media` is one of `types.READABLE`."""
     document = Document(encoding.codec_of(data, content_type, media))
-    text = encoding.decode(data, document.codec)
+    text = document.text = encoding.decode(data, document.codec)
     if media in types.MARKUP or media == types.CSS:
         document.repairs += encoding.label_for_offline(data, text, content_type, media)
     if media in types.MARKUP:

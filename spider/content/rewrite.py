@@ -1,12 +1,11 @@
 """Splices new links into the original bytes. Whatever is not edited stays as it was served."""
 
-import re
 from collections.abc import Iterable
 
 from spider.content import encoding
 from spider.content.links import Edit, Link, spell
 
-_ABSOLUTE = re.compile(r"https?://", re.I)
+_SCHEMES = ("http://", "https://")
 
 
 def rewrite(
@@ -14,23 +13,29 @@ def rewrite(
     codec: str,
     targets: Iterable[tuple[Link, str | None]],
     repairs: Iterable[Edit] = (),
+    text: str | None = None,
 ) -> bytes:
-    """Each target is a local reference, an absolute URL, or None to leave the link alone."""
-    text = encoding.decode(data, codec)
-    edits = set(repairs)
+    """Each target is a local reference, an absolute URL, or None to leave the link alone.
+
+    `text` is `data` decoded, if the caller has that. If nothing changes, `data` itself comes back.
+    """
+    text = text or encoding.decode(data, codec)
+    edits = list(repairs)
     for (_, syntax, length, starts, hindrances), target in targets:
         if not syntax or target is None:
             continue
+        is_online = target.startswith(_SCHEMES)
+        if hindrances and not is_online:
+            edits += ((start, end, "") for start, end in hindrances)
         written = text[starts[0] : starts[0] + length]
-        if hindrances and not _ABSOLUTE.match(target):
-            edits.update((start, end, "") for start, end in hindrances)
-        if written == target or (_ABSOLUTE.match(target) and _ABSOLUTE.match(written)):
+        if written == target or (is_online and written[:8].lower().startswith(_SCHEMES)):
             continue
+        new = spell(target, syntax)
         # A redirect's fragment holds only where the link has none of its own (RFC 9110, 10.2.2).
-        new, bare = spell(target, syntax), spell(target.partition("#")[0], syntax)
+        bare = spell(target.partition("#")[0], syntax) if "#" in target else new
         for start in starts:
             end = start + length
-            edits.add((start, end, bare if text.startswith("#", end) else new))
+            edits.append((start, end, bare if text[end : end + 1] == "#" else new))
     return splice(data, text, codec, sorted(edits)) if edits else data
 
 
@@ -39,7 +44,7 @@ def splice(data: bytes, text: str, codec: str, edits: list[Edit]) -> bytes:
     pieces: list[str] = []  # in threes: text to keep, text to drop, text to put in its place
     at = 0
     for start, end, new in edits:
-        if start >= at:
+        if start >= at:  # two links of one tag may both ask to drop an attribute
             pieces += text[at:start], text[start:end], new
             at = end
     pieces.append(text[at:])

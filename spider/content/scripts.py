@@ -10,8 +10,11 @@ MAX_GUESSES = 500  # for one script
 PACKAGE = 0  # in place of a kind: a bare specifier, which only an import map can resolve
 
 _STRINGS = r""""(?:[^"\\\n]++|\\.)*+"?|'(?:[^'\\\n]++|\\.)*+'?"""
-_TOKEN = re.compile(rf"//[^\n]*+|/\*.*?(?:\*/|\Z)|{_STRINGS}|[`/]", re.S)
-_TOKEN_IN_TEMPLATE = re.compile(_TOKEN.pattern + "|[{}]", re.S)
+# A string without a dot or a slash names no file. A search index has 100,000 of them.
+_DULL_STRINGS = r""""[^"\\\n./]*+"|'[^'\\\n./]*+'"""
+_MARKS = rf"//[^\n]*+|/\*.*?(?:\*/|\Z)|{_STRINGS}|[`/{{}}]"
+_TOKEN = re.compile(rf"""(?:[^"'`/]++|{_DULL_STRINGS})*+({_MARKS})""", re.S)
+_TOKEN_IN_TEMPLATE = re.compile(rf"""[^"'`/{{}}]*+({_MARKS})""", re.S)
 _TEMPLATE_TEXT = re.compile(r"(?:[^`\\$]++|\\.|\$(?!\{))*+(`|\$\{)?", re.S)
 _REGEX_LITERAL = re.compile(r"(?:[^/\\\[\n]++|\\.|\[(?:[^\]\\\n]++|\\.)*+\]?)*+/?")
 _BEFORE_REGEX = re.compile(r"(?:[(,=:\[!&|?{};>+*%~^-]|\breturn|\btypeof|\bcase|^)\Z")
@@ -21,7 +24,6 @@ _IS_PATH = re.compile(r"\.{0,2}/|https?:")
 _FILE = re.compile(
     r"(?:https?:)?[\w./@~%+:-]{0,300}[\w~-]\.(\w{2,11})(?:\?[\w=&.%-]{0,100})?(?=#|\Z)"
 )
-_NEEDS_SERVER = re.compile(r"(?:Worker|fetch)\((?!\))")
 _MAP_ENTRY = re.compile(r'"((?:[^"\\]++|\\.)*+)"(?:\s*+:\s*+"((?:[^"\\]++|\\.)*+)")?', re.S)
 
 
@@ -46,7 +48,7 @@ def looks_like_file(text: str) -> str | None:
 
 
 def needs_server(code: str) -> bool:
-    return bool(_NEEDS_SERVER.search(code))
+    return "new Worker(" in code or "fetch(" in code
 
 
 def find_in_import_map(text: str, prefixes: dict[str, str]) -> Iterator[Found]:
@@ -78,8 +80,8 @@ def _strings(code: str) -> Iterator[tuple[int, int]]:
     """The inside of each string, passing over comments and regular expressions."""
     braces: list[str] = []  # those open inside a template: "{", or "${" where its text goes on
     at = 0
-    while token := (_TOKEN_IN_TEMPLATE if braces else _TOKEN).search(code, at):
-        start, at = token.span()
+    while token := (_TOKEN_IN_TEMPLATE if braces else _TOKEN).match(code, at):
+        start, at = token.span(1)
         first = code[start]
         if first in "\"'":
             yield start + 1, at - 1
@@ -94,7 +96,7 @@ def _strings(code: str) -> Iterator[tuple[int, int]]:
             elif first == "`":
                 yield start + 1, at - 1
         # Only what stands before a slash tells a regular expression from a division.
-        elif token[0] == "/" and _BEFORE_REGEX.search(code[max(start - 20, 0) : start].rstrip()):
+        elif token[1] == "/" and _BEFORE_REGEX.search(code[max(start - 20, 0) : start].rstrip()):
             literal = _REGEX_LITERAL.match(code, at)
             assert literal
             at = literal.end()

@@ -111,22 +111,15 @@ class Recorder:
                 leads = relink.leads_of(db, targets, document.links, hopeful=True)
             written_at = db.tick()
 
-        original = None
-        if (
-            document
-            and data is not None
-            and (document.repairs or any(k.syntax for k in document.links))
-        ):
-            original = data
-            data = relink.for_offline(
-                data, document.codec, path, document.links, leads, document.repairs
-            )
+        if document and data is not None:
+            data = relink.for_offline(data, document, path, leads)
+        original = None if data is payload.data else payload.data
         if data is None:
             self._store.move_in(payload.file, path)
         else:
             self._store.write(path, data)
         file_digest = (
-            payload.digest if data is payload.data else hashlib.sha256(data or b"").hexdigest()
+            hashlib.sha256(data or b"").hexdigest() if original is not None else payload.digest
         )
         layout = layout_of(document) if document else ""
         self._tell_plugins(job, result, payload, path)

@@ -11,10 +11,11 @@ from spider.content.types import PAGES, READABLE
 from spider.engine.trace import NO_TRACE, Tracer
 from spider.frontier.database import Database
 from spider.frontier.documents import Documents
-from spider.frontier.job import QUEUED, Job
+from spider.frontier.job import FAILED, QUEUED, Job
 from spider.frontier.schedule import AFTER_FAILURE
 
 MAX_CACHED = 60_000
+ROWS_AT_ONCE = 32
 
 JOB_COLUMNS = (
     "id, url, host, kinds, depth, priority, weight, hops, context,"
@@ -42,6 +43,11 @@ class Known:
         """It has no copy yet, but links are written as if it had: see `mirror.relink`."""
         return self.waiting and self.state == QUEUED and not self.path
 
+    @property
+    def lead(self) -> tuple[object, ...]:
+        """All that decides how a link to it is written."""
+        return self.path, self.location, self.is_expected
+
 
 class Copy(NamedTuple):
     path: str
@@ -65,6 +71,23 @@ class Ending(NamedTuple):
     change: str | None = None
     interval: float | None = None
     due_at: float | None = None
+
+
+_INSERT = (
+    "INSERT INTO urls (id, url, host, kinds, depth, priority, weight, hops, context, referrer,"
+    " state, reason, pass, waiting, incomplete) VALUES "
+)
+_ONE_ROW = f"({', '.join('?' * 15)})"
+_SET_ENDING = (
+    ", ".join(f"{name} = ?" for name in Ending._fields)
+    # It may be fetched twice in one pass, and the first time's change must stand.
+    .replace("change = ?", "change = coalesce(?, change)")
+    + ", waiting = 0, leased_until = NULL, pass = ?, moved_at = max(moved_at, ?) WHERE id = ?"
+)
+_FINISH = f"UPDATE urls SET {_SET_ENDING}"
+_FINISH_WITH_COPY = (
+    f"UPDATE urls SET {' = ?, '.join(Copy._fields)} = ?, must_read = 0, {_SET_ENDING}"
+)
 
 
 class CrawlDb(Database):
@@ -126,33 +149,21 @@ class CrawlDb(Database):
     # Changing them
 
     def insert(self, rows: list[tuple[Job, int | None, str, str | None]]) -> None:
-        """Each with its referrer, state and reason."""
-        values = [
-            (
-                *(j.id, j.url, j.host, j.kinds, j.depth, j.priority, j.weight, j.hops, j.context),
-                *rest,
-            )
-            for j, *rest in rows
-        ]
-        self.run(
-            "INSERT INTO urls (id, url, host, kinds, depth, priority, weight, hops, context,"
-            " referrer, state, reason, waiting, incomplete, pass) SELECT "
-            + ", ".join(f"json_extract(value, '$[{n}]')" for n in range(12))
-            + ", json_extract(value, '$[10]') = 'queued', json_extract(value, '$[10]') = 'failed',"
-            " ? FROM json_each(?)",
-            self.current_pass,
-            json.dumps(values),
-        )
+        """Each with its referrer, state and reason. Many go in one statement, to keep the GIL."""
+        for at in range(0, len(rows), ROWS_AT_ONCE):
+            values: list[object] = []
+            for job, referrer, state, reason in (batch := rows[at : at + ROWS_AT_ONCE]):
+                values += job.id, job.url, job.host, job.kinds, job.depth, job.priority, job.weight
+                values += job.hops, job.context, referrer, state, reason, self.current_pass
+                values += int(state == QUEUED), int(state == FAILED)
+            self.run(_INSERT + ", ".join([_ONE_ROW] * len(batch)), *values)
 
-    def update(self, known: Known, as_expected: bool = False, **columns: object) -> None:
-        """Set columns of a row, and note if links to it must now be written differently.
-
-        They need not be if it was saved `as_expected`: under the name that they already use.
-        """
-        before = known.path, known.location, known.is_expected
+    def update(self, known: Known, **columns: object) -> None:
+        """Set columns of a row, and note if links to it must now be written differently."""
+        before = known.lead
         for name in columns.keys() & Known.__slots__:
             setattr(known, name, columns[name])
-        if not as_expected and before != (known.path, known.location, known.is_expected):
+        if known.lead != before:
             columns["moved_at"] = self.tick()
         self.run(
             f"UPDATE urls SET {' = ?, '.join(columns)} = ? WHERE id = ?",
@@ -161,17 +172,19 @@ class CrawlDb(Database):
         )
 
     def finish(self, known: Known, ending: Ending, copy: Copy | None, as_expected: bool) -> None:
-        columns = ending._asdict() | (copy._asdict() | {"must_read": False} if copy else {})
-        if not ending.change:
-            del columns["change"]  # it may have been fetched twice in one pass
-        columns["pass"] = self.current_pass
+        """`as_expected`: it was saved under the name that links to it already use."""
+        before = known.lead
+        known.state, known.location, known.waiting = ending.state, ending.location, False
         known.fetched = ending.fetched_at is not None
-        self.update(known, as_expected, waiting=False, leased_until=None, **columns)
+        known.path = copy.path if copy else known.path
+        moved_at = 0 if as_expected or known.lead == before else self.tick()
+        sql = _FINISH_WITH_COPY if copy else _FINISH
+        self.run(sql, *(copy or ()), *ending, self.current_pass, moved_at, known.id)
 
     def queue(self, known: Known, priority: int) -> Job:
         state = known.state if known.fetched and known.state != "skipped" else QUEUED
         columns = {"pass": self.current_pass} | ({"reason": None} if state == QUEUED else {})
-        self.update(known, False, waiting=True, state=state, priority=priority, **columns)
+        self.update(known, waiting=True, state=state, priority=priority, **columns)
         return Job(*self.run(f"SELECT {JOB_COLUMNS} FROM urls WHERE id = ?", known.id).fetchone())
 
     def load_jobs(self, host: str, passing_over: list[int], most: int) -> list[Job]:

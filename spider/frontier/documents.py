@@ -45,6 +45,14 @@ class Documents:
             return Stored(_unpack(targets), codec, list(map(Link._make, links)), edits, data)
         return None
 
+    def file_that_is_original(self, id: int) -> tuple[str, str] | None:
+        """The path and digest of a document that has no original here."""
+        sql = "SELECT path, digest FROM documents JOIN urls USING (id) WHERE id = ? AND typeof(original) = 'null'"
+        return next(iter(self._db.run(sql, id).fetchall()), None)
+
+    def keep_original(self, id: int, original: bytes) -> None:
+        self._db.run("UPDATE documents SET original = ? WHERE id = ?", original, id)
+
     def has(self, id: int) -> bool:
         return bool(self._db.value("SELECT 1 FROM documents WHERE id = ?", id))
 

@@ -181,7 +181,7 @@ class Intake:
         if not (closer or new_kinds):
             return False
         columns = {"depth": depth, "referrer": source.id} if closer else {}
-        self._db.update(known, False, kinds=known.kinds | kind, linked=True, **columns)
+        self._db.update(known, kinds=known.kinds | kind, linked=True, **columns)
         if not known.waiting and known.state == SKIPPED and (new_kinds or not known.fetched):
             state, reason = self._verdict(known.url, known.kinds, known.depth)
             if state == QUEUED:

@@ -58,7 +58,7 @@ CREATE TABLE documents (
     written_at INTEGER NOT NULL,        -- a tick, to compare with moved_at
     targets BLOB NOT NULL,              -- ids of urls, 8 bytes each, little-endian
     layout TEXT NOT NULL,               -- JSON: codec, a Link for each target, repairs
-    original BLOB                       -- as served; NULL if no link in it can be rewritten
+    original BLOB                       -- as served; NULL while its file is still that
 );
 
 -- Every file and folder name given out, by the key under which a case-blind disk would file it.

@@ -18,6 +18,7 @@ _PLAIN = re.compile(r"[\w~-][\w.~-]{0,99}(?<!\.)", re.A)
 # What some system forbids, hides or changes. \udc80 and up stand for bytes that are not UTF-8.
 _UNSAFE = re.compile(r'[\0-\x1f\x7f-\x9f<>:"/\\|?*#\udc80-\udcff]|^[. ]|[. ]\Z')
 _DEVICE = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d) *(?=\.|\Z)", re.I)
+_PLAIN_PAGE = re.compile(r"[^?]*/(?!(?i:con|prn|aux|nul|com\d|lpt\d)\.)[\w-]{1,100}\.html", re.A)
 _PLAIN_HREF = re.compile(r"[\w./~@=+-]*", re.A)
 # A browser or a static host runs, or refuses, a file by these endings.
 _ACTIVE = types.PROGRAM_ENDINGS.union(*(types.ENDINGS[t] for t in (*types.PAGES, types.SVG)))
@@ -25,6 +26,9 @@ _MUST_MATCH = (*types.PAGES, types.SVG, types.CSS, types.SCRIPT, "application/pd
 
 
 def name_for(url: str, media: str) -> str:
+    if media == types.HTML and _PLAIN_PAGE.fullmatch(url):  # a short cut to the answer below
+        folders, _, name = url.partition("://")[2].rpartition("/")
+        return f"{_folders(folders)}/{name}"
     path, mark, query = url.partition("://")[2].partition("?")
     folders, _, last = path.rpartition("/")
     name = _safe(last) if last else "index"
@@ -43,7 +47,8 @@ def name_for(url: str, media: str) -> str:
 
 
 def expected_name(url: str) -> str:
-    return name_for(url, types.expected_type(url))
+    is_plain = url.endswith(".html") and "?" not in url
+    return name_for(url, types.HTML if is_plain else types.expected_type(url))
 
 
 def host_folder(host: str) -> str:
@@ -65,15 +70,23 @@ def key_of(path: str) -> str:
     return unicodedata.normalize("NFD", unicodedata.normalize("NFD", path).upper().casefold())
 
 
-@lru_cache(16_384)
 def reference(from_folder: str, to_file: str) -> str:
     """A relative URL. `from_folder` ends in a slash, or is empty for the top."""
+    to_folder, slash, name = to_file.rpartition("/")
+    return _way(from_folder, to_folder + slash) + _as_href(name)
+
+
+@lru_cache(16_384)
+def _way(from_folder: str, to_folder: str) -> str:
     up = 0
-    while not to_file.startswith(from_folder):
+    while not to_folder.startswith(from_folder):
         from_folder = from_folder[: from_folder.rfind("/", 0, -1) + 1]
         up += 1
-    rest = to_file[len(from_folder) :]
-    return "../" * up + (rest if _PLAIN_HREF.fullmatch(rest) else quote(rest, safe="/@=+"))
+    return "../" * up + _as_href(to_folder[len(from_folder) :])
+
+
+def _as_href(path: str) -> str:
+    return path if _PLAIN_HREF.fullmatch(path) else quote(path, safe="/@=+")
 
 
 def _ending_suits(ending: str, media: str) -> bool:

@@ -8,10 +8,12 @@ before one of their targets moved are written again, from their original bytes.
 
 import hashlib
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 
-from spider.content.links import Edit, Kind, Link
+from spider.content.links import Document, Kind, Link
 from spider.content.rewrite import rewrite
 from spider.frontier.crawldb import CrawlDb, Known
+from spider.frontier.documents import Stored
 from spider.frontier.traps import MAX_REDIRECTS
 from spider.mirror.names import expected_name, reference
 from spider.mirror.store import Store
@@ -36,26 +38,27 @@ def lead_of(db: CrawlDb, known: Known, *, hopeful: bool) -> Lead:
     return (last_copy, "") if last_copy else (None, known.url)
 
 
-def for_offline(
-    original: bytes,
-    codec: str,
-    path: str,
-    links: list[Link],
-    leads: list[Lead],
-    repairs: list[Edit],
-) -> bytes:
-    folder = path[: path.rindex("/") + 1]
-    targets = [reference(folder, file) + rest if file else rest for file, rest in leads]
-    return rewrite(original, codec, zip(links, targets, strict=True), repairs)
-
-
 def leads_of(
     db: CrawlDb, targets: Iterable[Known], links: list[Link], *, hopeful: bool
 ) -> list[Lead]:
     return [
-        (None, known.url) if link.kind == Kind.LIVE else lead_of(db, known, hopeful=hopeful)
+        (None, known.url)
+        if link.kind == Kind.LIVE
+        else (known.path, "")
+        if known.path and not known.location  # most links, so they are spared the call
+        else lead_of(db, known, hopeful=hopeful)
         for known, link in zip(targets, links, strict=True)
     ]
+
+
+def for_offline(original: bytes, layout: Document | Stored, path: str, leads: list[Lead]) -> bytes:
+    """What the file at `path` should hold. That is `original` itself if no link changes."""
+    folder = path[: path.rindex("/") + 1]
+    targets = [reference(folder, file) + rest if file else rest for file, rest in leads]
+    text = layout.text if isinstance(layout, Document) else None
+    return rewrite(
+        original, layout.codec, zip(layout.links, targets, strict=True), layout.repairs, text
+    )
 
 
 def relink(db: CrawlDb, store: Store, progress: Callable[[int, int], None]) -> None:
@@ -64,13 +67,15 @@ def relink(db: CrawlDb, store: Store, progress: Callable[[int, int], None]) -> N
     # Links to what still waits now go to the live site. Stamped later than `now`, those URLs
     # make the same pages stale again at the end of the run that fetches them.
     db.mark_expected_as_moved(db.tick())
-    db.commit()
     moved = db.moved_since(db.recall("relinked_at", 0))
     stale = [
         id
         for id, written_at, targets in (db.documents.all_targets() if moved else ())
         if any(moved[target] > written_at for target in moved.keys() & targets)
     ]
+    for id in stale:
+        _keep_original(db, store, id)
+    db.commit()  # before any file is overwritten
     for done, id in enumerate(stale):
         progress(done, len(stale))
         db.make_room()
@@ -79,15 +84,24 @@ def relink(db: CrawlDb, store: Store, progress: Callable[[int, int], None]) -> N
     db.commit()
 
 
+def _keep_original(db: CrawlDb, store: Store, id: int) -> None:
+    """Until a page's links first change, its file is the only copy of what was served."""
+    if found := db.documents.file_that_is_original(id):
+        path, digest = found
+        with suppress(FileNotFoundError), open(store.path(path), "rb") as file:
+            if hashlib.sha256(data := file.read()).hexdigest() == digest:
+                db.documents.keep_original(id, data)
+
+
 def _write_again(db: CrawlDb, store: Store, id: int) -> None:
     stored = db.documents.get(id)
-    if not stored or stored.original is None:
+    if not stored or stored.original is None:  # someone changed its file: an update will mend it
         return
     entries = db.by_ids([id, *stored.targets])
     path = entries[id].path
     assert path
     leads = leads_of(db, map(entries.__getitem__, stored.targets), stored.links, hopeful=False)
-    data = for_offline(stored.original, stored.codec, path, stored.links, leads, stored.repairs)
+    data = for_offline(stored.original, stored, path, leads)
     db.update(entries[id], file_digest=hashlib.sha256(data).hexdigest())
     # Compare with the file, not the digest: a killed run may have changed the one without the other.
     store.write_if_different(path, data)

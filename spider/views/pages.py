@@ -8,16 +8,21 @@ from spider.frontier.documents import Stored
 from spider.frontier.queries import Row
 
 
+def original_of(db: CrawlDb, row: Row, stored: Stored | None) -> bytes:
+    """A saved file as it was served. The offsets of its links refer to this."""
+    if stored and stored.original is not None:
+        return stored.original
+    try:
+        with open(f"{db.folder}/{row.path}", "rb") as file:
+            return file.read()
+    except FileNotFoundError:
+        return b""
+
+
 def source_of(db: CrawlDb, row: Row) -> tuple[str, Stored | None]:
-    """A saved file's text as it was served; the offsets of its links refer to this."""
+    """The same as text."""
     stored = db.documents.get(row.id)
-    data = stored.original if stored else None
-    if data is None:  # relinking never changes such a file
-        try:
-            with open(f"{db.folder}/{row.path}", "rb") as file:
-                data = file.read()
-        except FileNotFoundError:
-            data = b""
+    data = original_of(db, row, stored)
     codec = (
         stored.codec if stored else encoding.codec_of(data, row.content_type or "", row.media or "")
     )

@@ -1,5 +1,6 @@
 """How `spider serve` maps its own paths to the mirror's URLs, and what it answers for each."""
 
+import hashlib
 import re
 
 from spider.content import encoding, types
@@ -11,6 +12,7 @@ from spider.frontier import queries
 from spider.frontier.crawldb import CrawlDb, Known
 from spider.frontier.queries import Row
 from spider.mirror.relink import lead_of
+from spider.views.pages import original_of
 from spider.views.records import find_row
 
 OWN = "/_spider/"
@@ -72,9 +74,12 @@ class Site:
     def document(self, db: CrawlDb, row: Row) -> bytes | None:
         """The page as it was served, but for links that name a host. None if its file will do."""
         stored = db.documents.get(row.id)
-        if not stored or stored.original is None:
+        if not stored or not (stored.repairs or any(link.syntax for link in stored.links)):
             return None
-        text, entries = encoding.decode(stored.original, stored.codec), db.by_ids(stored.targets)
+        original = original_of(db, row, stored)
+        if stored.original is None and hashlib.sha256(original).hexdigest() != row.digest:
+            return None  # someone has changed the file, so our offsets no longer hold
+        text, entries = encoding.decode(original, stored.codec), db.by_ids(stored.targets)
         targets = []
         for id, link in zip(stored.targets, stored.links, strict=True):
             known = entries[id]
@@ -90,7 +95,7 @@ class Site:
             else:
                 targets.append((link, self.link_to(db, known)))
         repairs = [self._for_server(edit, text, row) for edit in stored.repairs]
-        return rewrite(stored.original, stored.codec, targets, filter(None, repairs))
+        return rewrite(original, stored.codec, targets, filter(None, repairs), text)
 
     def _for_server(self, edit: Edit, text: str, row: Row) -> Edit | None:
         """Routers need their <base>, so it loses only the host. Charset labels are not needed."""
