@@ -92,7 +92,7 @@ def search(arguments: Namespace) -> int:
         raise UsageError("give some words to search for")
 
     def progress(done: int, total: int) -> None:
-        if total >= 50 and done % (total // 5) == 0:
+        if total >= 50 and done % max(total // 5 + 1, 250) == 0:
             tell(f"Indexing: {done:,} of {total:,} pages")
 
     with _opened(arguments) as db, Index(db, progress) as index:

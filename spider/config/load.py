@@ -25,14 +25,16 @@ def load_settings(
         # This file merely lies in the working folder. It may be someone else's, or for another site.
         if from_file.pop("plugin", None) and "plugin" not in flags:
             say(f"The plug-ins in {path} are not loaded: add --config {path} to allow them.")
-        if from_file.get("header") and "header" not in flags:
+        if secrets := [name for name in ("header", "cookies") if name in from_file.keys() - flags]:
             from spider.config.seeds import read_seeds
             from spider.content.urls import host_of
 
             own = read_seeds(from_file.get("url", []), from_file.get("seeds"))
-            from_file["header_hosts"] = [host_of(seed.url) for seed in own]
+            from_file["only_for"] = {name: [host_of(seed.url) for seed in own] for name in secrets}
             if not own:
-                say(f"The headers in {path} are not sent: give it a url, or add --config {path}.")
+                say(
+                    f"The credentials in {path} are not sent: give it a url, or add --config {path}."
+                )
     for rivals in (("url", "seeds"), ("quiet", "verbose"), ("refresh", "due")):
         if any(flags.get(name) for name in rivals):
             from_file = {name: value for name, value in from_file.items() if name not in rivals}

@@ -129,8 +129,8 @@ class Settings:
     cluster: str | None = _one(OUTPUT, "ADDRESS", values.word, "",
         "crawl in rounds on a Dask scheduler, or on N processes here with local:N")
 
-    # Not an option: if set, the only hosts that may be sent `header`. See `load.load_settings`.
-    header_hosts: list[str] | None = None
+    # Not an option: the only hosts that `header` or `cookies` may reach. See `load.load_settings`.
+    only_for: dict[str, list[str]] = field(default_factory=dict)
 # fmt: on
 
 

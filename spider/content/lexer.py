@@ -39,7 +39,9 @@ _PLAIN_ANCHOR = (
     rf"""<a(?:{_INERT_ATTRIBUTE})*+(?:{_SPACE}++href=(["'])([!$%(-~]*+)(?:#[^"']*+)?\1"""
     rf"(?:{_INERT_ATTRIBUTE})*+)?>"
 )
-_COMMONEST = r"""/[a-z0-9]++>|span class="[^"]*+">|[b-eghj-mo-ru-w][a-z]*+(?:>| class="[^"]*+">)"""
+_COMMONEST = (
+    r"""/[a-z0-9]++>|span class="[^"]*+">|p>|[b-eghj-moqru-w][a-z]*+(?:>| class="[^"]*+">)"""
+)
 _NEXT = re.compile(
     rf"[^<]*+(?:<(?:{_COMMONEST}|(?!a )(?:{_INERT_TAG}|{_NO_TAG}))[^<]*+)*+"
     rf"(?:{_PLAIN_ANCHOR}|(<([?!]?{_TAG_NAME}|!){_REST_OF_TAG})(>)?|\Z)",

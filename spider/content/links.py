@@ -79,6 +79,11 @@ class Document:
     needs_server: bool = False
     text: str | None = None  # kept only to spare the first write a second decoding
 
+    def add_unwritten(self, url: str, kind: int) -> None:
+        """A link that has no place in the text to rewrite."""
+        self.urls.append(url)
+        self.links.append(Link(kind, Syntax.FIXED, 0, []))
+
 
 class UnreadableError(Exception):
     """A document is past one of the stated limits."""

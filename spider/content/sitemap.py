@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 from lxml import etree
 
-from spider.content.links import MAX_LINKS, Document, Kind, Link, Syntax, UnreadableError
+from spider.content.links import MAX_LINKS, Document, Kind, UnreadableError
 from spider.content.urls import resolve
 
 MAX_SIZE = 52_428_800  # the protocol's own limit, after decompression
@@ -61,8 +61,7 @@ def _add(document: Document, location: str, kind: int, last_modified: str) -> No
         return
     if len(document.urls) == MAX_LINKS:
         raise UnreadableError(f"more than {MAX_LINKS:,} different links")
-    document.urls.append(url)
-    document.links.append(Link(kind, Syntax.FIXED, 0, []))
+    document.add_unwritten(url, kind)
     try:
         moment = datetime.fromisoformat(last_modified.strip())
     except ValueError:

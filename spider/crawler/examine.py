@@ -8,7 +8,7 @@ from urllib.parse import quote
 from spider.config.options import Settings
 from spider.config.plugins import Page, Plugins
 from spider.content import sitemap, types
-from spider.content.links import Document, Kind, Link, Syntax, UnreadableError
+from spider.content.links import Document, Kind, UnreadableError
 from spider.content.markup import says_nofollow
 from spider.content.read import read
 from spider.content.urls import resolve
@@ -146,10 +146,7 @@ class Examiner:
                 document = document or Document(base=url)
                 if target := resolve(document.base, reference):
                     is_asset = types.ending_of(target) in types.ASSET_ENDINGS
-                    document.urls.append(target)
-                    document.links.append(
-                        Link(Kind.ASSET if is_asset else Kind.PAGE, Syntax.FIXED, 0, [])
-                    )
+                    document.add_unwritten(target, Kind.ASSET if is_asset else Kind.PAGE)
         return document
 
     def _obey_nofollow(self, document: Document, response: Response) -> None:

@@ -160,9 +160,15 @@ class Recorder:
             source.context = json.dumps([document.base, document.import_prefixes])
             alike = partial(likeness, payload.data or b"", job.url)
             source.cut = lambda new: self._traps.cut(job.url, depth, new, alike)
+        from_script = source.context and (document.packages or document.guesses)
+        page, prefixes = json.loads(source.context or "") if from_script else ("", {})
+        for package in document.packages:  # only the page's import map says where they are
+            prefix = max(filter(package.startswith, prefixes), key=len, default=None)
+            if prefix and (url := resolve(page, prefixes[prefix] + package[len(prefix) :])):
+                document.add_unwritten(url, Kind.ASSET)
         targets = self._intake.admit(source, document.urls, [link.kind for link in document.links])
-        if document.guesses or document.packages:
-            self._take_script_links(job, source, document)
+        if document.guesses:
+            self._guess(job, source, document, page)
         for known, url in (
             zip(targets, document.urls, strict=True) if document.last_modified else ()
         ):
@@ -173,15 +179,9 @@ class Recorder:
             self._db.remember("needs_server", True)
         return targets
 
-    def _take_script_links(self, job: Job, source: Source, document: Document) -> None:
-        page, prefixes = json.loads(source.context) if source.context else ("", {})
-        for package in document.packages:
-            prefix = max(filter(package.startswith, prefixes), key=len, default=None)
-            if prefix and (url := resolve(page, prefixes[prefix] + package[len(prefix) :])):
-                self._intake.guess(source, [url])
-        if self._settings.no_guess or (
-            job.hops >= traps.MAX_GUESS_HOPS and job.kinds == Kind.GUESS
-        ):
+    def _guess(self, job: Job, source: Source, document: Document, page: str) -> None:
+        is_far_fetched = job.kinds == Kind.GUESS and job.hops >= traps.MAX_GUESS_HOPS
+        if self._settings.no_guess or is_far_fetched:
             return
         bases = [base for base in (document.base, page, self._scope.root_of(job.url)) if base]
         for text in document.guesses:

@@ -117,7 +117,7 @@ class Requests:
         trusted = [o for o in (origin_text, f"http://{host}") if o in self.access.origins]
         if login := next(filter(None, map(self.access.logins.get, trusted)), None):
             headers["Authorization"] = login
-        if trusted and (settings.header_hosts is None or host in settings.header_hosts):
+        if trusted and host in settings.only_for.get("header", [host]):
             for line in settings.header:
                 name, _, value = line.partition(": ")
                 headers[name.title()] = value
@@ -204,7 +204,8 @@ def _partial_downloads(spool: str) -> dict[str, str]:
     partial = {}
     for entry in os.scandir(spool):
         key, _, validator = entry.name.partition(".")
-        if len(key) == 32 and validator and entry.stat().st_size:
+        if len(key) == 32 and validator and (size := entry.stat().st_size) > 1:
+            os.truncate(entry.path, size - 1)  # it may be whole, and a range must not be empty
             partial[key] = entry.path
         elif entry.is_file():
             os.unlink(entry.path)

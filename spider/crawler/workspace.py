@@ -17,7 +17,7 @@ from spider.crawler.requests import Access, check_proxies, has_credentials, read
 from spider.engine.trace import NO_TRACE, Tracer
 from spider.errors import SpiderError, UsageError
 from spider.frontier import graph, review
-from spider.frontier.cookies import read_cookie_file
+from spider.frontier.cookies import cookies_for, read_cookie_file
 from spider.frontier.crawldb import CrawlDb
 from spider.frontier.database import has_mirror
 from spider.frontier.intake import Intake, Source
@@ -77,6 +77,8 @@ class Workspace:
         self.scope = Scope(settings, self.plugins)
         self.seeds = read_seeds(settings.url, settings.seeds)
         cookies = read_cookie_file(settings.cookies) if settings.cookies else []
+        if "cookies" in settings.only_for:
+            cookies = cookies_for(settings.only_for["cookies"], cookies)
         certificates = read_certificates(settings.ca_file)
         check_proxies(settings)
         no_seeds = UsageError(

@@ -2,10 +2,12 @@
 
 import threading
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from spider.config.text import numbered_lines
+from spider.content.urls import split_host
 from spider.errors import UsageError
 
 if TYPE_CHECKING:
@@ -128,6 +130,13 @@ def read_cookie_file(path: str) -> list[Cookie]:
                 Cookie(domain, folder, secure.upper() == "TRUE", expires, wire_name, wire_value)
             )
     return cookies
+
+
+def cookies_for(hosts: Iterable[str], cookies: list[Cookie]) -> list[Cookie]:
+    """Those that could be sent to one of these hosts."""
+    names = {f".{_jar_domain(split_host(host)[0], subdomains=False)}" for host in hosts}
+    domains = {name[at:] for name in names for at, char in enumerate(name) if char == "."}
+    return [cookie for cookie in cookies if f".{cookie.domain.lstrip('.')}" in domains]
 
 
 def _jar_domain(domain: str, subdomains: bool) -> str:

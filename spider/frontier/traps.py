@@ -52,9 +52,13 @@ class Traps:
 
     def cut(self, page: str, depth: int, new: list[str], likeness: Callable[[], int]) -> set[str]:
         """Which of a page's new links are not to be followed. Pages alike share a `likeness`."""
-        suspects = {
-            url: why for url in new if self._limit and (why := _suspicion(page, depth, url))
-        }
+        if not self._limit:
+            return set()
+        # /a/b/ links to /a/b/b/: the server may give one page, with its relative links, for any path.
+        folder = folder_of(page)
+        name = folder[:-1].rpartition("/")[2]
+        nests = not name.isdigit() and any(url.startswith(f"{folder}{name}/") for url in new)
+        suspects = {url: why for url in new if (why := _suspicion(page, depth, url, nests))}
         if not suspects:
             return set()
         if max(len(self._seen), len(self._parameter_lists)) > MAX_REMEMBERED:
@@ -81,7 +85,7 @@ class Traps:
         return names not in lists
 
 
-def _suspicion(page: str, depth: int, url: str) -> tuple[str, int] | None:
+def _suspicion(page: str, depth: int, url: str, nests: bool) -> tuple[str, int] | None:
     """The budget that this link would be charged to, and how many times the limit that holds."""
     target = target_of(url)
     path, _, query = url.partition("?")
@@ -93,6 +97,6 @@ def _suspicion(page: str, depth: int, url: str) -> tuple[str, int] | None:
         return path, 1 if query.count("&") > 1 else 10  # two parameters are often a real catalogue
     if url.startswith(folder := folder_of(page)):
         added = path[len(folder) :].split("/")[:-1]
-        if any(f"/{segment}/" in target_of(folder) for segment in added):
+        if nests or any(f"/{segment}/" in target_of(folder) for segment in added):
             return "repeats", 1
     return ("depth", 1) if depth >= SUSPECT_DEPTH else None

@@ -12,6 +12,7 @@ from spider.crawler.monitor import Monitor
 from spider.crawler.requests import names_for
 from spider.crawler.workspace import Workspace, explaining_disk_errors
 from spider.frontier import leases, review
+from spider.frontier.cookies import cookies_for
 from spider.frontier.database import state_path
 from spider.frontier.job import Job
 from spider.rounds.segment import Order, job_as_json, write_order
@@ -99,8 +100,6 @@ def make_order(space: Workspace, jobs: list[Job]) -> Order:
         if memory.pop("pass", None) != db.current_pass:
             memory.update(pages=0, wrong_guesses=0)
     origins = [origin for origin in access.origins if host_of(f"{origin}/") in hosts]
-    names = [f".{split_host(host)[0]}" for host in hosts]
-    names += [f"{name}.local" for name in names]  # see `cookies._jar_domain`
     return Order(
         id=f"{time.strftime('%Y%m%d%H%M%S', time.gmtime())}-{uuid.uuid4().hex[:8]}",
         mirror=mirror_id(space),
@@ -117,14 +116,7 @@ def make_order(space: Workspace, jobs: list[Job]) -> Order:
         schemes={
             host: scheme for host in hosts if (scheme := space.scope.canonical.schemes.get(host))
         },
-        cookies=[
-            cookie
-            for cookie in space.secrets.cookies.all()
-            if any(
-                name.endswith("." + cookie.domain.lstrip(".").replace("[", "").replace("]", ""))
-                for name in names
-            )
-        ],
+        cookies=cookies_for(hosts, space.secrets.cookies.all()),
         hosts=hosts,
         urls=list(map(job_as_json, jobs)),
     )

@@ -109,6 +109,7 @@ class Index:
             title, spans = _unmarked(self._sql.execute(marked, (match, id)).fetchone()[0])
             # A page whose title is little but the query is the page about it.
             coverage = sum(end - start for start, end in spans) / max(len(title), 1)
+            coverage *= min(len(spans) / len(terms), 1) ** 2
             ranked.append((value * (1 + 2 * coverage), id, url, title, path))
         ranked.sort(key=lambda entry: -entry[0])
         cut = f"SELECT snippet(words, 2, '{_OPEN}', '{_CLOSE}', '…', 32) FROM words WHERE words MATCH ? AND rowid = ?"
