@@ -1,0 +1,105 @@
+import os
+import shutil
+import ssl
+
+import pytest
+import trustme
+from hypothesis import HealthCheck, settings
+
+import spider
+from spider.frontier import pace
+from tests.support.network import NameServer
+from tests.support.web import Site
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.register_profile(
+    "fuzz", settings.get_profile("seeded"), derandomize=False, max_examples=20_000
+)
+settings.load_profile(os.environ.get("SPIDER_HYPOTHESIS", "seeded"))
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """No proxy or spider.conf of the developer's applies, and retries in this process are quick."""
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(pace, "FIRST_BACKOFF", 0.01)
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+@pytest.fixture
+def crawl(out):
+    def crawl(*sites, **options):
+        urls = [site if isinstance(site, str) else site.url() for site in sites]
+        return spider.crawl(urls, **{"out": out} | options)
+
+    return crawl
+
+
+def _factory(make):
+    made = []
+    yield lambda *arguments, **options: made.append(make(*arguments, **options)) or made[-1]
+    for server in made:
+        server.close()
+
+
+@pytest.fixture
+def serve():
+    yield from _factory(Site)
+
+
+@pytest.fixture
+def name_server():
+    yield from _factory(NameServer)
+
+
+@pytest.fixture
+def certify(tmp_path):
+    """Gives a server's TLS context for some names. The authority is in ./ca.pem."""
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+
+    def certify(*names):
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        authority.issue_cert(*names).configure_cert(context)
+        return context
+
+    return certify
+
+
+@pytest.fixture(scope="session")
+def browser():
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on PATH")
+    from playwright.sync_api import sync_playwright
+
+    flags = [
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+        "--disable-quic",
+        "--no-proxy-server",
+    ]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=flags)
+
+
+@pytest.fixture
+def tab(browser):
+    """A page that notes its console errors in `errors` and its requests in `requested`."""
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.errors, page.requested = [], []
+        page.on("pageerror", lambda error: page.errors.append(str(error)))
+        page.on("console", lambda line: line.type == "error" and page.errors.append(line.text))
+        page.on("request", lambda request: page.requested.append(request.url))
+        yield page

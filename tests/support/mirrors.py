@@ -1,0 +1,59 @@
+"""Running the command, and looking at what it left."""
+
+import subprocess
+import sys
+from pathlib import Path
+from urllib.parse import unquote, urljoin, urlsplit
+
+import lxml.html
+
+import spider
+
+COMMAND = [sys.executable, "-m", "spider"]
+
+
+def run(*arguments, **options):
+    done = subprocess.run(
+        [*COMMAND, *map(str, arguments)], capture_output=True, text=True, **options
+    )
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def start(*arguments, **options):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen([*COMMAND, *map(str, arguments)], text=True, **pipes | options)
+
+
+def files(out):
+    """What the mirror holds, `.spider/` aside."""
+    paths = (path for path in Path(out).rglob("*") if path.is_file())
+    found = {str(path.relative_to(out)): path for path in paths}
+    return {
+        name: path.read_bytes() for name, path in found.items() if not name.startswith(".spider/")
+    }
+
+
+def records(out):
+    """By path and query."""
+    with spider.Mirror(out) as mirror:
+        return {"/" + record.url.split("/", 3)[3]: record for record in mirror.urls()}
+
+
+def record(out, url):
+    with spider.Mirror(out) as mirror:
+        return mirror.get(url)
+
+
+def saved(out, url):
+    return Path(out, record(out, url).path).read_bytes()
+
+
+def followed(out, url):
+    """Where each anchor of a saved page leads: the content of a file, or a URL."""
+    file = Path(out, record(out, url).path)
+    targets = [urljoin(file.as_uri(), href) for href in lxml.html.parse(file).xpath("//a/@href")]
+    return [
+        Path(unquote(urlsplit(t).path)).read_bytes() if t.startswith("file:") else t
+        for t in targets
+    ]

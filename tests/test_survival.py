@@ -1,0 +1,180 @@
+"""Kills, storms, full disks and other people's files cost no work."""
+
+import os
+import random
+import resource
+import signal
+import sqlite3
+import threading
+from contextlib import closing
+
+import pytest
+
+import spider
+from spider.content import read
+from spider.crawler import examine
+from spider.mirror.store import Store
+from tests.support.mirrors import files, followed, records, run, start
+from tests.support.web import CLOSE, HANG, RESET, Reply, page, raw, web_of
+
+
+def test_kills_at_seeded_moments_give_the_same_mirror(serve, crawl, out):
+    site = serve(web_of(150))
+    crawl(site, out="calm")
+    for requests in random.Random(4).choices(range(2, 60), k=5):
+        site.log.clear()
+        with start(
+            site.url(), "--out", out, "--delay", "12ms" if requests > 45 else "0"
+        ) as crawler:
+            site.wait_for(lambda n=requests: len(site.log) >= n)
+            crawler.kill()
+    assert crawl(site).ok
+    assert files(out) == files("calm")
+
+
+@pytest.mark.parametrize("writes", [0, 3])
+def test_a_kill_while_relinking_gives_the_same_mirror(serve, crawl, out, monkeypatch, writes):
+    class Killed(BaseException):
+        pass
+
+    def die_soon(store, name, data, left=[writes]):  # noqa: B006
+        write(store, name, data)
+        if (left.append(left.pop() - 1) or left[0]) < 0:
+            raise Killed
+
+    site, write = serve(web_of(40)), Store.write_if_different
+    crawl(site, out="calm")
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        patch.setattr(Store, "write_if_different", die_soon)
+        crawl(site, max_pages=20)
+    assert crawl(site).ok
+    assert files(out) == files("calm")
+    assert run("check", out).returncode == 0
+
+
+def test_a_storm_gives_the_same_mirror(serve, crawl, out):
+    routes = web_of(60)
+    site = serve(routes)
+    crawl(site, out="calm")
+    cut = raw(b"HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\ncut", CLOSE)
+
+    def stormy(request):
+        dice = random.Random(f"{request.path} {len(site.requests(request.path))}")
+        if dice.random() < 0.2:
+            return dice.choice([raw(RESET), raw(HANG), cut, Reply("", 503)])
+        return routes.get(request.path, Reply("", 404))
+
+    site.routes = {"*": stormy}
+    assert crawl(site, retries=8, timeout=0.5).ok
+    assert files(out) == files("calm")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_leaves_a_browsable_mirror_and_a_second_crawl_is_refused(
+    serve, crawl, out, number
+):
+    site = serve({"/": page("/a", "/b"), "/a": page("/mute"), "/b": "b", "/mute": raw(HANG)})
+    with start(site.url(), "--out", out, "--per-host", 1, "--workers", 1) as crawler:
+        site.wait_for(lambda: site.requests("/mute"))
+        second = run(site.url(), "--out", out)
+        assert (second.returncode, "already running" in second.stderr) == (2, True)
+        assert "running" in run("status", out).stdout
+        crawler.send_signal(number)
+        assert "same command resumes" in crawler.communicate()[1]
+    assert crawler.returncode == 130
+    assert followed(out, site.url("/a")) == [site.url("/mute")]
+    site.routes["/mute"] = "at last"
+    site.log.clear()
+    assert crawl(site).ok
+    assert (site.paths(), followed(out, site.url("/a"))) == (["/mute"], [b"at last"])
+
+
+@pytest.mark.parametrize("limit", [150_000, 900_000])
+def test_a_full_disk_stops_the_crawl_which_resumes_later(serve, crawl, out, limit):
+    routes = web_of(30)
+    site = serve(routes | {"/": page("/d0/0.html", "/big.bin"), "/big.bin": bytes(1_000_000)})
+    crawl(site, out="calm")
+    done = run(
+        site.url(),
+        "--out",
+        out,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)),
+    )
+    assert (done.returncode, "cannot write" in done.stderr) == (1, True)
+    site.routes["/big.bin"] = Reply(bytes(1_000_000))
+    assert crawl(site).ok
+    assert files(out) == files("calm")
+
+
+def test_few_file_descriptors_mean_fewer_connections(serve, out):
+    sites = [serve(web_of(5), f"127.0.0.{n}") for n in range(1, 31)]
+    done = run(
+        *(s.url() for s in sites),
+        "--out",
+        out,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32)),
+    )
+    assert (done.returncode, "ulimit" in done.stderr) == (0, True)
+    assert len(files(out)) == 30 * 8 + 1
+
+
+def test_a_bug_in_a_worker_fails_one_url(serve, crawl, out, monkeypatch):
+    monkeypatch.setattr(
+        examine, "read", lambda data, *rest: 1 / 0 if data == b"bad" else read.read(data, *rest)
+    )
+    site = serve({"/": page("/bad", "/good"), "/bad": "bad", "/good": "good"})
+    assert crawl(site).exit_status == 1
+    assert followed(out, site.url()) == [site.url("/bad"), b"good"]
+    assert "ZeroDivisionError" in records(out)["/bad"].reason
+
+
+def test_other_peoples_files_are_safe(serve, crawl, out):
+    site, other = serve({"/": "site"}), serve({"/": "other"}, "127.0.0.2")
+    mine = {"index.html": b"mine", f"{other.folder}/notes": b"mine"}
+    for name, data in mine.items():
+        (out / name).parent.mkdir(parents=True, exist_ok=True)
+        (out / name).write_bytes(data)
+    with pytest.raises(spider.UsageError, match="spider did not make it"):
+        crawl(other)
+    assert crawl(site).entry == out / site.folder / "index.html"
+    assert (files(out), other.log) == (mine | {f"{site.folder}/index.html": b"site"}, [])
+
+
+def test_a_newer_crawl_db_is_refused_untouched(serve, crawl, out):
+    site = serve({"/": "ok"})
+    crawl(site)
+    with closing(sqlite3.connect(out / ".spider/crawl.db")) as db:
+        db.execute("PRAGMA user_version = 99")
+    before = files(out / ".spider")
+    for command in (["crawl", "--out", out], ["status", out]):
+        done = run(*command)
+        assert (done.returncode, "newer" in done.stderr) == (2, True)
+    assert files(out / ".spider") == before
+
+
+def test_a_damaged_crawl_db_is_named(out):
+    (out / ".spider").mkdir(parents=True)
+    (out / ".spider/crawl.db").write_bytes(b"rubbish" * 999)
+    for command in (["crawl", "--out", out], ["status", out]):
+        done = run(*command)
+        assert (done.returncode, "crawl db" in done.stderr) == (1, True)
+
+
+def test_the_api_runs_in_any_thread_and_leaves_nothing_behind(serve, crawl, name_server):
+    site, dns = serve(web_of(9)), name_server({"a.test": ["127.0.0.1"]})
+
+    def held():
+        threads = {thread for thread in threading.enumerate() if thread.name != "test server"}
+        return threads, signal.getsignal(signal.SIGINT), len(os.listdir("/proc/self/fd"))
+
+    before, results = held(), []
+    thread = threading.Thread(
+        target=lambda: results.append(crawl(site.url(host="a.test"), nameserver=dns.address))
+    )
+    thread.start()
+    thread.join()
+    for conversation in set(threading.enumerate()) - before[0] - {site._thread, dns._thread}:
+        conversation.join(30 if conversation.name == "test server" else 0)
+    assert results[0].saved == 12
+    assert held()[:2] == before[:2]
+    assert held()[2] <= before[2]
