@@ -1,0 +1,90 @@
+"""Lesson 3: the loop only moves bytes, and a pool of threads reads the pages."""
+
+import select
+import socket
+import threading
+from collections import deque
+
+from common import demonstrate, links_in
+from with_epoll import Fetch
+
+
+class Crawler:
+    def __init__(self):
+        self.queue_lock = threading.Lock()  # guards queue, seen and fetched
+        self.queue, self.seen, self.fetched = deque(), set(), []
+        self.pending_lock = threading.Lock()  # guards pending
+        self.pending = 0  # URLs that are queued, being fetched or being read
+        self.has_work = threading.Condition(threading.Lock())  # guards responses
+        self.responses = deque()
+        self.bell, self.bell_push = socket.socketpair()  # how a worker wakes the loop
+
+    def count(self, change):
+        with self.pending_lock:
+            self.pending += change
+            return self.pending
+
+    def is_done(self):
+        return self.count(0) == 0
+
+    def schedule(self, path):
+        with self.queue_lock:  # look and mark in one step, or two workers could both add it
+            if path not in self.seen:
+                self.seen.add(path)
+                self.count(+1)
+                self.queue.append(path)
+
+    def hand_off(self, fetch):
+        with self.has_work:
+            self.responses.append(fetch)
+            self.has_work.notify()
+
+    def work(self):
+        while True:
+            with self.has_work:
+                while not self.responses:
+                    self.has_work.wait()
+                fetch = self.responses.popleft()
+            if fetch is None:
+                return
+            self.read(fetch)  # outside the lock
+            self.count(-1)  # only now, when its links have been counted
+            self.bell_push.send(b"!")
+
+    def read(self, fetch):
+        with self.queue_lock:
+            self.fetched.append(fetch.path)
+        for link in links_in(fetch.path, fetch.response):
+            self.schedule(link)
+
+    def loop(self, epoll, address):
+        epoll.register(self.bell, select.EPOLLIN)
+        self.open_fetches = {}
+        while not self.is_done():
+            with self.queue_lock:
+                paths, self.queue = self.queue, deque()
+            for path in paths:
+                fetch = Fetch(epoll, address, path)
+                self.open_fetches[fetch.fd] = fetch
+            for fd, _events in epoll.poll():
+                if fd == self.bell.fileno():
+                    self.bell.recv(4096)
+                elif self.open_fetches[fd].advance():
+                    self.hand_off(self.open_fetches.pop(fd))
+
+    def crawl(self, address):
+        workers = [threading.Thread(target=self.work) for _ in range(4)]
+        for worker in workers:
+            worker.start()
+        self.schedule("/")
+        with select.epoll() as epoll, self.bell, self.bell_push:
+            self.loop(epoll, address)
+            for _ in workers:
+                self.hand_off(None)
+            for worker in workers:
+                worker.join()
+        return self.fetched
+
+
+if __name__ == "__main__":
+    demonstrate(Crawler().crawl)
