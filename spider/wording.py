@@ -1,5 +1,6 @@
 """Numbers and outside text, as people should see them."""
 
+import os
 import sys
 
 
@@ -12,8 +13,11 @@ def printable(text: str) -> str:
 
 def tell(*lines: str) -> None:
     """Write messages to stderr in one piece, so that threads do not mix theirs."""
-    sys.stderr.write("".join(f"{printable(line)}\n" for line in lines))
-    sys.stderr.flush()
+    try:
+        sys.stderr.write("".join(f"{printable(line)}\n" for line in lines))
+        sys.stderr.flush()
+    except OSError:  # a closed terminal or pipe must cost neither the crawl nor its exit status
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 
 
 def show(*lines: str) -> None:

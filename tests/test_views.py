@@ -263,3 +263,10 @@ def test_quiet_prints_only_what_went_wrong(serve, out):
 def test_bad_usage_is_explained_and_leaves_nothing(arguments, said):
     done = run(*arguments.split())
     assert (done.returncode, said in done.stderr, os.listdir()) == (2, True, [])
+
+
+def test_a_closed_stderr_does_not_hide_the_exit_status(serve, out):
+    site = serve({"/": Reply("", 500)})
+    with start(site.url(), "--out", out, "--retries", 0) as crawler:
+        crawler.stderr.close()
+    assert crawler.returncode == 1

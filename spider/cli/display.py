@@ -74,8 +74,7 @@ class PlainDisplay(Monitor):
                 self._draw(self._snapshot())
 
     def _print(self, line: str) -> None:
-        with suppress(OSError):  # a closed terminal or pipe is no reason to lose a crawl
-            tell(line)
+        tell(line)
 
     def _draw(self, now: Snapshot) -> None:
         if self._relinked:
