@@ -1,4 +1,4 @@
-"""The Python API. What `spider.__all__` names stays compatible; all else in the package may change."""
+"""The Python API. What `spider.__all__` names stays compatible; all else may change."""
 
 import os
 from collections.abc import Iterable, Iterator

@@ -5,7 +5,7 @@ import sys
 
 
 def printable(text: str) -> str:
-    """What a server or a file sent must not steer the terminal, so control characters are spelt out."""
+    """What a server sent must not steer the terminal, so control characters are spelt out."""
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
@@ -26,8 +26,8 @@ def show(*lines: str) -> None:
         print(printable(line))
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or f'{noun}s'}"
 
 
 def size(number: float) -> str:

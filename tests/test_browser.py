@@ -11,21 +11,23 @@ from tests.test_views import served
 
 PICTURE = '<svg xmlns="http://www.w3.org/2000/svg" width="7" height="7"/>'
 APP = {
-    "/": """<!doctype html><link rel=icon href=data:,><link rel=stylesheet crossorigin href=/assets/app.css>
+    "/": """<!doctype html><link rel=icon href=data:,>
+        <link rel=stylesheet crossorigin href=/assets/app.css>
         <script id=config type=application/json>{"worker": "assets/worker.js"}</script>
         <script type=importmap>{"imports": {"lib/": "/vendor/"}}</script>
-        <script type=module crossorigin src=/assets/app.js></script><input><p id=hits></p><main></main>""",
-    "/assets/app.css": "@font-face { font-family: F; src: url(f.woff2) } main { color: rgb(1, 2, 3) }",
+        <script type=module crossorigin src=/assets/app.js></script>
+        <input><p id=hits></p><main></main>""",
+    "/assets/app.css": "@font-face { font-family: F; src: url(f.woff2) }",
     "/assets/f.woff2": Reply(b"font", type="font/woff2"),
     "/assets/app.js": """import { show } from "lib/show.js";
         const worker = new Worker(JSON.parse(config.textContent).worker);
         worker.onmessage = event => hits.textContent = event.data;
         document.querySelector("input").oninput = event => worker.postMessage(event.target.value);
         import("./route.js").then(route => show(route.default));""",
-    "/vendor/show.js": "export const show = text => document.querySelector('main').textContent = text",
+    "/vendor/show.js": "export const show = text => document.querySelector('main').append(text)",
     "/assets/route.js": "export default `at ${location.pathname}`",
     "/assets/worker.js": """onmessage = async ({ data }) =>
-        postMessage((await (await fetch("/index.json")).json()).filter(word => word.includes(data)).join())""",
+        postMessage((await (await fetch("/index.json")).json()).find(w => w.includes(data)))""",
     "/index.json": '["alpha", "beta"]',
 }
 

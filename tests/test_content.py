@@ -36,18 +36,40 @@ def relinked(text, target="NEW", media=types.HTML, header=""):
 @pytest.mark.parametrize(
     "markup",
     [
-        "<a href=%>", "<AREA HREF = ' % '>", "<link rel=stylesheet href=%>", "<iframe src=%></iframe>",
-        "<frame src=%>", "<script src=%></script>", "<object data=%>", "<embed src=%>", "<video poster=%>",
-        "<track src=%>", "<input type=image src=%>", '<source srcset="% 2x">', '<link imagesrcset="% 9w">',
-        '<svg><use xlink:href="%#a"/>', "<svg><feImage href=% />", '<path fill="url(%#a)"/>',
-        "<meta http-equiv=Refresh content=\"0; URL='%'\">", '<meta property="og:image" content="%">',
-        "<td background=%>", "<img data-src=%>", '<div data-bg="%">', "<q cite=%>", "<form action=%>",
-        '<p style="background:url(&quot;%&quot;)">', "<style>@import '%';</style>",
-        '<iframe srcdoc="&lt;img src=&quot;%&quot;&gt;"></iframe>', "<noscript><img src=%></noscript>",
-        '<a title="<b> & \r\n" href="%#x&amp;y">', "<svg><title/></svg><a href=%>", "</html><a href=%>",
-        "<script><!--<script></script><a href=no>--></script><a href=%>", '<?xml-stylesheet href="%"?>',
+        "<a href=%>",
+        "<AREA HREF = ' % '>",
+        "<link rel=stylesheet href=%>",
+        "<iframe src=%></iframe>",
+        "<frame src=%>",
+        "<script src=%></script>",
+        "<object data=%>",
+        "<embed src=%>",
+        "<video poster=%>",
+        "<track src=%>",
+        "<input type=image src=%>",
+        '<source srcset="% 2x">',
+        '<link imagesrcset="% 9w">',
+        '<svg><use xlink:href="%#a"/>',
+        "<svg><feImage href=% />",
+        '<path fill="url(%#a)"/>',
+        "<meta http-equiv=Refresh content=\"0; URL='%'\">",
+        '<meta property="og:image" content="%">',
+        "<td background=%>",
+        "<img data-src=%>",
+        '<div data-bg="%">',
+        "<q cite=%>",
+        "<form action=%>",
+        '<p style="background:url(&quot;%&quot;)">',
+        "<style>@import '%';</style>",
+        '<iframe srcdoc="&lt;img src=&quot;%&quot;&gt;"></iframe>',
+        "<noscript><img src=%></noscript>",
+        '<a title="<b> & \r\n" href="%#x&amp;y">',
+        "<svg><title/></svg><a href=%>",
+        "</html><a href=%>",
+        "<script><!--<script></script><a href=no>--></script><a href=%>",
+        '<?xml-stylesheet href="%"?>',
     ],
-)  # fmt: skip
+)
 def test_every_place_is_found_and_rewritten(markup):
     assert found(markup.replace("%", "x.png")) == ["x.png"]
     assert relinked(markup.replace("%", "x.png")) == markup.replace("%", "NEW")
@@ -56,23 +78,71 @@ def test_every_place_is_found_and_rewritten(markup):
 @pytest.mark.parametrize(
     "markup",
     [
-        "<!-- <a href=x> -->", "<textarea><a href=x></textarea>", "<title><a href=x></title>",
-        '<p title="<a href=x>">', "<script>'<a href=x>'</script>", "&lt;a href=x&gt;", "<a href=x",
-        "<a href='#top'>", "<a href=mailto:a@b>", "<a href=javascript:f()>", "<img src=data:,x>", "<img src=''>",
-        "<meta name=description content=x.png>", "<div data-src=word>", "<div href=x>", "<plaintext><a href=x>",
+        "<!-- <a href=x> -->",
+        "<textarea><a href=x></textarea>",
+        "<title><a href=x></title>",
+        '<p title="<a href=x>">',
+        "<script>'<a href=x>'</script>",
+        "&lt;a href=x&gt;",
+        "<a href=x",
+        "<a href='#top'>",
+        "<a href=mailto:a@b>",
+        "<a href=javascript:f()>",
+        "<img src=data:,x>",
+        "<img src=''>",
+        "<meta name=description content=x.png>",
+        "<div data-src=word>",
+        "<div href=x>",
+        "<plaintext><a href=x>",
         "<style>/* url(x) */ a { content: 'url(x)'; fill: url(#g) } @namespace url(x);</style>",
-        '<script type="text/template">import "./x.js"</script>', "<a href='http://[bad'>",
+        '<script type="text/template">import "./x.js"</script>',
+        "<a href='http://[bad'>",
     ],
-)  # fmt: skip
+)
 def test_lookalikes_are_left_alone(markup):
     assert (found(markup), relinked(markup)) == ([], markup)
 
 
 PIECES = [
-    "<a", "<A", "<p", "<img", "</a", "<b class=", " href=", " HREF=", " title=", '"', "'", ">", " ", "\n", "=", "x",
-    "y/z", "&amp;", "&lt", "&#47;", "é", "#f", "<", "<!--", "-->", "--!>", "<!", "<?", "</", '<a href="q">',
-    "<script>", "</script>", "<textarea>", "</textarea>", "<style>", "</style >", "<title>", "</title>",
-]  # fmt: skip
+    "<a",
+    "<A",
+    "<p",
+    "<img",
+    "</a",
+    "<b class=",
+    " href=",
+    " HREF=",
+    " title=",
+    '"',
+    "'",
+    ">",
+    " ",
+    "\n",
+    "=",
+    "x",
+    "y/z",
+    "&amp;",
+    "&lt",
+    "&#47;",
+    "é",
+    "#f",
+    "<",
+    "<!--",
+    "-->",
+    "--!>",
+    "<!",
+    "<?",
+    "</",
+    '<a href="q">',
+    "<script>",
+    "</script>",
+    "<textarea>",
+    "</textarea>",
+    "<style>",
+    "</style >",
+    "<title>",
+    "</title>",
+]
 MARKUP = st.lists(st.sampled_from(PIECES), max_size=30).map("".join)
 
 
@@ -134,8 +204,10 @@ def test_a_comma_inside_a_srcset_url_stays():
 
 
 def test_css_in_all_its_forms():
-    sheet = r"""@IMPORT "a.css" screen; @import url(b.css); x { y: URL( 'c\28 .png' ), u\72l(d\).png);
-        z: image-set("e.png" 1x type("image/png"), url(f.png#g) 2x); src: url(h.woff) format("woff") }"""
+    sheet = r"""@IMPORT "a.css" screen; @import url(b.css);
+        x { y: URL( 'c\28 .png' ), u\72l(d\).png);
+        z: image-set("e.png" 1x type("image/png"), url(f.png#g) 2x);
+        src: url(h.woff) format("woff") }"""
     assert found(sheet, types.CSS) == [
         "a.css",
         "b.css",
@@ -149,10 +221,13 @@ def test_css_in_all_its_forms():
 
 
 def test_imports_are_links_and_other_strings_are_guesses():
-    code = r"""import a from "./a.js"; export * from '../d/b.js'; import(`./c.js`); import "lib/d.js";
+    code = r"""import a from "./a.js"; export * from '../d/b.js';
+        import(`./c.js`); import "lib/d.js";
         // import "./no.js"; "no.png"
-        x = /["'`]/.test(y) / 2; `${ f({ k: `in.png` }) } import "./no.js"`; import("./dir/" + name);
-        w = new Worker("w.js?v=1"); "not a file.png"; ".png"; "a.b.c"; Array.from("./no"); {"k": "\/e.json"}"""
+        x = /["'`]/.test(y) / 2; `${ f({ k: `in.png` }) } import "./no.js"`;
+        import("./dir/" + name);
+        w = new Worker("w.js?v=1"); "not a file.png"; ".png"; "a.b.c";
+        Array.from("./no"); {"k": "\/e.json"}"""
     read = document(code, types.SCRIPT)
     assert found(code, types.SCRIPT) == ["a.js", "b.js", "c.js"]
     assert (read.guesses, read.packages) == (["in.png", "w.js?v=1", "/e.json"], ["lib/d.js"])
@@ -256,8 +331,10 @@ def test_normalizing_twice_changes_nothing(tail):
 
 
 def test_sitemaps_in_any_namespace_with_no_entities():
-    xml = b"""<?xml version="1.0"?><!DOCTYPE x [<!ENTITY e SYSTEM "file:///etc/hostname"><!ENTITY i "in">]>
-        <s:urlset xmlns:s="urn:any"><s:url><s:loc> /a?b&amp;c </s:loc><s:lastmod>1970-01-02</s:lastmod></s:url>
+    xml = b"""<?xml version="1.0"?>
+        <!DOCTYPE x [<!ENTITY e SYSTEM "secret.txt"><!ENTITY i "in">]>
+        <s:urlset xmlns:s="urn:any">
+        <s:url><s:loc> /a?b&amp;c </s:loc><s:lastmod>1970-01-02</s:lastmod></s:url>
         <s:url><s:loc>/&e;</s:loc></s:url><s:url><s:loc>/&i;</s:loc></s:url></s:urlset>"""
     read = read_sitemap(gzip.compress(xml), HERE)
     assert (read.urls, read.last_modified) == (["http://h/a?b&c"], {"http://h/a?b&c": 86_400})

@@ -289,6 +289,18 @@ def test_half_a_download_is_continued_only_if_the_file_is_the_same(
     assert saved(out, site.url("/f.bin")) == (BIG[::-1] if changed else BIG)
 
 
+@pytest.mark.parametrize(
+    "refusal",
+    [Reply("", 416), Reply(BIG[5:], 206, {"Content-Range": "bytes 5-699999/700000"})],
+    ids=["416", "206"],
+)
+def test_a_part_that_cannot_be_continued_is_fetched_whole(serve, crawl, out, refusal):
+    head = b'HTTP/1.1 200 OK\r\nETag: "v1"\r\nContent-Length: %d\r\n\r\n' % len(BIG)
+    site = serve({"/f.bin": in_turn(raw(head, BIG[:400_000], CLOSE), refusal, BIG)})
+    assert crawl(site.url("/f.bin"), retries=1).ok
+    assert saved(out, site.url("/f.bin")) == BIG
+
+
 def test_limits_refuse_one_url_and_name_their_option(serve, crawl, out, monkeypatch):
     monkeypatch.setattr(payload, "FREE_EXPANSION", 1000)
     bomb = Reply(brotli.compress(bytes(80_000_000), quality=4), headers={"Content-Encoding": "br"})

@@ -12,14 +12,47 @@ from hypothesis import strategies as st
 
 from spider.content import types
 from spider.content.urls import normalize
-from spider.frontier.crawldb import CrawlDb, Known
+from spider.frontier.crawldb import CrawlDb
+from spider.frontier.entries import Known
 from spider.mirror.names import name_for, reference
 from spider.mirror.store import Store
 
 PARTS = [
-    "/", "/", "a", "A", ".html", ".css", "index", "?", "@", "=", "%2F", "%2e", "..", ".spider", "%00", "%FF", "%25", " ",
-    "é", "e\u0301", "ß", "ss", "con", "nul.", ":", "*", "%5C", "%23", "n" * 120, "文" * 70, ".php", "'", ",", "&",
-]  # fmt: skip
+    "/",
+    "/",
+    "a",
+    "A",
+    ".html",
+    ".css",
+    "index",
+    "?",
+    "@",
+    "=",
+    "%2F",
+    "%2e",
+    "..",
+    ".spider",
+    "%00",
+    "%FF",
+    "%25",
+    " ",
+    "é",
+    "e\u0301",
+    "ß",
+    "ss",
+    "con",
+    "nul.",
+    ":",
+    "*",
+    "%5C",
+    "%23",
+    "n" * 120,
+    "文" * 70,
+    ".php",
+    "'",
+    ",",
+    "&",
+]
 HOSTS = ["h", "h:81", "h_81", "[::1]", "index.html", ".spider"]
 URLS = st.builds(
     lambda h, p: normalize(f"http://{h}/{''.join(p)}"),

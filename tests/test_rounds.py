@@ -1,4 +1,4 @@
-"""Rounds give the same mirror as a plain crawl: by hand, on local workers, and on a real cluster."""
+"""Rounds give the same mirror as a plain crawl: by hand, on local workers, on a real cluster."""
 
 import itertools
 import json

@@ -22,14 +22,16 @@ def test_each_url_is_fetched_once_and_ends_with_a_reason(serve, crawl, out):
 
 
 def test_the_folder_is_taken_after_the_seeds_redirect(serve, crawl, out):
-    site = serve({
-        "/docs": redirect("/docs/"),
-        "/docs/": page("a", "/blog", "/docs-old/", "out", "/both.png", text="<img src=/i.png>"),
-        "/docs/a": "<img src=/both.png>",
-        "/docs/out": redirect("/blog"),
-        "/i.png": b"i",
-        "/both.png": b"both",
-    })  # fmt: skip
+    site = serve(
+        {
+            "/docs": redirect("/docs/"),
+            "/docs/": page("a", "/blog", "/docs-old/", "out", "/both.png", text="<img src=/i.png>"),
+            "/docs/a": "<img src=/both.png>",
+            "/docs/out": redirect("/blog"),
+            "/i.png": b"i",
+            "/both.png": b"both",
+        }
+    )
     crawl(site.url("/docs"))
     assert sorted(site.paths()) == [
         "/both.png",
@@ -76,10 +78,17 @@ def test_depth_is_by_the_shortest_path_even_if_that_is_found_last(serve, crawl, 
         site.wait_for(lambda: site.requests("/hub.png"))
         return page("/hub")
 
-    site = serve({
-        "/": page("/q1", "/slow"), "/q1": page("/q2"), "/q2": page("/hub"), "/slow": slow,
-        "/hub": page("/moved", text="<img src=/hub.png>"), "/moved": redirect("/edge"), "/edge": page("/beyond"),
-    })  # fmt: skip
+    site = serve(
+        {
+            "/": page("/q1", "/slow"),
+            "/q1": page("/q2"),
+            "/q2": page("/hub"),
+            "/slow": slow,
+            "/hub": page("/moved", text="<img src=/hub.png>"),
+            "/moved": redirect("/edge"),
+            "/edge": page("/beyond"),
+        }
+    )
     crawl(site, max_depth=3)
     found = records(out)
     assert [(found[p].depth, found[p].state) for p in ("/hub", "/edge", "/beyond")] == [
@@ -190,7 +199,8 @@ def test_sitemaps_from_robots_txt_or_as_seeds(serve, crawl):
 def test_a_form_is_never_submitted(serve, crawl, out):
     home = page(
         "/search",
-        text="<form action=/search></form><form action=/find></form><form method=post action=/search>",
+        text="<form action=/search></form><form action=/find></form>"
+        "<form method=post action=/search>",
     )
     site = serve({"/": home, "*": "x"})
     crawl(site)
@@ -234,11 +244,14 @@ def test_guesses_try_the_script_then_the_page_then_the_site(serve, crawl, out):
 
 def test_import_maps_and_manifests(serve, crawl):
     imports = '<script type=importmap>{"imports": {"one": "/v/one.js", "lib/": "/v/lib/"}}</script>'
-    site = serve({
-        "/": imports + '<link rel=manifest href=/m.json><script type=module>import "/main.js"</script>',
-        "/main.js": 'import "one"; import "lib/two.js"',
-        "/m.json": '{"icons": [{"src": "icon?s=1"}]}',
-    })  # fmt: skip
+    site = serve(
+        {
+            "/": imports
+            + '<link rel=manifest href=/m.json><script type=module>import "/main.js"</script>',
+            "/main.js": 'import "one"; import "lib/two.js"',
+            "/m.json": '{"icons": [{"src": "icon?s=1"}]}',
+        }
+    )
     assert crawl(site, no_guess=True).needs_server
     assert {"/v/one.js", "/v/lib/two.js", "/icon?s=1"} <= set(site.paths())
 
@@ -289,7 +302,8 @@ def test_external_assets_are_counted_or_fetched(serve, crawl, out):
         {
             "/": page(
                 other.url("/p"),
-                text=f"<link rel=stylesheet href={other.url('/s.css')}><iframe src={other.url('/p')}></iframe>",
+                text=f"<link rel=stylesheet href={other.url('/s.css')}>"
+                f"<iframe src={other.url('/p')}></iframe>",
             )
         }
     )

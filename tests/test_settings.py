@@ -56,7 +56,10 @@ def test_a_config_file(write):
 
 
 def test_a_seed_list(write):
-    text = 'URL\n# c\n"example.org"\nhttp://u:p%40@b.example/x y # c\nc.example\tnutch.score=2.5\tnutch.fetchInterval=60\tx=y\n'
+    text = (
+        'URL\n# c\n"example.org"\nhttp://u:p%40@b.example/x y # c\n'
+        "c.example\tnutch.score=2.5\tnutch.fetchInterval=60\tx=y\n"
+    )
     assert read_seeds([], write(text)) == [
         Seed("https://example.org/"),
         Seed("http://b.example/x%20y", "Basic dTpwQA=="),

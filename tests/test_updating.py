@@ -40,10 +40,18 @@ def test_an_unchanged_site_is_neither_sent_nor_read_nor_written(serve, crawl, ou
 
 
 def test_changes_are_reported_and_pruning_gives_a_fresh_mirror(serve, crawl, out):
-    site = serve({
-        "/": page("/hub", "/removed", "/dead", "/retyped", "/moves"), "/hub": page("/news"), "/news": page("/dropped"),
-        "/removed": "r", "/dropped": page("/error"), "/error": Reply("", 500), "/retyped": "t", "/moves": "m",
-    })  # fmt: skip
+    site = serve(
+        {
+            "/": page("/hub", "/removed", "/dead", "/retyped", "/moves"),
+            "/hub": page("/news"),
+            "/news": page("/dropped"),
+            "/removed": "r",
+            "/dropped": page("/error"),
+            "/error": Reply("", 500),
+            "/retyped": "t",
+            "/moves": "m",
+        }
+    )
     crawl(site, retries=0)
     del site.routes["/removed"]
     site.routes |= {
@@ -163,7 +171,8 @@ def archived(path):
 def test_an_archive_holds_the_bytes_as_served(serve, crawl, name):
     packed = gzip.compress(page("/chunked").encode())
     chunked = raw(
-        b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\nX: \xe9\r\n\r\n5\r\n0\r\n\r\n\r\n0\r\n\r\n"
+        b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\nX: \xe9\r\n\r\n",
+        b"5\r\n0\r\n\r\n\r\n0\r\n\r\n",
     )
     site = serve({"/": Reply(packed, headers={"Content-Encoding": "gzip"}), "/chunked": chunked})
     crawl(site)

@@ -140,10 +140,11 @@ def test_serve(serve, crawl, out):
     assert files(out)[f"{site.folder}/lazy.js"] == b"late"
 
 
+TWICE = "<title>Other</title><p>vacuum vacuum <script>hidden</script>e-mail and C++, 内核的软件包"
 PAGES = {
     "/vacuum": "<title>VACUUM</title><p>Reclaims storage.",
-    "/other": "<title>Other</title><p>vacuum vacuum <script>hidden</script>e-mail and C++, 内核的软件包",
-    "/copy": "<title>Other</title><p>vacuum vacuum <script>hidden</script>e-mail and C++, 内核的软件包",
+    "/other": TWICE,
+    "/copy": TWICE,
     "/c": "<title>C</title><p>plain c, mail, 核内",
 }
 

@@ -134,7 +134,7 @@ def serve(arguments: Namespace) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with server, suppress(KeyboardInterrupt):
         tell(
-            f"Serving {server.site.origin} from {arguments.folder} at {server.address}{server.site.entry}",
+            f"Serving {server.site.origin} at {server.address}{server.site.entry}",
             f"Search: {server.address}/_spider/search   Report: {server.address}/_spider/report",
             "URLs that the mirror lacks are listed here. Ctrl-C stops.",
         )

@@ -22,7 +22,7 @@ def load_settings(
     path = config or DEFAULT_FILE
     from_file = read_config(path) if config or os.path.exists(path) else {}
     if not config:
-        # This file merely lies in the working folder. It may be someone else's, or for another site.
+        # It merely lies in the working folder, and may be someone else's or for another site.
         if from_file.pop("plugin", None) and "plugin" not in flags:
             say(f"The plug-ins in {path} are not loaded: add --config {path} to allow them.")
         if secrets := [name for name in ("header", "cookies") if name in from_file.keys() - flags]:
@@ -32,9 +32,7 @@ def load_settings(
             own = read_seeds(from_file.get("url", []), from_file.get("seeds"))
             from_file["only_for"] = {name: [host_of(seed.url) for seed in own] for name in secrets}
             if not own:
-                say(
-                    f"The credentials in {path} are not sent: give it a url, or add --config {path}."
-                )
+                say(f"The credentials in {path} are not sent: give it a url, or use --config.")
     for rivals in (("url", "seeds"), ("quiet", "verbose"), ("refresh", "due")):
         if any(flags.get(name) for name in rivals):
             from_file = {name: value for name, value in from_file.items() if name not in rivals}

@@ -1,4 +1,4 @@
-"""The one table of options. Flags, `spider.conf`, `--help`, the API and the docs all come from it."""
+"""The one table of options. Flags, `spider.conf`, help, the API and the docs come from it."""
 
 import re
 from collections.abc import Callable

@@ -13,7 +13,7 @@ def read_rules(path: str) -> list[tuple[bool, re.Pattern[str]]]:
     for place, line in numbered_lines(path):
         if line.startswith("#"):
             continue
-        # A URL holds no spaces, so those around a pattern, and a comment after it, are no part of it.
+        # A URL holds no spaces, so spaces around a pattern, or a comment, are no part of it.
         sign, pattern = line[0], re.split(r"\s#", line[1:], maxsplit=1)[0].strip()
         if sign not in "+-\u2013\u2212" or not pattern:  # editors turn a hyphen into a dash
             raise UsageError(f"{place}: expected +REGEX or -REGEX")

@@ -1,4 +1,4 @@
-"""Text and its bytes. w3lib picks the codec; we keep every byte, and label what only a header did."""
+"""Text and its bytes. w3lib picks the codec; we keep every byte, and label files for offline."""
 
 import re
 

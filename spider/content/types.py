@@ -81,7 +81,8 @@ _ALIASES = {
 }
 _TYPE = re.compile(r"[a-z0-9.+_-]+/[a-z0-9.+_-]+")
 _STARTS_AS_HTML = re.compile(
-    rb"(?:\xef\xbb\xbf)?\s*<(?:!doctype html|!--|html|head|body|title|script|meta|div|h1|[abp][ >])",
+    rb"(?:\xef\xbb\xbf)?\s*<"
+    rb"(?:!doctype html|!--|html|head|body|title|script|meta|div|h1|[abp][ >])",
     re.I,
 )
 

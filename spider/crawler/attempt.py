@@ -139,7 +139,7 @@ class Attempts:
         return asked or backoff(job.failures)
 
     def _stays_with_job(self, job: Job, result: Result, sets_cookie: bool) -> bool:
-        """Most redirects go back through the queue. Not so those to the same URL, or of robots.txt."""
+        """Redirects go back through the queue, unless to the same URL or from robots.txt."""
         target = (result.location or "").partition("#")[0]
         if job.errand:
             follow = job.redirects < robots.MAX_REDIRECTS

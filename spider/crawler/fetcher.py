@@ -53,7 +53,7 @@ class Fetcher:
         self._holding_back = False
 
     def run(self, attempts: Attempts) -> bool:
-        """True if the crawl ended by itself, False if it was stopped. Raises what a worker could not handle."""
+        """False if it was stopped. Raises what a worker could not handle."""
         self._attempts = attempts
         try:
             self._start_fetches()

@@ -30,7 +30,12 @@ def snapshot_of(
 def _why_held_back(host: HostQueue, now: float) -> str:
     pace = host.pace
     if pace.not_before > now:
-        return f"waits {max(pace.not_before - now, 1):.0f} s: {pace.why_paused}"
+        left = pace.not_before - now
+        return (
+            f"waits {left:.0f} s: {pace.why_paused}"
+            if left >= 1
+            else f"is paced by {pace.why_paused}"
+        )
     if host.errand:
         return "waits for robots.txt" if host.key else "waits for DNS"
     if pace.why_narrow:

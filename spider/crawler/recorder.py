@@ -5,26 +5,19 @@ and only then is the URL marked done. The crawl db's lock is let go while the fi
 """
 
 import hashlib
-import json
 import time
-from collections.abc import Callable
-from functools import partial
 
 from spider.config.options import Settings
 from spider.config.plugins import Page, PluginError, Plugins
-from spider.content import types
-from spider.content.likeness import likeness
-from spider.content.links import Document, Kind
-from spider.content.urls import resolve
-from spider.crawler.attempt import REDIRECT_LOOP
+from spider.content.links import Kind
 from spider.crawler.examine import Result, failure
+from spider.crawler.follower import Follower
 from spider.crawler.payload import Payload
-from spider.frontier import schedule, traps
-from spider.frontier.crawldb import Copy, CrawlDb, Ending, Known
+from spider.frontier import schedule
+from spider.frontier.crawldb import CrawlDb
 from spider.frontier.documents import layout_of
-from spider.frontier.intake import Intake, Source
+from spider.frontier.entries import Copy, Ending, Known
 from spider.frontier.job import FAILED, GONE, REDIRECT, SAVED, SKIPPED, Job
-from spider.frontier.scope import Scope, may_follow_seed
 from spider.mirror import relink
 from spider.mirror.names import expected_name
 from spider.mirror.store import ForeignFolderError, Store, digest_of
@@ -32,26 +25,13 @@ from spider.mirror.store import ForeignFolderError, Store, digest_of
 
 class Recorder:
     def __init__(
-        self,
-        settings: Settings,
-        db: CrawlDb,
-        store: Store,
-        scope: Scope,
-        intake: Intake,
-        plugins: Plugins,
-        take_root: Callable[[str], None],
+        self, settings: Settings, db: CrawlDb, store: Store, follower: Follower, plugins: Plugins
     ) -> None:
         self._settings = settings
         self._db = db
         self._store = store
-        self._scope = scope
-        self._intake = intake
+        self._follower = follower
         self._plugins = plugins
-        self._take_root = take_root
-        # The crawl db's lock guards these.
-        self._traps = traps.Traps(settings.trap_limit)
-        self._second_chances: set[int] = set()
-        self._needs_server = False
 
     def record(self, job: Job, result: Result) -> bool:
         """False if the job must be fetched again, because its copy is not as we left it."""
@@ -61,12 +41,12 @@ class Recorder:
                 return False
             result.payload = None
         with self._db.lock:
-            known = self._entry(job)
+            known = self._db.entry(job.url)
             if known.kinds == Kind.GUESS and result.is_no_asset and not known.path:
                 self._drop_guess(job, known, result)
                 return True
             if result.state == REDIRECT:
-                self._follow(job, known, result)
+                self._follower.take_redirect(job, known, result)
             if not (result.state == SAVED and result.payload):
                 self._finish(job, known, result)
                 return True
@@ -76,18 +56,12 @@ class Recorder:
             return self.record(job, failure(str(error)))
         return True
 
-    def _entry(self, job: Job) -> Known:
-        self._db.make_room()
-        known = self._db.find(job.url)
-        assert known
-        return known
-
     def _is_unchanged(self, job: Job, result: Result) -> bool:
         return not result.payload or result.payload.digest == job.digest
 
     def _copy_is_intact(self, job: Job) -> bool:
         with self._db.lock:
-            copy = self._db.copy_of(self._entry(job))
+            copy = self._db.copy_of(self._db.entry(job.url))
         if not copy.path:
             return False
         if (
@@ -99,15 +73,12 @@ class Recorder:
     def _save(self, job: Job, result: Result, payload: Payload) -> None:
         db, document, data = self._db, result.document, payload.data
         with db.lock:
-            known = self._entry(job)
+            known = self._db.entry(job.url)
             old_path, depth = known.path, known.depth
             same_type = old_path and db.copy_of(known).media == payload.media
             path = old_path if old_path and same_type else self._store.claim(known, payload.media)
-            is_page = payload.media in types.PAGES or (document and document.is_sitemap)
-            if is_page and job.url in self._scope.seeds:
-                self._take_root(job.url)
             if document:
-                targets = self._take_links(job, depth, document, payload)
+                targets = self._follower.take_links(job, depth, document, payload)
                 leads = relink.leads_of(db, targets, document.links, hopeful=True)
             written_at = db.tick()
 
@@ -125,7 +96,7 @@ class Recorder:
         self._tell_plugins(job, result, payload, path)
 
         with db.lock:
-            known = self._entry(job)
+            known = self._db.entry(job.url)
             if document:
                 db.documents.put(job.id, written_at, [t.id for t in targets], layout, original)
             elif old_path:
@@ -138,7 +109,7 @@ class Recorder:
             )
             self._finish(job, known, result, copy)
             if known.depth < depth:  # a shorter way was found while we were writing
-                self._intake.pass_on_depth(known)
+                self._follower.intake.pass_on_depth(known)
 
     def _tell_plugins(self, job: Job, result: Result, payload: Payload, path: str) -> None:
         if "page_saved" in self._plugins:
@@ -152,85 +123,13 @@ class Recorder:
             except PluginError as error:  # the file is there, so it must be recorded all the same
                 result.state, result.reason, result.incomplete = FAILED, str(error), True
 
-    def _take_links(
-        self, job: Job, depth: int, document: Document, payload: Payload
-    ) -> list[Known]:
-        source = Source(job.id, depth, job.hops, job.context)
-        if payload.media in types.PAGES:
-            source.context = json.dumps([document.base, document.import_prefixes])
-            alike = partial(likeness, payload.data or b"", job.url)
-            source.cut = lambda new: self._traps.cut(job.url, depth, new, alike)
-        from_script = source.context and (document.packages or document.guesses)
-        page, prefixes = json.loads(source.context or "") if from_script else ("", {})
-        for package in document.packages:  # only the page's import map says where they are
-            prefix = max(filter(package.startswith, prefixes), key=len, default=None)
-            if prefix and (url := resolve(page, prefixes[prefix] + package[len(prefix) :])):
-                document.add_unwritten(url, Kind.ASSET)
-        targets = self._intake.admit(source, document.urls, [link.kind for link in document.links])
-        if document.guesses:
-            self._guess(job, source, document, page)
-        for known, url in (
-            zip(targets, document.urls, strict=True) if document.last_modified else ()
-        ):
-            if url in document.last_modified:
-                self._intake.note_lastmod(known, document.last_modified[url])
-        if document.needs_server and not self._needs_server:
-            self._needs_server = True
-            self._db.remember("needs_server", True)
-        return targets
-
-    def _guess(self, job: Job, source: Source, document: Document, page: str) -> None:
-        is_far_fetched = job.kinds == Kind.GUESS and job.hops >= traps.MAX_GUESS_HOPS
-        if self._settings.no_guess or is_far_fetched:
-            return
-        bases = [base for base in (document.base, page, self._scope.root_of(job.url)) if base]
-        for text in document.guesses:
-            candidates = dict.fromkeys(resolve(base, text) for base in bases)
-            self._intake.guess(
-                source, [url for url in candidates if url and self._scope.has_host(url)]
-            )
-
     def _drop_guess(self, job: Job, known: Known, result: Result) -> None:
         cause = "answered by a page" if result.state == SAVED else result.reason
         dropped = Result(
             SKIPPED, f"a guess: {cause}", status=result.status, fetched_at=result.fetched_at
         )
         self._finish(job, known, dropped)
-        source = Source(self._db.guessed_from(known), known.depth, job.hops - 1, job.context)
-        for candidates in self._db.fallbacks(known):
-            self._intake.guess(source, candidates)
-
-    def _follow(self, job: Job, known: Known, result: Result) -> None:
-        """A redirect's target is a link like any other, wanted for the same reasons."""
-        url, mark, fragment = (result.location or "").partition("#")
-        kinds = known.kinds & ~Kind.SEED
-        if job.url in self._scope.seeds and may_follow_seed(job.url, url):
-            self._scope.add_seed(url)
-            self._scope.add_seed(self._scope.canonical(url))
-            self._db.make_room(everything=True)  # the site's scheme may just have changed
-            known, kinds = self._entry(job), kinds | Kind.SEED
-        source = Source(job.id, known.depth, job.hops, job.context, is_redirect=True)
-        [target] = self._intake.admit(source, [url], [kinds or Kind.PAGE])
-        result.location = target.url + mark + fragment
-        if kinds & Kind.SEED:
-            self._intake.follow_seed(target, self._take_root)
-        if loop := self._loop_through(known, target):
-            # A gate that sets a cookie sends us back to where we came from. So try that once more.
-            again = [step for step in loop if step.id not in self._second_chances]
-            self._second_chances.update(step.id for step in again)
-            for step in again:
-                self._intake.requeue(step)
-            if not again:
-                result.state, result.reason, result.location = FAILED, REDIRECT_LOOP, None
-
-    def _loop_through(self, known: Known, target: Known | None) -> list[Known]:
-        steps: list[Known] = []
-        while (
-            target and target.location and not target.waiting and len(steps) <= traps.MAX_REDIRECTS
-        ):
-            steps.append(target)
-            target = self._db.find(target.location.partition("#")[0])
-        return steps if target is known else []
+        self._follower.try_elsewhere(job, known)
 
     def _finish(self, job: Job, known: Known, result: Result, copy: Copy | None = None) -> None:
         known = self._db.find(job.url) or known

@@ -204,8 +204,7 @@ def _partial_downloads(spool: str) -> dict[str, str]:
     partial = {}
     for entry in os.scandir(spool):
         key, _, validator = entry.name.partition(".")
-        if len(key) == 32 and validator and (size := entry.stat().st_size) > 1:
-            os.truncate(entry.path, size - 1)  # it may be whole, and a range must not be empty
+        if len(key) == 32 and validator and entry.stat().st_size:
             partial[key] = entry.path
         elif entry.is_file():
             os.unlink(entry.path)

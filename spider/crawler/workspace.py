@@ -11,6 +11,7 @@ from spider.config.plugins import Plugins
 from spider.config.seeds import Seed, read_seeds
 from spider.content.links import Kind
 from spider.content.urls import folder_of, host_of, origin_of
+from spider.crawler.follower import Follower
 from spider.crawler.monitor import Monitor
 from spider.crawler.recorder import Recorder
 from spider.crawler.requests import Access, check_proxies, has_credentials, read_certificates
@@ -114,9 +115,8 @@ class Workspace:
         self.pruned = 0
         self._roots_named = 0
         self.intake = Intake(self.db, self.scope, self.plugins, self._schedule)
-        self.recorder = Recorder(
-            settings, self.db, self.store, self.scope, self.intake, self.plugins, self._take_root
-        )
+        follower = Follower(settings, self.db, self.scope, self.intake, self._take_root)
+        self.recorder = Recorder(settings, self.db, self.store, follower, self.plugins)
 
     def recall_scope(self) -> None:
         """The seeds, and as much as earlier runs learnt of where they lead."""
@@ -174,7 +174,7 @@ class Workspace:
         self.db.remember("reading", reading)
 
     def take_sitemaps(self, urls: list[str]) -> None:
-        """Those that robots.txt names. Their pages lie at no distance that --max-depth could measure."""
+        """Those of robots.txt. Their pages lie at no distance that --max-depth could measure."""
         if self.settings.max_depth is None:
             self.db.make_room()
             own = [url for url in urls if self.scope.has_host(url)]

@@ -1,4 +1,4 @@
-"""One HTTP request and its response, without a socket: bytes out, bytes in. h11 does the framing."""
+"""One HTTP request and its response, without a socket: bytes out, bytes in, framed by h11."""
 
 import re
 
@@ -134,5 +134,6 @@ def _size_once_resumed(head: Head, body: Body) -> int:
     )
     if head.status == 206 and span and int(span[1]) == body.size and same_file:
         return int(span[3])
+    fault = Fault.STALE_PART if body.size else Fault.LOST
     body.restart()
-    raise FetchError(Fault.LOST, "the server sent the wrong part of the file")
+    raise FetchError(fault, "the server sent the wrong part of the file")

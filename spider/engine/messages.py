@@ -32,6 +32,7 @@ class Fault(Enum):
     TLS = auto()  # trying again will not help: a certificate or protocol that we refuse
     TIMEOUT = auto()
     LOST = auto()
+    STALE_PART = auto()  # the half that we held cannot be continued, and has been dropped
     PROTOCOL = auto()
     TOO_LARGE = auto()
     FORBIDDEN = auto()  # the address is not one that this request may reach

@@ -1,4 +1,4 @@
-"""What the engine tells a tracer. This one listens to nothing; `trace_file` has one that records."""
+"""What the engine tells a tracer. This one ignores it all; `trace_file` has one that records."""
 
 import threading
 from contextlib import AbstractContextManager

@@ -99,7 +99,7 @@ class Cookies:
 
 
 def read_cookie_file(path: str) -> list[Cookie]:
-    """Netscape's cookies.txt. The library's own reader refuses much of what curl and browsers write."""
+    """Netscape's cookies.txt. The library's reader refuses much that curl and browsers write."""
     cookies = []
     for place, line in numbered_lines(path, strip=False):
         line = line.lstrip().removeprefix("#HttpOnly_")

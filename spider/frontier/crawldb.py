@@ -2,15 +2,14 @@
 
 import json
 import time
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Iterable
 
 from spider.content.links import Kind
 from spider.content.types import PAGES, READABLE
 from spider.engine.trace import NO_TRACE, Tracer
 from spider.frontier.database import Database
 from spider.frontier.documents import Documents
+from spider.frontier.entries import Copy, Ending, Known
 from spider.frontier.job import FAILED, QUEUED, Job
 from spider.frontier.schedule import AFTER_FAILURE
 
@@ -22,55 +21,6 @@ JOB_COLUMNS = (
     " etag, modified, digest, interval, must_read"
 )
 _KNOWN_COLUMNS = "id, url, kinds, depth, state, waiting, fetched_at IS NOT NULL, path, location"
-
-
-@dataclass(slots=True, eq=False)
-class Known:
-    """As much of a URL's row as every link to it needs. There is one object for a row at a time."""
-
-    id: int
-    url: str
-    kinds: int = 0
-    depth: int = 0
-    state: str = ""  # empty until the row has been inserted
-    waiting: bool = False
-    fetched: bool = False
-    path: str | None = None
-    location: str | None = None
-
-    @property
-    def is_expected(self) -> bool:
-        """It has no copy yet, but links are written as if it had: see `mirror.relink`."""
-        return self.waiting and self.state == QUEUED and not self.path
-
-    @property
-    def lead(self) -> tuple[object, ...]:
-        """All that decides how a link to it is written."""
-        return self.path, self.location, self.is_expected
-
-
-class Copy(NamedTuple):
-    path: str
-    media: str
-    content_type: str
-    size: int
-    digest: str
-    file_digest: str
-    etag: str | None
-    modified: str | None
-
-
-class Ending(NamedTuple):
-    state: str
-    reason: str
-    incomplete: bool = False
-    status: int | None = None
-    location: str | None = None
-    fetched_at: float | None = None
-    elapsed: float | None = None
-    change: str | None = None
-    interval: float | None = None
-    due_at: float | None = None
 
 
 _INSERT = (
@@ -127,6 +77,13 @@ class CrawlDb(Database):
     def find(self, url: str) -> Known | None:
         self.load([url])
         return self.cache.get(url)
+
+    def entry(self, url: str) -> Known:
+        """For a URL that has a row. Like `make_room`, only while holding no other `Known`."""
+        self.make_room()
+        known = self.cache.get(url) or self.find(url)
+        assert known
+        return known
 
     def by_ids(self, ids: Iterable[int]) -> dict[int, Known]:
         return {known.id: known for known in self._load("id", list(ids))}
@@ -225,7 +182,8 @@ class CrawlDb(Database):
         """Its URLs count as dealt with in this pass, and the next one takes them up again."""
         self.run(
             "UPDATE urls SET waiting = 0, incomplete = kinds != ?, leased_until = NULL, reason = ?,"
-            " due_at = ?, pass = ?, moved_at = iif(path IS NULL, ?, moved_at) WHERE waiting AND host = ?",
+            " due_at = ?, pass = ?, moved_at = iif(path IS NULL, ?, moved_at)"
+            " WHERE waiting AND host = ?",
             *(
                 Kind.GUESS,
                 f"host given up on: {cause}",
@@ -264,29 +222,3 @@ class CrawlDb(Database):
 
     def release_name(self, key: str) -> None:
         self.run("DELETE FROM names WHERE key = ?", key)
-
-    # Relinking
-
-    def mark_expected_as_moved(self, tick: int) -> None:
-        self.run("UPDATE urls SET moved_at = ? WHERE waiting AND path IS NULL", tick)
-
-    def moved_since(self, tick: int) -> dict[int, int]:
-        """When each URL last moved. A redirect moves with its target."""
-        moved = dict(self.run("SELECT id, moved_at FROM urls WHERE moved_at > ?", tick))
-        sources: dict[int, list[int]] = {}
-        for source, target in self.redirects() if moved else ():
-            sources.setdefault(target, []).append(source)
-        todo = list(sources.keys() & moved.keys())
-        while todo:
-            for source in sources.get(target := todo.pop(), ()):
-                if moved.get(source, 0) < moved[target]:
-                    moved[source] = moved[target]
-                    todo.append(source)
-        return moved
-
-    def redirects(self) -> Iterator[tuple[int, int]]:
-        return self.run(
-            "SELECT a.id, b.id FROM urls a JOIN urls b"
-            " ON b.url = substr(a.location, 1, instr(a.location || '#', '#') - 1)"
-            " WHERE a.location IS NOT NULL"
-        )

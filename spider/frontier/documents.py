@@ -47,7 +47,10 @@ class Documents:
 
     def file_that_is_original(self, id: int) -> tuple[str, str] | None:
         """The path and digest of a document that has no original here."""
-        sql = "SELECT path, digest FROM documents JOIN urls USING (id) WHERE id = ? AND typeof(original) = 'null'"
+        sql = (
+            "SELECT path, digest FROM documents JOIN urls USING (id)"
+            " WHERE id = ? AND typeof(original) = 'null'"
+        )
         return next(iter(self._db.run(sql, id).fetchall()), None)
 
     def keep_original(self, id: int, original: bytes) -> None:

@@ -4,6 +4,7 @@ from array import array
 from collections.abc import Sequence
 
 from spider.content.links import Kind
+from spider.frontier import moves
 from spider.frontier.crawldb import CrawlDb
 from spider.frontier.scope import UNLINKED
 
@@ -18,7 +19,7 @@ def outlinks(db: CrawlDb) -> dict[int, Sequence[int]]:
     }
     for (id,) in db.run("SELECT id FROM urls WHERE state = 'gone' AND path IS NOT NULL"):
         links.pop(id, None)
-    return links | {source: [target] for source, target in db.redirects()}
+    return links | {source: [target] for source, target in moves.redirects(db)}
 
 
 def mark_unlinked(db: CrawlDb, seeds: list[str]) -> None:

@@ -10,7 +10,8 @@ from spider.config.plugins import PluginError, Plugins
 from spider.content.links import Kind
 from spider.content.urls import host_of
 from spider.frontier import traps
-from spider.frontier.crawldb import CrawlDb, Known
+from spider.frontier.crawldb import CrawlDb
+from spider.frontier.entries import Known
 from spider.frontier.job import FAILED, QUEUED, SKIPPED, Job, priority_of
 from spider.frontier.scope import Scope, may_follow_seed
 

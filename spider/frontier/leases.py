@@ -44,7 +44,7 @@ def still_wanted(db: CrawlDb, job: Job, fetched_at: float | None) -> bool:
 
 
 def pass_on_cash(db: CrawlDb, job: Job) -> None:
-    """Share a page's score among the links that wait, as OPIC does: a quick guess at their worth."""
+    """Share a page's score among the links that wait, as OPIC does, to guess at their worth."""
     if (stored := db.documents.get(job.id, with_original=False)) and stored.targets:
         db.run(
             "UPDATE urls SET cash = cash + (SELECT weight + cash FROM urls WHERE id = ?) / ?"

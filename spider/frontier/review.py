@@ -116,7 +116,8 @@ def _refusal(scope: Scope, row: _Row) -> str | None:
 
 def _rows(db: CrawlDb, where: str, *parameters: object) -> Iterator[_Row]:
     """In batches by URL, so that the caller may write in between."""
-    sql = f"SELECT {', '.join(_Row._fields)} FROM urls WHERE ({where}) AND url > ? ORDER BY url LIMIT ?"
+    columns = ", ".join(_Row._fields)
+    sql = f"SELECT {columns} FROM urls WHERE ({where}) AND url > ? ORDER BY url LIMIT ?"
     last = ""
     while rows := db.run(sql, *parameters, last, BATCH).fetchall():
         yield from map(_Row._make, rows)

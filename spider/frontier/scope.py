@@ -26,7 +26,8 @@ _NEVER_FETCHED = (
     (Kind.FORM | Kind.LIVE, "a form's action or a service, which spider never calls"),
 )
 _DESTRUCTIVE = re.compile(
-    r"(?<![a-z])(?:(?:log|sign)[-_ ]?(?:out|off)|delete|remove|destroy|unsubscribe|deactivate)(?![a-z])"
+    r"(?<![a-z])"
+    r"(?:(?:log|sign)[-_ ]?(?:out|off)|delete|remove|destroy|unsubscribe|deactivate)(?![a-z])"
 )
 
 
@@ -67,7 +68,7 @@ class Scope:
         return url[: -len(target_of(url))] + min(roots, key=len) if roots else None
 
     def refusal(self, url: str, kinds: int, depth: int) -> str | None:
-        """Why a URL that is wanted for these reasons is not to be fetched. May raise PluginError."""
+        """Why a URL, wanted for these reasons, is not to be fetched. May raise PluginError."""
         settings = self._settings
         is_seed = kinds & Kind.SEED and url in self.seeds
         is_page = not is_seed and not kinds & Kind.FREE & ~Kind.SEED

@@ -54,7 +54,7 @@ class Traps:
         """Which of a page's new links are not to be followed. Pages alike share a `likeness`."""
         if not self._limit:
             return set()
-        # /a/b/ links to /a/b/b/: the server may give one page, with its relative links, for any path.
+        # /a/b/ links to /a/b/b/: the server may give this page, relative links and all, anywhere.
         folder = folder_of(page)
         name = folder[:-1].rpartition("/")[2]
         nests = not name.isdigit() and any(url.startswith(f"{folder}{name}/") for url in new)

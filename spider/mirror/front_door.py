@@ -17,7 +17,7 @@ _PAGE = """<meta name="viewport" content="width=device-width">
 {refresh}<title>Mirror</title>
 <style>
   :root {{ color-scheme: light dark }}
-  body {{ font: 1rem/1.7 system-ui, sans-serif; max-width: 44rem; margin: 3rem auto; padding: 0 1rem }}
+  body {{ font: 1rem/1.7 system-ui, sans-serif; max-width: 44rem; margin: auto; padding: 2rem }}
 </style>
 <h1>Mirror</h1>
 <ul>

@@ -12,8 +12,10 @@ from contextlib import suppress
 
 from spider.content.links import Document, Kind, Link
 from spider.content.rewrite import rewrite
-from spider.frontier.crawldb import CrawlDb, Known
+from spider.frontier import moves
+from spider.frontier.crawldb import CrawlDb
 from spider.frontier.documents import Stored
+from spider.frontier.entries import Known
 from spider.frontier.traps import MAX_REDIRECTS
 from spider.mirror.names import expected_name, reference
 from spider.mirror.store import Store
@@ -66,8 +68,8 @@ def relink(db: CrawlDb, store: Store, progress: Callable[[int, int], None]) -> N
     now = db.tick()
     # Links to what still waits now go to the live site. Stamped later than `now`, those URLs
     # make the same pages stale again at the end of the run that fetches them.
-    db.mark_expected_as_moved(db.tick())
-    moved = db.moved_since(db.recall("relinked_at", 0))
+    moves.mark_expected_as_moved(db, db.tick())
+    moved = moves.moved_since(db, db.recall("relinked_at", 0))
     stale = [
         id
         for id, written_at, targets in (db.documents.all_targets() if moved else ())
@@ -103,7 +105,7 @@ def _write_again(db: CrawlDb, store: Store, id: int) -> None:
     leads = leads_of(db, map(entries.__getitem__, stored.targets), stored.links, hopeful=False)
     data = for_offline(stored.original, stored, path, leads)
     db.update(entries[id], file_digest=hashlib.sha256(data).hexdigest())
-    # Compare with the file, not the digest: a killed run may have changed the one without the other.
+    # Compare with the file, not the digest: a killed run may have changed only one of them.
     store.write_if_different(path, data)
 
 

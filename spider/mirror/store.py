@@ -8,8 +8,9 @@ from contextlib import suppress
 
 from spider.content.urls import host_of
 from spider.errors import UsageError
-from spider.frontier.crawldb import CrawlDb, Known
+from spider.frontier.crawldb import CrawlDb
 from spider.frontier.database import state_path
+from spider.frontier.entries import Known
 from spider.mirror import names
 
 MAX_REMEMBERED_FOLDERS = 10_000

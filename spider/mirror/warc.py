@@ -31,7 +31,7 @@ class Archive:
     def __init__(
         self, path: str, secret_headers: Collection[str] = (), keep: int | None = None
     ) -> None:
-        """Appends. `keep` first cuts the file to that length, to drop what a kill left half done."""
+        """Appends. `keep` first cuts the file to that length, to drop a half-written record."""
         self._secret = _SECRET_IN_REQUEST | {name.lower() for name in secret_headers}
         self._lock = threading.Lock()
         compressed = path.endswith(".gz")

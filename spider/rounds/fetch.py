@@ -48,7 +48,7 @@ class SegmentFetch:
         self._hosts_done = 0
 
     def run(self) -> bool:
-        """False if it was stopped. An unfinished segment starts over; a finished one is left alone."""
+        """False if it was stopped. An unfinished segment starts over; a finished one stays."""
         with explaining_disk_errors(self._folder), ExitStack() as cleanup:
             try:
                 claim = cleanup.enter_context(open(self._path(segment.ORDER)))

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from spider.content import encoding
+from spider.frontier import moves
 from spider.frontier.crawldb import CrawlDb
 from spider.frontier.documents import Stored
 from spider.frontier.queries import Row
@@ -41,7 +42,7 @@ def inlinks(db: CrawlDb, ids: Collection[int], most: int) -> dict[int, tuple[int
     for source, _, targets in db.documents.all_targets() if ids else ():
         for target in (counts.keys() & targets) - {source}:
             note(source, target)
-    for source, target in db.redirects():
+    for source, target in moves.redirects(db):
         if target in counts:
             note(source, target)
     return {id: (counts[id], sources[id]) for id in ids}

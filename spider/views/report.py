@@ -1,4 +1,4 @@
-"""`spider report`: one page about a crawl. Every list in it is bounded, whatever the crawl's size."""
+"""`spider report`: one page about a crawl. Every list in it is bounded."""
 
 from array import array
 from bisect import bisect_right
@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from heapq import nlargest
+from itertools import pairwise
 from urllib.parse import unquote
 
 from spider.content import types
@@ -52,7 +53,7 @@ class Survey:
         self.times, self.sizes = [0] * (len(_TIMES) + 1), [0] * (len(_SIZES) + 1)
         self.moments = array("d")
         self.dead: list[Row] = []
-        self.dead_total = 0
+        self.dead_total = self.wrong_guesses = 0
         self.changed: dict[str, list[Row]] = {}
         for row in queries.all_rows(db):
             self._add(row)
@@ -62,6 +63,7 @@ class Survey:
             self.moments.append(row.fetched_at)
             self.statuses[str(row.status or "no answer")] += 1
             self.times[bisect_right(_TIMES, row.elapsed or 0)] += 1
+        self.wrong_guesses += row.kinds == Kind.GUESS and row.state == SKIPPED
         if row.state in (GONE, FAILED) and row.kinds != Kind.GUESS:
             self.dead_total += 1
             self.dead += [row] * (len(self.dead) < MOST_LISTED)
@@ -146,7 +148,8 @@ def _choose_folders(site: Folder) -> None:
 def _histogram(
     bounds: tuple[float, ...], counts: list[int], spell: Callable[[float], str]
 ) -> list[tuple[str, int]]:
-    labels = [f"under {spell(bound)}" for bound in bounds] + [f"{spell(bounds[-1])} or more"]
+    between = [f"{spell(low)} to {spell(high)}" for low, high in pairwise(bounds)]
+    labels = [f"under {spell(bounds[0])}", *between, f"{spell(bounds[-1])} or more"]
     used = [n for n, count in enumerate(counts) if count]
     return list(zip(labels, counts, strict=True))[used[0] : used[-1] + 1] if used else []
 

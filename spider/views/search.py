@@ -13,7 +13,7 @@ from typing import Self
 
 from spider.content import types
 from spider.content.text import anchor_texts, text_of, title_of
-from spider.frontier import queries
+from spider.frontier import moves, queries
 from spider.frontier.crawldb import CrawlDb
 from spider.frontier.database import state_path
 from spider.frontier.queries import Row
@@ -25,9 +25,13 @@ SCHEMA = f"""
 BEGIN IMMEDIATE;
 DROP TABLE IF EXISTS words; DROP TABLE IF EXISTS pages; DROP TABLE IF EXISTS anchors;
 DROP TABLE IF EXISTS seen;
-CREATE VIRTUAL TABLE words USING fts5(title, anchors, body, tokenize = 'porter unicode61 remove_diacritics 2');
+CREATE VIRTUAL TABLE words USING fts5(
+    title, anchors, body, tokenize = 'porter unicode61 remove_diacritics 2'
+);
 CREATE TABLE pages (id INTEGER PRIMARY KEY, digest TEXT, url TEXT, path TEXT, boost REAL);
-CREATE TABLE anchors (source INTEGER, target INTEGER, text TEXT, PRIMARY KEY (source, target, text)) WITHOUT ROWID;
+CREATE TABLE anchors (
+    source INTEGER, target INTEGER, text TEXT, PRIMARY KEY (source, target, text)
+) WITHOUT ROWID;
 CREATE INDEX anchors_by_target ON anchors (target);
 CREATE TABLE seen (state TEXT);
 INSERT INTO seen VALUES ('');
@@ -37,7 +41,7 @@ COMMIT;
 WEIGHTS = "12, 4, 1"  # of title, anchors and body
 CANDIDATES, MOST_TERMS, MOST_ANCHORS, LARGEST_TEXT = 200, 64, 200, 32 * 1024 * 1024
 
-# FTS5 finds no word inside a run of Chinese, so each character is made a word, and a query a phrase.
+# FTS5 finds no word inside a run of Chinese, so each character is made a word of its own.
 # It also drops + and #, so those of c++ and c# are swapped for characters that it keeps.
 _GAP, _PLUS, _SHARP, _OPEN, _CLOSE = "\u200b\ue000\ue001\x02\x03"
 _UNSPACED = re.compile(
@@ -103,7 +107,8 @@ class Index:
             " ORDER BY value DESC, url LIMIT ?",
             (match, max(limit, CANDIDATES)),
         ).fetchall()
-        marked = f"SELECT highlight(words, 0, '{_OPEN}', '{_CLOSE}') FROM words WHERE words MATCH ? AND rowid = ?"
+        one = "FROM words WHERE words MATCH ? AND rowid = ?"
+        marked = f"SELECT highlight(words, 0, '{_OPEN}', '{_CLOSE}') {one}"
         ranked = []
         for id, _, url, path, value in candidates:
             title, spans = _unmarked(self._sql.execute(marked, (match, id)).fetchone()[0])
@@ -112,7 +117,7 @@ class Index:
             coverage *= min(len(spans) / len(terms), 1) ** 2
             ranked.append((value * (1 + 2 * coverage), id, url, title, path))
         ranked.sort(key=lambda entry: -entry[0])
-        cut = f"SELECT snippet(words, 2, '{_OPEN}', '{_CLOSE}', '…', 32) FROM words WHERE words MATCH ? AND rowid = ?"
+        cut = f"SELECT snippet(words, 2, '{_OPEN}', '{_CLOSE}', '…', 32) {one}"
         return [
             Hit(
                 url,
@@ -139,7 +144,7 @@ class Index:
             }
             for table, column in (("words", "rowid"), ("pages", "id"), ("anchors", "source")):
                 sql.execute(f"DELETE FROM {table} WHERE {column} = ?", [id])
-        redirects = dict(self._db.redirects())
+        redirects = dict(moves.redirects(self._db))
         for row in fresh:
             retold |= self._add_anchors(row, redirects)
         for done, row in enumerate(fresh):
@@ -185,7 +190,10 @@ class Index:
 
     def _anchors_to(self, id: int) -> str:
         """Each wording once, so that a menu on every page does not outweigh all else."""
-        sql = "SELECT text FROM anchors WHERE target = ? GROUP BY text ORDER BY count(*) DESC, text LIMIT ?"
+        sql = (
+            "SELECT text FROM anchors WHERE target = ?"
+            " GROUP BY text ORDER BY count(*) DESC, text LIMIT ?"
+        )
         return _for_index(
             " . ".join(text for (text,) in self._sql.execute(sql, (id, MOST_ANCHORS)))
         )

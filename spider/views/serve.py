@@ -34,7 +34,7 @@ _RANGE = re.compile(r"bytes=(\d{0,18})-(\d{0,18})", re.A)
 
 
 class MirrorServer(ThreadingHTTPServer):
-    """Each connection has a thread, and each request a crawl db of its own. `_lock` guards `missing`."""
+    """Each connection has a thread, and each request opens the db. `_lock` guards `missing`."""
 
     request_queue_size = 128
 

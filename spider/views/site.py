@@ -9,7 +9,8 @@ from spider.content.rewrite import rewrite
 from spider.content.urls import host_of, normalize, origin_of, target_of
 from spider.errors import UsageError
 from spider.frontier import queries
-from spider.frontier.crawldb import CrawlDb, Known
+from spider.frontier.crawldb import CrawlDb
+from spider.frontier.entries import Known
 from spider.frontier.queries import Row
 from spider.mirror.relink import lead_of
 from spider.views.pages import original_of

@@ -18,7 +18,8 @@ COMMANDS = {
     "spider": "{spider} crawl {url} --out out --per-host {n} --quiet",
     "wget": "wget -q -m -k -E -p -np -P out {url}",
     "wget2": "wget2 -q -m -k -E -p -np --max-threads={n} -P out {url}",
-    "httrack": "httrack {url} -O out -q -Q -c{n} -%c0 -A0 -#L10000000 --disable-security-limits -* +{host}/*",
+    "httrack": "httrack {url} -O out -q -Q -c{n} -%c0 -A0 -#L10000000"
+    " --disable-security-limits -* +{host}/*",
 }
 
 
@@ -81,6 +82,7 @@ def race(site, tools, latency_ms=0, runs=3):
         )
         fetched, status = min(count for _, count in done), max(run.status for run, _ in done)
         print(
-            f"  {tool:8}{walls[tool]:8.2f} s{cpu:8.2f} s cpu{peak:5.0f} MB{fetched:8} URLs  exit {status}  {ratio}"
+            f"  {tool:8}{walls[tool]:8.2f} s{cpu:8.2f} s cpu{peak:5.0f} MB"
+            f"{fetched:8} URLs  exit {status}  {ratio}"
         )
     return walls

@@ -28,9 +28,8 @@ def crawl(url, work, out, *options):
 
 def startup():
     with scratch() as work:
-        print(
-            f"--help: {statistics.median(measure([SPIDER, '--help'], work).wall for _ in range(9)):.3f} s"
-        )
+        walls = [measure([SPIDER, "--help"], work).wall for _ in range(9)]
+        print(f"--help: {statistics.median(walls):.3f} s")
 
 
 def idle():
@@ -102,13 +101,14 @@ def many_hosts():
     with scratch() as work:
         done = asyncio.run(main(work))
     print(
-        f"{len(served)} hosts, {served.total():,} requests: {done.wall:.1f} s, {done.peak_mb:.0f} MB, exit "
-        f"{done.status}; at most {peak.pop('all')} connections, and {max(peak.values())} to one host (limit 2)"
+        f"{len(served)} hosts, {served.total():,} requests: {done.wall:.1f} s, "
+        f"{done.peak_mb:.0f} MB, exit {done.status}; "
+        f"at most {peak.pop('all')} connections, and {max(peak.values())} to one host (limit 2)"
     )
 
 
 def kills():
-    """A run begun after the end is an update, so a finished mirror is compared and then started over."""
+    """A run after the end would be an update, so a finished mirror is compared and deleted."""
     dice, killed, relinking, mirrors = random.Random(1), 0, 0, []
     with scratch() as work, nginx(locate("postgres", work), work, latency_ms=20) as url:
         crawl(url, work, "calm")
@@ -181,7 +181,8 @@ def storm():
         same = files(work / "out") == files(work / "calm")
     site.close()
     print(
-        f"storm: {tries.total():,} requests for {len(tries):,} URLs, {done.wall:.0f} s, exit {done.status}; same mirror: {same}"
+        f"storm: {tries.total():,} requests for {len(tries):,} URLs, {done.wall:.0f} s, "
+        f"exit {done.status}; same mirror: {same}"
     )
 
 
@@ -200,7 +201,8 @@ def update():
                 (work / "out" / name).stat().st_mtime_ns != then for name, then in written.items()
             )
             print(
-                f"update: {again.wall:.2f} s after {first.wall:.2f} s ({again.wall / first.wall:.0%}); {sent} sent again, {rewritten} rewritten"
+                f"update: {again.wall:.2f} s after {first.wall:.2f} s "
+                f"({again.wall / first.wall:.0%}); {sent} sent again, {rewritten} rewritten"
             )
 
             for name, addition in (
@@ -217,7 +219,8 @@ def update():
         print(run("changes", work / "out").stdout, end="")
         updated, fresh = files(work / "out"), files(work / "fresh")
         print(
-            f"same as a fresh mirror: {fresh.items() <= updated.items()}, but for {sorted(updated.keys() - fresh)}"
+            f"same as a fresh mirror: {fresh.items() <= updated.items()}, "
+            f"but for {sorted(updated.keys() - fresh)}"
         )
 
 
@@ -258,7 +261,8 @@ def cluster():
                 / result.fetched
             )
             print(
-                f"{address or 'no cluster'}: {result.fetched / result.seconds:.0f} pages/s{ceiling}; {stored:.0f} bytes of crawl db a page"
+                f"{address or 'no cluster'}: {result.fetched / result.seconds:.0f} pages/s"
+                f"{ceiling}; {stored:.0f} bytes of crawl db a page"
             )
     Merger.merge = merge
 

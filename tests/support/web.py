@@ -1,4 +1,4 @@
-"""A scripted web server on loopback. It speaks raw bytes, so that it can also speak them wrongly."""
+"""A scripted web server on loopback. It speaks raw bytes, so that it can speak them wrongly."""
 
 import hashlib
 import socket
@@ -63,7 +63,7 @@ class Request:
 
 
 class Site(ThreadingTCPServer):
-    """`routes` maps a request target, or "*", to text, bytes, a Reply, `raw` steps or a function."""
+    """`routes` maps a target, or "*", to text, bytes, a Reply, `raw` steps or a function."""
 
     daemon_threads = True
     request_queue_size = 128
@@ -81,7 +81,8 @@ class Site(ThreadingTCPServer):
         self._thread.start()
 
     def url(self, path="/", host=None):
-        return f"{'https' if self.tls else 'http'}://{f'{host}:{self.port}' if host else self.host}{path}"
+        authority = f"{host}:{self.port}" if host else self.host
+        return f"{'https' if self.tls else 'http'}://{authority}{path}"
 
     @property
     def folder(self):
