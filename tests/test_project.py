@@ -1,0 +1,122 @@
+"""The docs say what is so, the lessons run, and the folders keep their places."""
+
+import ast
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from spider.config.load import read_config
+from spider.config.options import OPTIONS, Settings
+from spider.demo import serving
+from tests.support.generated import FILES, ROOT
+
+SOURCES = {path: ast.parse(path.read_text()) for path in (ROOT / "spider").rglob("*.py")}
+PAGES = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
+LAYERS = [
+    {"__init__", "__main__", "cli", "api", "launch", "demo"},
+    {"rounds", "views"},
+    *({name} for name in ("crawler", "mirror", "frontier", "config", "content", "engine")),
+    {"errors", "wording", "__version__"},
+]
+
+
+def python(*arguments):
+    return subprocess.run(
+        [sys.executable, *arguments], capture_output=True, text=True, check=True
+    ).stdout
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_generated_files_are_current(name):
+    assert (ROOT / name).read_text() == FILES[name](), "run python -m tests.support.generated"
+
+
+def test_spider_conf_shows_the_defaults():
+    text, shown = re.subn(r"^# (?=\w+ =)", "", FILES["spider.conf"](), flags=re.M)
+    Path("uncommented").write_text(text)
+    assert (Settings(**read_config("uncommented")), shown) == (Settings(), len(OPTIONS))
+
+
+def test_links_and_names_in_the_docs_exist():
+    methods = {
+        f"{node.name}.{member.name}"
+        for tree in SOURCES.values()
+        for node in tree.body
+        if isinstance(node, ast.ClassDef)
+        for member in node.body
+        if isinstance(member, ast.FunctionDef)
+    }
+    named = set()
+    for page in PAGES:
+        named |= set(re.findall(r"`([A-Z][a-z]\w+\.\w+)`", text := page.read_text()))
+        for target, _, heading in (
+            link.partition("#") for link in re.findall(r"\]\((.*?)\)", text)
+        ):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"
+            assert (
+                not heading
+                or f"# {heading.replace('-', ' ')}\n" in (page.parent / target).read_text().lower()
+            )
+    assert len(named) > 20
+    assert named <= methods
+
+
+def test_the_api_examples_run():
+    printed = []
+    with serving() as url:
+        for code in re.findall(r"```python\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.S):
+            if name := re.match(r"# (\w+\.py)", code):
+                Path(name[1]).write_text(code)
+            else:
+                printed.append(python("-c", code.replace("https://example.org/", url)))
+    crawled, searched, tidied = printed
+    assert "21 files; open site/index.html" in crawled
+    assert "Orb webs" in searched
+    assert (tidied.count("saved"), "silk" in tidied) == (8, False)
+
+
+@pytest.mark.parametrize(
+    ("lesson", "says"),
+    [
+        ("blocking", "fetched 21 in"),
+        ("with_epoll", "fetched 21 in"),
+        ("with_pool", "fetched 21 in"),
+        ("broken_lost_update", "pending is 1:"),
+        ("broken_early_exit", "fetched 1 in"),
+    ],
+)
+def test_the_lessons_run(lesson, says):
+    assert says in python(ROOT / f"docs/lessons/{lesson}.py")
+
+
+def test_imports_point_one_way():
+    def layer(name):
+        return next(n for n, names in enumerate(LAYERS) if name in names)
+
+    for path, tree in SOURCES.items():
+        here = path.relative_to(ROOT / "spider").parts[0].removesuffix(".py")
+        for node in ast.walk(tree):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("spider"):
+                there = [*node.module.split("."), node.names[0].name][1]
+                assert there == here or layer(there) > layer(here) or layer(here) == 0, (
+                    f"{path}: {there}"
+                )
+
+
+def test_a_plain_crawl_loads_no_more_than_it_needs(serve):
+    code = "import sys; from spider.cli.main import main; main(sys.argv[1:]); print(*sys.modules)"
+    loaded = set(python("-c", code, serve({"/": "ok"}).url()).split())
+    assert "spider.engine.loop" in loaded
+    assert not loaded & {
+        "dask",
+        "asyncio",
+        "concurrent.futures",
+        "http.client",
+        "spider.rounds",
+        "spider.views",
+        "rich",
+        "dns",
+    }
