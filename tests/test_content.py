@@ -341,5 +341,5 @@ def test_sitemaps_in_any_namespace_with_no_entities():
 
 
 def test_too_many_links_are_refused():
-    with pytest.raises(UnreadableError, match="200,000"):
-        document("".join(f'<a href="{n}">' for n in range(200_001)))
+    with pytest.raises(UnreadableError, match="100,000"):
+        document("".join(f'<a href="{n}">' for n in range(100_001)))

@@ -15,6 +15,7 @@ INTERRUPTED = 130
 
 
 def run() -> NoReturn:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     status = main(sys.argv[1:])
     gc.freeze()  # or the interpreter looks through every object once more before it exits
     sys.exit(status)

@@ -9,7 +9,8 @@ MAX_SIZE = 256 * 1024 * 1024
 QUOTES = {'"': '"', "'": "'", "“": "”", "‘": "’", "„": "“", "«": "»"}
 
 _LINE = re.compile(r"([^\r\n]*+)(?:\r*+\n|\r|\Z)")
-_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060\x1a"))
+# What comes along unseen when text is pasted from a web page or a document.
+_INVISIBLE = str.maketrans("\xa0", " ", "\ufeff\u200b\u200e\u200f\u2060\x1a")
 
 
 def numbered_lines(path: str, strip: bool = True) -> Iterator[tuple[str, str]]:

@@ -30,6 +30,10 @@ def _quantity(text: str, units: dict[str, float], expected: str) -> float:
     return float(re.sub("[,_ ]", "", match[1])) * units[match[2]]
 
 
+def has_control(text: str) -> bool:
+    return bool(re.search("[\\0-\\x1f\\x7f-\\x9f\\ud800-\\udfff]", text))
+
+
 def switch(text: str) -> bool:
     if text.lower() in ("yes", "y", "true", "on", "1"):
         return True
@@ -81,7 +85,7 @@ def path(text: str) -> str:
 
 
 def word(text: str) -> str:
-    if not text or not text.isprintable():
+    if not text or has_control(text):
         raise ValueError("expected one line of text")
     return text
 
@@ -98,7 +102,7 @@ def header(text: str) -> str:
     name, colon, value = (part.strip() for part in text.partition(":"))
     if not colon or not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.A):
         raise ValueError("expected 'Name: value'")
-    if not value.replace("\t", " ").isprintable():
+    if has_control(value.replace("\t", " ")):
         raise ValueError("a header cannot hold a line break or another control character")
     if name.lower() in ("content-length", "transfer-encoding", "range", "if-range", "upgrade"):
         raise ValueError(f"spider sets {name} itself")

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from functools import lru_cache
 
-from spider.content.links import MAX_LINKS, Document, Found, Kind, Link, UnreadableError
+from spider.content.encoding import View
+from spider.content.links import MAX_LINKS, MAX_PLACES, Document, Found, Kind, Link, too_many_links
 from spider.content.scripts import MAX_GUESSES, PACKAGE
 from spider.content.urls import folder_of, resolve
 
@@ -13,28 +14,37 @@ LONGEST_REMEMBERED = 300
 
 
 class Collector:
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: Document, view: View) -> None:
         self.document = document
         self.anchors: dict[str, list[int]] = {}  # the lexer fills this
+        self._view = view
         self._others: dict[tuple[str, int, str, str, Spans], list[int]] = {}
+        self._places = 0
         self._guesses: dict[str, None] = {}
         self._packages: dict[str, None] = {}
 
-    def add(self, text: str, found: Iterable[Found], offset: int = 0, spans: Spans = ()) -> None:
-        """`found` counts from `offset` in the whole `text`."""
+    def add(self, piece: str, offset: int, found: Iterable[Found], spans: Spans = ()) -> None:
+        """`found` and `spans` count characters of `piece`, which was decoded from `offset` on."""
+        size = self._view.sizes(piece)
+        spans = spans and tuple((offset + size(start), offset + size(end)) for start, end in spans)
         for start, end, reference, kind, syntax in found:
             if kind == PACKAGE:
                 self._packages[reference] = None
             elif kind == Kind.GUESS:
                 if len(self._guesses) < MAX_GUESSES:
                     self._guesses[reference] = None
+                continue
             elif reference[:5].lower() != "data:":
-                key = reference, kind, syntax, text[offset + start : offset + end], spans
-                self._others.setdefault(key, []).append(offset + start)
-        self._check_limit()
+                first = offset + size(start)
+                written = self._view.text[first : offset + size(end)]
+                self._others.setdefault((reference, kind, syntax, written, spans), []).append(first)
+            self._places += 1
+            if self._places > MAX_PLACES or len(self._others) > MAX_LINKS:
+                raise too_many_links()
 
     def finish(self, url: str) -> Document:
-        self._check_limit()
+        if len(self.anchors) + len(self._others) > MAX_LINKS:
+            raise too_many_links()
         document = self.document
         base = document.base = document.base or url
         folder, codec = folder_of(base), document.codec
@@ -57,7 +67,3 @@ class Collector:
                 document.links.append(link)
         document.guesses, document.packages = list(self._guesses), list(self._packages)
         return document
-
-    def _check_limit(self) -> None:
-        if len(self.anchors) + len(self._others) + len(self._packages) > MAX_LINKS:
-            raise UnreadableError(f"more than {MAX_LINKS:,} different links")

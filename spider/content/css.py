@@ -5,6 +5,7 @@ them. tinycss2 alone gives no token's end, and keeps an object for every token o
 """
 
 import re
+from collections import deque
 from collections.abc import Iterator
 
 from spider.content.links import Found, Kind, Syntax
@@ -26,7 +27,7 @@ _BEFORE_FRAGMENT = re.compile(r"(?:[^#\\]++|\\[^#])*+")
 def find_links(sheet: str) -> Iterator[Found]:
     if not _MAY_LINK.search(sheet):
         return
-    functions: list[str] = []
+    functions: deque[str] = deque(maxlen=100)  # those that are open, or the innermost of them
     rule, at = "", 0  # the at-rule whose first value is still to come
     while token := _TOKEN.search(sheet, at):
         at, span = token.end(), None
@@ -40,7 +41,10 @@ def find_links(sheet: str) -> Iterator[Found]:
         elif token["call"] or token["mark"] == "(":
             functions.append(name or "")
         elif token["mark"]:
-            del functions[-1 if token["mark"] == ")" else 0 :]
+            if token["mark"] != ")":
+                functions.clear()
+            elif functions:
+                functions.pop()
             rule = ""
         elif name and token["name"][0] == "@":
             rule = name

@@ -1,6 +1,8 @@
 """Text and its bytes. w3lib picks the codec; we keep every byte, and label files for offline."""
 
 import re
+from collections.abc import Callable
+from functools import cached_property
 
 from w3lib.encoding import (
     html_body_declared_encoding,
@@ -13,14 +15,12 @@ from w3lib.encoding import (
 from spider.content import types
 from spider.content.links import Edit
 
-STATEFUL = "iso2022_jp"  # a piece of such a text cannot be encoded apart from the rest
-
 _NOT_IN_PYTHON = ("replacement", "x-user-defined")
 _LABEL = re.compile(r"""charset=["']?([\w-]+)""", re.I | re.A)
 _CSS_LABEL = re.compile(r'@charset "([\w-]{1,40})";', re.A)
 _XML_DECLARATION = re.compile(r"<\?xml [^>]*+>")
 _BEFORE_META = re.compile(
-    r"(?:\s*+(?:<!--.*?-->|<(?:\?|!doctype|html\b|head\b)[^>]*+>))*+", re.I | re.S
+    r"(?:\s*+(?:<!--.*?-->|<(?:\?|!doctype|html\b|head\b)[^>]*+>))*+", re.I | re.S | re.A
 )
 
 
@@ -32,17 +32,67 @@ def codec_of(data: bytes, content_type: str, media: str) -> str:
     return "latin-1" if codec in _NOT_IN_PYTHON else codec
 
 
-def decode(data: bytes, codec: str) -> str:
-    """Keeps the byte order mark and invalid bytes, so that offsets lead back to the original."""
-    return data.decode(codec, _errors(codec))
+class View:
+    """A document whose markup can be found, and cut, byte by byte.
+
+    `text` has one character for each byte, so its offsets are byte offsets, and making it costs
+    no more than a copy. The few pieces whose meaning matters go through `decode`.
+    """
+
+    def __init__(self, served: bytes, codec: str) -> None:
+        self.served, self.codec = served, codec
+        # In these, ASCII bytes may be halves of other characters, so we work on them as UTF-8.
+        self._is_transcoded = codec.startswith(("utf-16", "iso2022"))
+        self.data = served.decode(codec, "replace").encode() if self._is_transcoded else served
+        self._codec = "utf-8" if self._is_transcoded else codec
+
+    @cached_property
+    def text(self) -> str:
+        return self.data.decode("latin-1")
+
+    def decode(self, piece: str) -> str:
+        """A piece of `text`, as the characters that it stands for. Invalid bytes are kept."""
+        return (
+            piece
+            if piece.isascii()
+            else piece.encode("latin-1").decode(self._codec, "surrogateescape")
+        )
+
+    def sizes(self, decoded: str) -> Callable[[int], int]:
+        """Maps offsets in a decoded piece back to bytes. It is quick for offsets that ascend."""
+        if decoded.isascii():
+            return int
+        at = size = 0
+
+        def in_bytes(offset: int) -> int:
+            nonlocal at, size
+            step = len(
+                decoded[min(at, offset) : max(at, offset)].encode(self._codec, "surrogateescape")
+            )
+            at, size = offset, size + step if offset >= at else size - step
+            return size
+
+        return in_bytes
+
+    def spliced(self, edits: list[Edit]) -> bytes:
+        """The served bytes, with these edits of `data`, which are sorted."""
+        data, at = memoryview(self.data), 0
+        pieces: list[bytes | memoryview] = []
+        for start, end, new in edits:
+            if start >= at:  # two links of one tag may both ask to drop an attribute
+                pieces += data[at:start], new.encode()
+                at = end
+        result = b"".join([*pieces, data[at:]])
+        return (
+            result.decode(errors="replace").encode(self.codec, "replace")
+            if self._is_transcoded
+            else result
+        )
 
 
-def encode(text: str, codec: str) -> bytes:
-    return text.encode(codec, _errors(codec))
-
-
-def label_for_offline(data: bytes, text: str, content_type: str, media: str) -> list[Edit]:
+def label_for_offline(view: View, content_type: str, media: str) -> list[Edit]:
     """A file has no header, so it must say itself what the header said."""
+    data, text = view.served, view.text
     codec, named = http_content_type_encoding(content_type), _LABEL.search(content_type)
     if not codec or not named or read_bom(data)[0]:
         return []
@@ -62,11 +112,6 @@ def label_for_offline(data: bytes, text: str, content_type: str, media: str) -> 
         if ((old and html_body_declared_encoding(old[0])) or "utf-8") != codec:
             return [(0, old.end() if old else 0, f'<?xml version="1.0" encoding="{named[1]}"?>')]
     return []
-
-
-def _errors(codec: str) -> str:
-    # surrogateescape cannot stand in for bytes below 128, which these two may find invalid.
-    return "replace" if codec.startswith(("utf-16", STATEFUL)) else "surrogateescape"
 
 
 def _css_codec(data: bytes) -> str:

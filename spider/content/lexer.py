@@ -9,9 +9,10 @@ value itself, which on a large manual spares lxml nine tags in ten.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import NamedTuple
 
+from spider.content.links import MAX_PLACES, too_many_links
 from spider.content.places import LINK_ATTRIBUTES
 
 RAW_TEXT = ("script", "style", "textarea", "title", "xmp", "iframe", "noembed", "noframes")
@@ -70,10 +71,12 @@ class Attribute(NamedTuple):
 
 def scan(page: str, anchors: dict[str, list[int]], *, xml: bool = False) -> Iterator[Tag]:
     """Yields tags, and adds to `anchors` the offsets of each plain anchor's value up to its #."""
-    at = 0
+    at = places = 0
     while at < len(page):
         for match in _NEXT.finditer(page, at):
             if (reference := match[_ANCHOR]) is not None:
+                if (places := places + 1) > MAX_PLACES:
+                    raise too_many_links()
                 if reference in anchors:
                     anchors[reference].append(match.start(_ANCHOR))
                 else:
@@ -89,8 +92,7 @@ def scan(page: str, anchors: dict[str, list[int]], *, xml: bool = False) -> Iter
             if not match[_CLOSED] or name == "plaintext":
                 return
             text = page[start:at]
-            # In SVG, which may stand inside HTML, <title/> and <style/> really are empty.
-            if name not in RAW_TEXT or text.endswith(('"/>', "'/>", " />", f"{name}/>")):
+            if name not in RAW_TEXT or _is_empty(name, text, xml):
                 yield Tag(name, start, text, "")
                 continue
             end = _end_of_raw_text(page, at, name)
@@ -101,12 +103,20 @@ def scan(page: str, anchors: dict[str, list[int]], *, xml: bool = False) -> Iter
             return
 
 
-def attributes(tag: str, name: str) -> Iterator[Attribute]:
+def attributes(tag: str, name: str, wanted: Container[str]) -> Iterator[Attribute]:
     for match in _ATTRIBUTE.finditer(tag, len(name) + 1, len(tag) - 1):
-        value, value_start = match[2] or "", match.start(2)
-        if value[:1] in ('"', "'"):
-            value, value_start = value[1:-1], value_start + 1
-        yield Attribute(match[1].lower(), *match.span(), value_start, value)
+        if (attribute := match[1].lower()) in wanted:
+            value, value_start = match[2] or "", match.start(2)
+            if value[:1] in ('"', "'"):
+                value, value_start = value[1:-1], value_start + 1
+            yield Attribute(attribute, *match.span(), value_start, value)
+
+
+def _is_empty(name: str, tag: str, xml: bool) -> bool:
+    """HTML ignores the slash of <script/>, but not in SVG, which may stand inside it."""
+    if not tag.endswith(('"/>', "'/>", " />", f"{name}/>")):
+        return False
+    return xml or name in ("title", "style") or (name == "script" and "href=" in tag)
 
 
 def _end_of_raw_text(page: str, start: int, name: str) -> int:

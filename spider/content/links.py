@@ -1,7 +1,9 @@
 """What a link is: why it is there, where it stands, and how a new one is written in its place."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import NamedTuple
 
 
@@ -52,7 +54,7 @@ Edit = tuple[int, int, str]  # start, end, new text
 
 
 class Link(NamedTuple):
-    """One spelling of a reference, and every place where it stands, in characters."""
+    """One spelling of a reference, and every place where it stands, in bytes."""
 
     kind: int
     syntax: str
@@ -77,7 +79,6 @@ class Document:
     is_sitemap: bool = False
     nofollow: bool = False
     needs_server: bool = False
-    text: str | None = None  # kept only to spare the first write a second decoding
 
     def add_unwritten(self, url: str, kind: int) -> None:
         """A link that has no place in the text to rewrite."""
@@ -89,7 +90,19 @@ class UnreadableError(Exception):
     """A document is past one of the stated limits."""
 
 
-MAX_LINKS = 200_000  # different ones, on one page
+MAX_LINKS = 100_000  # different ones in one document; a sitemap may have 50,000
+MAX_PLACES = 300_000  # counting each repeat
+
+
+def too_many_links() -> UnreadableError:
+    return UnreadableError(f"over {MAX_LINKS:,} different links, or {MAX_PLACES:,} in all")
+
+
+def bounded(found: Iterable[Found]) -> tuple[Found, ...]:
+    if len(taken := tuple(islice(found, MAX_LINKS + 1))) > MAX_LINKS:
+        raise too_many_links()
+    return taken
+
 
 _SPACE = "\t\n\f\r "
 _CSS_SPECIAL = re.compile(r"""[\\()'"]""")

@@ -1,10 +1,13 @@
 """Reads a whole HTML or SVG document: its links, and what it needs to be viewed offline."""
 
+import html
 import re
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from spider.content import css, lexer, scripts
 from spider.content.collect import Collector
+from spider.content.encoding import View
 from spider.content.links import Document, Found, Syntax, spell
 from spider.content.tags import Reading, read_tag
 from spider.content.urls import resolve
@@ -14,57 +17,77 @@ LONGEST_REMEMBERED = 20_000
 _SCRIPT_TYPE = re.compile(r"|module|.*(?:script|json)")
 
 
-def read_markup(page: str, url: str, document: Document, *, xml: bool) -> Document:
-    collector = Collector(document)
-    for tag in lexer.scan(page, collector.anchors, xml=xml):
-        reading = read_tag(tag.name, tag.text)
+def read_markup(view: View, url: str, document: Document, *, xml: bool) -> Document:
+    collector = Collector(document, view)
+    for name, start, written, content in lexer.scan(view.text, collector.anchors, xml=xml):
+        reading = read_tag(name, text := view.decode(written))
         if reading.found:
-            hindrances = tuple((tag.start + a, tag.start + b) for a, b in reading.hindrances)
-            collector.add(page, reading.found, tag.start, hindrances)
-        if tag.content and tag.name in ("style", "script"):
-            collector.add(page, _inside(tag, reading, document), tag.start + len(tag.text))
-        _note_effects(tag, reading, url, document)
+            collector.add(text, start, reading.found, reading.hindrances)
+        if content and name in ("style", "script"):
+            found = _inside(name, code := view.decode(content), reading, document)
+            escaped = xml and "<![CDATA[" not in code
+            collector.add(code, start + len(written), _with_entities(found) if escaped else found)
+        if name in ("base", "form") and (repair := _repair(name, reading, url, document)):
+            size = view.sizes(text)
+            document.repairs.append((start + size(repair[0]), start + size(repair[1]), repair[2]))
+        elif name in ("meta", "script", "use"):
+            _note_effects(name, reading, document)
     return collector.finish(url)
 
 
 def says_nofollow(directives: str) -> bool:
-    return not {"nofollow", "none"}.isdisjoint(directives.lower().replace(",", " ").split())
+    """`max-image-preview: none` is a setting with a value, and says nothing of links."""
+    words = re.sub(r":\s*+\S*+", "", directives.lower().replace(",", " ")).split()
+    return "nofollow" in words or "none" in words
 
 
-def _inside(tag: lexer.Tag, reading: Reading, document: Document) -> tuple[Found, ...]:
-    if tag.name == "script":
+def _inside(element: str, code: str, reading: Reading, document: Document) -> Iterable[Found]:
+    if element == "script":
         type = reading.values.get("type", "").lower().partition(";")[0].strip()
         if type == "importmap":
-            return tuple(scripts.find_in_import_map(tag.content, document.import_prefixes))
+            return scripts.find_in_import_map(code, document.import_prefixes)
         if not _SCRIPT_TYPE.fullmatch(type):
             return ()  # a template, or other data
-    short = len(tag.content) <= LONGEST_REMEMBERED
-    return (_remembered if short else _find_in_code)(tag.name, tag.content)
+    return _remembered(element, code) if len(code) <= LONGEST_REMEMBERED else _find(element, code)
 
 
-def _find_in_code(element: str, code: str) -> tuple[Found, ...]:
-    return tuple((css if element == "style" else scripts).find_links(code))
+def _find(element: str, code: str) -> Iterator[Found]:
+    return css.find_links(code) if element == "style" else scripts.find_links(code)
 
 
-_remembered = lru_cache(128)(_find_in_code)
+@lru_cache(128)
+def _remembered(element: str, code: str) -> tuple[Found, ...]:
+    return tuple(_find(element, code))
 
 
-def _note_effects(tag: lexer.Tag, reading: Reading, url: str, document: Document) -> None:
+def _with_entities(found: Iterable[Found]) -> Iterator[Found]:
+    """In XML, unlike HTML, the text of a style or script is escaped as an attribute is."""
+    for start, end, reference, kind, syntax in found:
+        yield Found(
+            start, end, html.unescape(reference), kind, syntax and syntax + Syntax.ATTRIBUTE
+        )
+
+
+def _repair(
+    name: str, reading: Reading, url: str, document: Document
+) -> tuple[int, int, str] | None:
     values = reading.values
-    if tag.name == "base" and "href" in reading.spans:
+    if name == "base" and "href" in reading.spans:
         # Only the first counts. But each must go, or offline the next would take its place.
         document.base = document.base or resolve(url, values.get("href", "")) or url
-        start, end = reading.spans["href"]
-        document.repairs.append((tag.start + start, tag.start + end, ""))
-    elif tag.name == "meta" and values.get("name", "").lower() in ROBOT_NAMES:
-        document.nofollow |= says_nofollow(values.get("content", ""))
-    elif tag.name == "form" and values.get("method", "").lower() == "post":
-        if not values.get("action", "").partition("#")[0].strip():  # it posts to the page itself
-            after_name = len("<form")
-            start, end = reading.spans.get("action", (after_name, after_name))
-            action = f' action="{spell(url, Syntax.ATTRIBUTE)}"'
-            document.repairs.append((tag.start + start, tag.start + end, action))
-    elif tag.name == "script":
+        return *reading.spans["href"], ""
+    posts = name == "form" and values.get("method", "").lower() == "post"
+    if posts and not values.get("action", "").partition("#")[0].strip():  # to the page itself
+        span = reading.spans.get("action", (len("<form"), len("<form")))
+        return *span, f' action="{spell(url, Syntax.ATTRIBUTE)}"'
+    return None
+
+
+def _note_effects(name: str, reading: Reading, document: Document) -> None:
+    values = reading.values
+    if name == "script":
         document.needs_server |= values.get("type", "").lower() == "module"
-    elif tag.name == "use":
+    elif name == "use":
         document.needs_server |= any(found.reference for found in reading.found)
+    elif values.get("name", "").lower() in ROBOT_NAMES:
+        document.nofollow |= says_nofollow(values.get("content", ""))

@@ -17,12 +17,13 @@ _TOKEN = re.compile(rf"""(?:[^"'`/]++|{_DULL_STRINGS})*+({_MARKS})""", re.S)
 _TOKEN_IN_TEMPLATE = re.compile(rf"""[^"'`/{{}}]*+({_MARKS})""", re.S)
 _TEMPLATE_TEXT = re.compile(r"(?:[^`\\$]++|\\.|\$(?!\{))*+(`|\$\{)?", re.S)
 _REGEX_LITERAL = re.compile(r"(?:[^/\\\[\n]++|\\.|\[(?:[^\]\\\n]++|\\.)*+\]?)*+/?")
-_BEFORE_REGEX = re.compile(r"(?:[(,=:\[!&|?{};>+*%~^-]|\breturn|\btypeof|\bcase|^)\Z")
+_BEFORE_REGEX = re.compile(r"(?:[(,=:\[!&|?{};>*%~^]|\breturn|\btypeof|\bcase|^)\Z")
 _BEFORE_SPECIFIER = re.compile(r"(?<![\w$.])(?:import\s*+(\(\s*+(?:/\*.*\*/\s*+)?)?|from\s*+)\Z")
 _AFTER_DYNAMIC_SPECIFIER = re.compile(r"\s{0,80}+[,)]")
+_SLASH = re.compile(r"\\(?:/|u002[fF]|x2[fF])")
 _IS_PATH = re.compile(r"\.{0,2}/|https?:")
 _FILE = re.compile(
-    r"(?:https?:)?[\w./@~%+:-]{0,300}[\w~-]\.(\w{2,11})(?:\?[\w=&.%-]{0,100})?(?=#|\Z)"
+    r"(?:https?:)?[\w./@~%+:-]{0,300}(?:/[\w ()-]{0,80})?[\w~)-]\.(\w{2,11})(?:\?[\w=&.%-]{0,100})?(?=#|\Z)"
 )
 _MAP_ENTRY = re.compile(r'"((?:[^"\\]++|\\.)*+)"(?:\s*+:\s*+"((?:[^"\\]++|\\.)*+)")?', re.S)
 
@@ -37,7 +38,7 @@ def find_links(code: str) -> Iterator[Found]:
         text = code[start:end]
         if keyword and (not keyword[1] or _AFTER_DYNAMIC_SPECIFIER.match(code, end + 1)):
             yield _specifier(text, start)
-        elif "." in text and (file := looks_like_file(text.replace("\\/", "/"))):
+        elif "." in text and (file := looks_like_file(_SLASH.sub("/", text))):
             yield Found(start, end, file, Kind.GUESS, Syntax.FIXED)
 
 

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 from lxml import etree
 
-from spider.content.links import MAX_LINKS, Document, Kind, UnreadableError
+from spider.content.links import MAX_LINKS, Document, Kind, UnreadableError, too_many_links
 from spider.content.urls import resolve
 
 MAX_SIZE = 52_428_800  # the protocol's own limit, after decompression
@@ -60,7 +60,7 @@ def _add(document: Document, location: str, kind: int, last_modified: str) -> No
     if not (location.strip() and (url := resolve(document.base, location))):
         return
     if len(document.urls) == MAX_LINKS:
-        raise UnreadableError(f"more than {MAX_LINKS:,} different links")
+        raise too_many_links()
     document.add_unwritten(url, kind)
     try:
         moment = datetime.fromisoformat(last_modified.strip())

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from lxml import etree
 
 from spider.content import css, lexer, places
-from spider.content.links import Found, Kind, Syntax, found_in
+from spider.content.links import Found, Kind, Syntax, bounded, found_in
 from spider.content.places import PLACES, Holds
 from spider.content.scripts import looks_like_file
 from spider.content.types import ASSET_ENDINGS, ending_of
@@ -42,25 +42,26 @@ def read_tag(name: str, text: str) -> Reading:
 
 
 def _read_tag(name: str, text: str, nested: bool = False) -> Reading:
-    written = list(lexer.attributes(text, name))
-    values = _decode(text[len(name) + 1 :])
+    written: dict[str, lexer.Attribute] = {}
+    for attribute in lexer.attributes(text, name, places.READ_ATTRIBUTES):
+        written.setdefault(attribute.name, attribute)  # of two with one name, the first counts
+    # Only these go to lxml, which takes quadratic time over a great many attributes.
+    wanted = " ".join(text[a.start : a.end] if a.value else a.name for a in written.values())
+    values = (_decode_again if len(wanted) <= LONGEST_REMEMBERED else _decode)(f"{wanted} >")
     found: list[Found] = []
-    spans: dict[str, tuple[int, int]] = {}
-    for attribute in written:
-        if attribute.name in spans:
-            continue  # of two attributes with one name, the first counts
-        spans[attribute.name] = attribute.start, attribute.end
+    for attribute in written.values():
         place = PLACES.get((name, attribute.name)) or PLACES.get((places.ANY, attribute.name))
         if not place or attribute.value_start < 0 or (nested and place[0] is Holds.HTML):
             continue
         value = values.get(attribute.name, "")
-        inner = list(_find(value, *_refine(name, attribute.name, values, *place)))
+        inner = bounded(_find(value, *_refine(name, attribute.name, values, *place)))
         offset = _offsets(attribute) if inner else int
         found += (
             Found(offset(start), offset(end), reference, kind, syntax + Syntax.ATTRIBUTE)
             for start, end, reference, kind, syntax in inner
         )
-    hindrances = tuple((a.start, a.end) for a in written if a.name in places.HINDRANCES)
+    spans = {a.name: (a.start, a.end) for a in written.values()}
+    hindrances = tuple(spans[name] for name in places.HINDRANCES if name in spans)
     return Reading(values, tuple(found), spans, hindrances)
 
 
@@ -76,15 +77,19 @@ def _decode(rest_of_tag: str) -> dict[str, str]:
     return {} if image is None else dict(image.items())  # type: ignore[arg-type]
 
 
-@lru_cache(1024)
+_decode_again = lru_cache(4096)(_decode)
+
+
 def _decoded_length(piece: str) -> int:
     quotes_as_spaces = piece.replace('"', " ")
-    return len(_decode(f'a="{quotes_as_spaces}">').get("a", ""))
+    return len(_decode_again(f'a="{quotes_as_spaces}">').get("a", ""))
 
 
 def _offsets(attribute: lexer.Attribute) -> Callable[[int], int]:
     """Maps an offset in the decoded value to one in the tag. `&amp;` and CRLF make them differ."""
     value = attribute.value
+    if "&" not in value and "\r" not in value:
+        return attribute.value_start.__add__
     decoded_at, written_at = [0], [0]
     cuts = [mark.start() for mark in _NEEDS_DECODING.finditer(value)]
     for cut, next_cut in zip(cuts, [*cuts[1:], len(value)], strict=False):

@@ -5,6 +5,7 @@ import re
 
 from lxml import etree
 
+from spider.content.encoding import View
 from spider.content.links import Kind, Link
 
 LONGEST_ANCHOR = 100
@@ -53,15 +54,17 @@ def title_of(page: str) -> str:
     return _tidy(title[1]) if title else ""
 
 
-def anchor_texts(page: str, link: Link, most: int = 3) -> list[str]:
+def anchor_texts(view: View, link: Link, most: int = 3) -> list[str]:
     """What a reader clicks on, at the first few places where the link stands."""
-    texts = []
+    page, texts = view.text, []
     for start in link.starts[:most] if link.kind & (Kind.PAGE | Kind.NOFOLLOW) else ():
         tag = page.rfind("<", max(start - 1000, 0), start)
         if page[tag + 1 : tag + 3].lower().rstrip() == "a" and (
             inner := _ANCHOR_TEXT.match(page, start)
         ):
-            texts.append(_tidy(_TAG.sub(lambda tag: tag[1] or "", inner[1]))[:LONGEST_ANCHOR])
+            texts.append(
+                _tidy(_TAG.sub(lambda tag: tag[1] or "", view.decode(inner[1])))[:LONGEST_ANCHOR]
+            )
     return list(dict.fromkeys(filter(None, texts)))
 
 

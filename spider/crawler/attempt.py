@@ -102,10 +102,10 @@ class Attempts:
             result.fetched_at = time.time()
             self.sink.attempted(job, response, result)
 
-            if (
-                result.retry
-                and (wait := self._wait_before_retry(job, response, result)) is not None
-            ):
+            if response.error and response.error.fault is Fault.STALE_PART:
+                return 0.0  # asking for a part was our own idea, so this try does not count
+            wait = self._wait_before_retry(job, response, result) if result.retry else None
+            if wait is not None:
                 return wait
             if result.state == REDIRECT and self._stays_with_job(job, result, sets_cookie):
                 return 0.0

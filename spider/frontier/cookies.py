@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from spider.config.text import numbered_lines
+from spider.config.values import has_control
 from spider.content.urls import split_host
 from spider.errors import UsageError
 
@@ -109,20 +110,17 @@ def read_cookie_file(path: str) -> list[Cookie]:
         domain, subdomains, folder, secure, expiry, name, value = (
             column.strip() for column in [*columns, *[""] * 7][:7]
         )
-        seconds = expiry.partition(".")[0] or "0"
-        flags = {subdomains.upper(), secure.upper()}
-        if (
-            len(columns) < 6
-            or flags - {"TRUE", "FALSE"}
-            or not seconds.lstrip("-")[:30].isdecimal()
-        ):
+        if len(columns) < 6 or {subdomains.upper(), secure.upper()} - {"TRUE", "FALSE"}:
             raise UsageError(
                 f"{place}: expected the seven columns of a Netscape cookies.txt: domain, TRUE or "
                 "FALSE, path, TRUE or FALSE, expiry, name, value"
             )
-        if not (name + value).isprintable():
+        if has_control(name + value):
             raise UsageError(f"{place}: the cookie holds a control character")
-        expires = max(int(seconds[:30]), 0) or None  # 0: until the browser closes
+        try:
+            expires = max(int(float(expiry or 0)), 0) or None  # 0: until the browser closes
+        except (ValueError, OverflowError):
+            raise UsageError(f"{place}: the expiry is not a number of seconds since 1970") from None
         if not expires or expires > time.time():
             wire_name, wire_value = (text.encode().decode("latin-1") for text in (name, value))
             domain = _jar_domain(domain.lower(), subdomains.upper() == "TRUE")

@@ -84,6 +84,10 @@ class Database:
         self._sql.close()
         self._release_folder()
 
+    def file(self, name: str) -> str:
+        """The path of a file of the mirror. Its name is UTF-8 on disk, whatever the locale."""
+        return f"{self.folder}/{name if name.isascii() else os.fsdecode(name.encode())}"
+
     def commit(self) -> None:
         if self._broken:  # SQLite may have rolled back a part, and the rest must not go in alone
             raise SpiderError("the crawl db could not be written")

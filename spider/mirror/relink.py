@@ -57,10 +57,7 @@ def for_offline(original: bytes, layout: Document | Stored, path: str, leads: li
     """What the file at `path` should hold. That is `original` itself if no link changes."""
     folder = path[: path.rindex("/") + 1]
     targets = [reference(folder, file) + rest if file else rest for file, rest in leads]
-    text = layout.text if isinstance(layout, Document) else None
-    return rewrite(
-        original, layout.codec, zip(layout.links, targets, strict=True), layout.repairs, text
-    )
+    return rewrite(original, layout.codec, zip(layout.links, targets, strict=True), layout.repairs)
 
 
 def relink(db: CrawlDb, store: Store, progress: Callable[[int, int], None]) -> None:

@@ -38,7 +38,7 @@ class Store:
         self._folders: dict[str, str] = {}  # the name wanted, and the name given
 
     def path(self, name: str) -> str:
-        return f"{self.folder}/{name}"
+        return self._db.file(name)
 
     def size_of(self, name: str) -> int | None:
         return os.path.getsize(self.path(name)) if os.path.isfile(self.path(name)) else None

@@ -92,9 +92,7 @@ def result_as_json(result: Result) -> dict[str, Any]:
     """Without its payload, which is in the WARC."""
     plain = {f.name: getattr(result, f.name) for f in fields(result) if f.name != "payload"}
     if document := result.document:
-        plain["document"] = {f.name: getattr(document, f.name) for f in fields(document)} | {
-            "text": None
-        }
+        plain["document"] = {f.name: getattr(document, f.name) for f in fields(document)}
     return plain
 
 

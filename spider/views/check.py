@@ -42,7 +42,7 @@ class Checker:
             yield f"missing: {front_door.NAME}"
 
     def _path(self, name: str) -> str:
-        return os.path.join(self._db.folder, name)
+        return self._db.file(name)
 
     def _dead_links(self, name: str, media: str) -> Iterator[str]:
         with open(self._path(name), "rb") as file:

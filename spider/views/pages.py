@@ -14,20 +14,24 @@ def original_of(db: CrawlDb, row: Row, stored: Stored | None) -> bytes:
     if stored and stored.original is not None:
         return stored.original
     try:
-        with open(f"{db.folder}/{row.path}", "rb") as file:
+        with open(db.file(row.path or ""), "rb") as file:
             return file.read()
     except FileNotFoundError:
         return b""
 
 
-def source_of(db: CrawlDb, row: Row) -> tuple[str, Stored | None]:
-    """The same as text."""
+def view_of(db: CrawlDb, row: Row) -> tuple[encoding.View, Stored | None]:
     stored = db.documents.get(row.id)
     data = original_of(db, row, stored)
     codec = (
         stored.codec if stored else encoding.codec_of(data, row.content_type or "", row.media or "")
     )
-    return encoding.decode(data, codec), stored
+    return encoding.View(data, codec), stored
+
+
+def characters_of(db: CrawlDb, row: Row) -> str:
+    view, _ = view_of(db, row)
+    return view.served.decode(view.codec, "replace")
 
 
 def inlinks(db: CrawlDb, ids: Collection[int], most: int) -> dict[int, tuple[int, list[int]]]:

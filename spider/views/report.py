@@ -18,7 +18,7 @@ from spider.frontier.database import state_path
 from spider.frontier.job import FAILED, GONE, SKIPPED
 from spider.frontier.queries import Row
 from spider.mirror.names import reference
-from spider.views.pages import inlinks, source_of
+from spider.views.pages import characters_of, inlinks
 from spider.views.records import timestamp
 from spider.views.render import render
 from spider.views.status import phase_of, status_of
@@ -103,7 +103,9 @@ def report_page(db: CrawlDb, link_to: Callable[[Row], str], *, served: bool = Fa
         if key not in described and (row := queries.row_of(db, key)):
             if row.location and isinstance(key, str):
                 row = queries.row_of(db, row.location.partition("#")[0]) or row
-            title = title_of(source_of(db, row)[0]) if row.path and row.media in types.PAGES else ""
+            title = (
+                title_of(characters_of(db, row)) if row.path and row.media in types.PAGES else ""
+            )
             described[key] = {
                 "url": row.url,
                 "title": title,

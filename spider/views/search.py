@@ -17,7 +17,7 @@ from spider.frontier import moves, queries
 from spider.frontier.crawldb import CrawlDb
 from spider.frontier.database import state_path
 from spider.frontier.queries import Row
-from spider.views.pages import source_of
+from spider.views.pages import characters_of, view_of
 from spider.views.records import Ranking
 
 VERSION = 1
@@ -149,7 +149,7 @@ class Index:
             retold |= self._add_anchors(row, redirects)
         for done, row in enumerate(fresh):
             progress(done, len(fresh))
-            page, is_html = source_of(self._db, row)[0], row.media in types.PAGES
+            page, is_html = characters_of(self._db, row), row.media in types.PAGES
             title, body = (
                 (title_of(page), text_of(page)) if is_html else ("", " ".join(page.split()))
             )
@@ -178,7 +178,7 @@ class Index:
             )
 
     def _add_anchors(self, row: Row, redirects: dict[int, int]) -> set[int]:
-        page, stored = source_of(self._db, row)
+        page, stored = view_of(self._db, row)
         anchors = {
             (row.id, redirects.get(target, target), text)
             for target, link in (zip(stored.targets, stored.links, strict=True) if stored else ())

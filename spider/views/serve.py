@@ -172,7 +172,7 @@ class _Handler(BaseHTTPRequestHandler):
         if not served_as or served_as.lower().startswith(("text/plain", "application/octet")):
             served_as = f"{row.media}{''.join(served_as.partition(';')[1:])}"
         try:
-            body = open(f"{db.folder}/{row.path}", "rb") if data is None else io.BytesIO(data)  # noqa: SIM115
+            body = open(db.file(row.path or ""), "rb") if data is None else io.BytesIO(data)  # noqa: SIM115
         except OSError:
             self._not_found(db, row.url)
         else:

@@ -80,7 +80,7 @@ class Site:
         original = original_of(db, row, stored)
         if stored.original is None and hashlib.sha256(original).hexdigest() != row.digest:
             return None  # someone has changed the file, so our offsets no longer hold
-        text, entries = encoding.decode(original, stored.codec), db.by_ids(stored.targets)
+        text, entries = encoding.View(original, stored.codec).text, db.by_ids(stored.targets)
         targets = []
         for id, link in zip(stored.targets, stored.links, strict=True):
             known = entries[id]
@@ -92,11 +92,11 @@ class Site:
             elif (
                 self.is_own(row.url) and self.is_own(known.url) and not _NAMES_A_HOST.match(written)
             ):
-                targets.append((link, written))
+                targets.append((link, written))  # unchanged, but it loses its `integrity`
             else:
                 targets.append((link, self.link_to(db, known)))
         repairs = [self._for_server(edit, text, row) for edit in stored.repairs]
-        return rewrite(original, stored.codec, targets, filter(None, repairs), text)
+        return rewrite(original, stored.codec, targets, filter(None, repairs))
 
     def _for_server(self, edit: Edit, text: str, row: Row) -> Edit | None:
         """Routers need their <base>, so it loses only the host. Charset labels are not needed."""
@@ -108,7 +108,7 @@ class Site:
         )
         if not self.is_own(row.url) or (base and not self.is_own(f"http://{base[2].lower()}/")):
             return edit
-        return (start, end, f"{base[1]}/{base[3]}") if base else None
+        return (start + base.end(1), start + base.start(3), "/") if base else None
 
     def _loops(self, row: Row, url: str) -> bool:
         return self.path_for((row.location or "").partition("#")[0]) == self.path_for(url)

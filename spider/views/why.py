@@ -9,7 +9,7 @@ from spider.errors import SpiderError
 from spider.frontier import queries
 from spider.frontier.crawldb import CrawlDb
 from spider.frontier.queries import Row
-from spider.views.pages import inlinks, source_of
+from spider.views.pages import inlinks, view_of
 from spider.views.records import find_row, timestamp
 from spider.wording import counted, size
 
@@ -56,7 +56,7 @@ def _chain(db: CrawlDb, row: Row) -> list[Row]:
 def _how(db: CrawlDb, source: Row, target: Row) -> str:
     if source.location:
         return "(redirects here)"
-    page, stored = source_of(db, source)
+    page, stored = view_of(db, source)
     links = zip(stored.targets, stored.links, strict=True) if stored else ()
     texts = dict.fromkeys(
         t for id, link in links if id == target.id for t in anchor_texts(page, link)
