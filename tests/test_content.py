@@ -86,6 +86,7 @@ def test_every_place_is_found_and_rewritten(markup):
         "&lt;a href=x&gt;",
         "<a href=x",
         "<a href='#top'>",
+        '<script type="x"/><a href=x></script>',
         "<a href=mailto:a@b>",
         "<a href=javascript:f()>",
         "<img src=data:,x>",
@@ -343,3 +344,32 @@ def test_sitemaps_in_any_namespace_with_no_entities():
 def test_too_many_links_are_refused():
     with pytest.raises(UnreadableError, match="100,000"):
         document("".join(f'<a href="{n}">' for n in range(100_001)))
+
+
+def test_a_tag_with_a_great_many_attributes():
+    assert found("<img " + " ".join(f"a{n}=1" for n in range(100_000)) + " src=x>") == ["x"]
+
+
+def test_entities_count_in_the_style_of_an_svg_file():
+    picture = '<svg><style>a { fill: url("%") }</style></svg>'
+    assert found(picture.replace("%", "x?a&amp;b"), types.SVG) == ["x?a&b"]
+    assert relinked(picture, "http://h/?a&b", types.SVG) == picture.replace(
+        "%", "http://h/?a&amp;b"
+    )
+
+
+def test_offsets_hold_after_wide_characters():
+    markup = (
+        '<p>😀<img alt="é😀" srcset="é,% 1x" crossorigin><style>/* ü */ a { b: url(é,%) }</style>'
+    )
+    assert relinked(markup) == markup.replace("é,%", "NEW").replace("crossorigin", "")
+
+
+def test_a_feed_or_a_plain_list_can_be_a_sitemap():
+    rss, atom = (
+        b"<rss><item><link>/a</link></item></rss>",
+        b'<feed><entry><link href="/a"/></entry></feed>',
+    )
+    assert [read_sitemap(data, HERE).urls for data in (rss, atom, b"http://h/a\r\n")] == [
+        ["http://h/a"]
+    ] * 3

@@ -2,7 +2,9 @@
 
 import itertools
 import json
+import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -13,7 +15,7 @@ import pytest
 from spider.cli.main import main
 from tests.support.mirrors import files, records, run, start
 from tests.support.network import closed_port
-from tests.support.web import Reply, page, web_of
+from tests.support.web import HANG, Reply, page, raw, web_of
 
 
 @pytest.fixture
@@ -105,6 +107,45 @@ def test_a_segment_of_another_mirror_or_version_is_refused(sites, step, out):
     order.write_text(json.dumps(json.loads(order.read_text()) | {"format": 99}))
     step("merge", out, segment, status=2)
     assert "newer spider" in step.said
+
+
+def test_a_late_segment_does_not_undo_a_newer_one(serve, step, out):
+    site = serve({"/": "old"})
+    Path("seeds").write_text(f"{site.url()}\tnutch.fetchInterval.fixed=0.001")
+    step("inject", out, "seeds")
+    segments = []
+    for text in ("old", "new"):
+        site.routes["/"] = text
+        segments += step("generate", out, "--lease", "0.001ms")
+        step("fetch", segments[-1])
+    step("merge", out, segments[1])
+    time.sleep(0.002)
+    assert step("generate", out)
+    step("merge", out, segments[0])
+    assert files(out)[f"{site.folder}/index.html"] == b"new"
+
+
+def test_a_slow_host_holds_up_no_other_and_ctrl_c_keeps_what_was_fetched(serve, out):
+    slow = serve({"/": page("/saved", "/mute"), "/saved": "saved", "/mute": raw(HANG)})
+    routes = {"/": page("/1")} | {f"/{n}": page(f"/{n + 1}") for n in (1, 2, 3)}
+    fast = [serve(routes, f"127.0.0.{n}") for n in range(2, 10)]
+    command = [
+        *(site.url() for site in (slow, *fast)),
+        "--out",
+        out,
+        "--per-host",
+        1,
+        "--timeout",
+        600,
+    ]
+    with start(*command, "--cluster", "local:1", process_group=0) as coordinator:
+        slow.wait_for(lambda: slow.requests("/mute"))
+        for site in fast:
+            site.wait_for(lambda site=site: site.requests("/4"))
+        os.killpg(coordinator.pid, signal.SIGINT)
+        said = coordinator.communicate()[1]
+    assert (coordinator.returncode, "Traceback" in said) == (130, False), said
+    assert files(out)[f"{slow.folder}/saved.html"] == b"saved"
 
 
 def test_local_workers(sites, out):

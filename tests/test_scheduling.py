@@ -15,14 +15,19 @@ from spider.frontier import hosts, robots, schedule
 from spider.frontier.addresses import may_be_private
 from spider.frontier.frontier import Frontier
 from spider.frontier.job import Errand, Job, priority_of
-from spider.frontier.pace import Feedback, Sign
+from spider.frontier.pace import Feedback, Sign, backoff
+
+
+@pytest.fixture(autouse=True)
+def real_backoff(isolated, monkeypatch):
+    monkeypatch.setattr("spider.frontier.pace.FIRST_BACKOFF", 0.5)
 
 
 class World:
     """`answer(job, open_requests)` gives a duration, a sign and a Retry-After."""
 
     def __init__(self, answer=lambda job, open: (1, Sign.FINE, None), rules="", **options):
-        self.settings = Settings(**options)
+        self.settings = Settings(**{"retries": 0} | options)
         self.frontier = Frontier(self.settings, wake=lambda: None)
         self.answer, self.rules = answer, rules
         self.now, self.ids = 0.0, itertools.count(1)
@@ -55,7 +60,12 @@ class World:
             if self.open and self.open[0][0] == self.now:
                 _, _, job, feedback = heapq.heappop(self.open)
                 frontier.fetched(job, feedback, "failed", self.now)
-                self.finish(job)
+                job.failures += feedback.sign is not Sign.FINE
+                if feedback.sign is not Sign.FINE and job.failures <= self.settings.retries:
+                    job.last_failure = "failed"
+                    frontier.retry(job, self.now + backoff(job.failures))
+                else:
+                    self.finish(job)
         return self
 
     def start(self, job):
@@ -134,7 +144,8 @@ def test_gaps(options, gap):
 
 def test_retry_after_holds_the_host_and_no_other():
     world = World(
-        lambda job, _: (1, Sign.TOO_MANY, 100) if job.id == 1 else (1, Sign.FINE, None), per_host=1
+        lambda job, _: (1, Sign.TOO_MANY, 100) if job.id == 1 else (1, Sign.FINE, None),
+        per_host=1,
     )
     world.add("a", 2).add("b", 5).run()
     assert (world.times("a"), world.times("b")) == ([0, 1, 102], [0, 1, 2, 3, 4, 5])
@@ -161,6 +172,21 @@ def test_a_dead_host_is_given_up_on_and_its_urls_are_kept(sign, most):
     assert len(world.starts) <= most
     assert len(world.disk["a"]) >= 5000 - most
     assert world.frontier.host("a").given_up
+
+
+def test_a_short_outage_is_sat_out():
+    def answer(job, _):
+        return 0.001, Sign.DROPPED if 0.01 < world.now < 3 else Sign.FINE, None
+
+    world = World(answer, retries=3, per_host=16)
+    assert len(world.add("a", 500).run().done) == 500
+    assert max(job.failures for job in world.done) <= 3
+
+
+@pytest.mark.parametrize("sign", [Sign.TIMEOUT, Sign.DROPPED])
+def test_a_broken_corner_does_not_condemn_the_host(sign):
+    world = World(lambda job, _: (1, sign if 0 < job.id <= 30 else Sign.FINE, None))
+    assert {job.id for job in world.add("a", 60).run().done} >= set(range(31, 61))
 
 
 def test_assets_go_before_pages():
@@ -242,7 +268,20 @@ def test_a_public_site_cannot_lead_to_a_private_address(host, is_public, allowed
 
 
 @pytest.mark.parametrize(
-    ("agent", "binds"), [("Spider/1.0", True), ("*", True), ("spi", False), ("spider-x", False)]
+    ("agent", "binds"),
+    [
+        ("Spider/1.0", True),
+        ("*", True),
+        ("spi", False),
+        ("spider-x", False),
+        ("spider360", False),
+        ("mybot", True),
+    ],
 )
 def test_a_robots_group_binds_by_our_exact_name(agent, binds):
-    assert robots.Robots(f"User-agent: {agent}\rDisallow: /", 0).allows("http://h/a") is not binds
+    assert (
+        robots.Robots(f"User-agent: {agent}\rDisallow: /\rAllow: /index.html", 0, "MyBot/2").allows(
+            "http://h/"
+        )
+        is not binds
+    )

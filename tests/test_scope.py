@@ -4,6 +4,7 @@ import gzip
 import itertools
 import re
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 
@@ -171,6 +172,7 @@ def test_robots_txt(serve, crawl, robots, fetched, status):
         ("NoIndex, NoFollow", "all", False),
         ("all", "none", False),
         ("all", "otherbot: nofollow", True),
+        ("max-image-preview: none", "all", True),
     ],
 )
 def test_nofollow_spares_links_but_not_assets(serve, crawl, meta, header, follows):
@@ -261,6 +263,7 @@ def number_in(request):
 
 
 serial = itertools.count()
+FACETS = ["red", "blue", "green", "big", "small", "old", "new"]
 TRAPS = {
     "repeating path": lambda r: page("more/"),
     "branching path": lambda r: page("aa/", "bb/", "cc/"),
@@ -271,6 +274,11 @@ TRAPS = {
         *(f"{r.path}{'&' if '?' in r.path else '?'}{k}=1" for k in "abcd"), text=r.path
     ),
     "visitor id": lambda r: page(f"/t/?visit=abcdef{next(serial):016}"),
+    "short visitor id": lambda r: page(
+        *(f"/t/{name}?v={1700000000 + next(serial)}" for name in "ab")
+    ),
+    "login in login": lambda r: page(*(f"/t/{name}?next={quote(r.path)}" for name in ("in", "up"))),
+    "facets": lambda r: page(*(f"{word}/" for word in FACETS if word not in r.path)),
     "redirects": lambda r: redirect(f"/t/r{number_in(r) + 1}"),
     "frames": lambda r: f"<iframe src=/t/f{number_in(r) + 1}></iframe>",
 }
@@ -286,14 +294,20 @@ def test_traps_end_and_say_how_to_go_on(serve, crawl, trap):
 
 def test_real_sites_that_look_like_traps_stay_whole(serve, crawl):
     words = ["".join(letters) for letters in itertools.product("abcdefghij", repeat=2)]
-    routes = {"/" + "/".join(words[:30]) + "/a/b/a/b/a": "deep"}
+    routes = {"/" + "/".join(words[:30]) + "/00" * 7 + "/a": "deep"}
     routes |= {f"/list?a=1&b=2&id={n}": "alike, but listed" for n in range(100)}
     chains = {f"/item?id={n}": page(f"/item?id={(n + 1) % 100}") for n in range(100)}
     chains |= {
         f"/{1900 + n}/01/": page(f"/{1900 + (n + 1) % 100}/01/", text=words[n]) for n in range(100)
     }
-    site = serve({"/": page(*routes, "/item?id=0", "/1900/01/")} | routes | chains)
-    assert crawl(site, trap_limit=30).saved == 302
+    for n in range(100):
+        chains[f"/comic/{1900 + n}-01"] = page(
+            f"{1900 + (n + 1) % 100}-01", text=f"<img src={1900 + n}-01.png>"
+        )
+    site = serve(
+        {"/": page(*routes, "/item?id=0", "/1900/01/", "/comic/1900-01")} | routes | chains
+    )
+    assert crawl(site, trap_limit=30).saved == 402
 
 
 def test_external_assets_are_counted_or_fetched(serve, crawl, out):

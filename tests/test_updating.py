@@ -13,6 +13,7 @@ from warcio.archiveiterator import ArchiveIterator
 
 from spider.crawler import examine
 from tests.support.mirrors import files, followed, record, records, run, saved, start
+from tests.support.network import tunnel_to
 from tests.support.web import CLOSE, HANG, RESET, Reply, page, raw, redirect, web_of
 
 
@@ -229,3 +230,66 @@ def test_plug_ins(serve, crawl, out):
         in record(out, site.url("/boom")).reason
     )
     assert record(out, site.url("/bad")).state == "failed"
+
+
+@pytest.mark.parametrize(
+    "hook", ["normalize_url(url)", "filter_url(url)", "score_url(url, score)", "page_saved(url)"]
+)
+def test_a_plug_in_that_raises_fails_its_url_in_every_run(serve, crawl, out, hook):
+    answer = {"normalize": None, "filter": True, "score": 0, "page": None}[hook.partition("_")[0]]
+    Path("hooks.py").write_text(
+        f"def {hook}:\n    assert not getattr(url, 'url', url).endswith('bad')\n    return {answer}"
+    )
+    site = serve({"/": page("/bad"), "/bad": "bad"})
+    assert [crawl(site, plugin="hooks.py").exit_status for _ in range(2)] == [1, 1]
+    assert crawl(site).ok
+    assert followed(out, site.url()) == [b"bad"]
+
+
+def test_an_old_spelling_never_overwrites_the_new(serve, crawl, out):
+    site = serve({"/": page("/a", "/a?ref=1"), "/a": "plain", "/a?ref=1": "referred"})
+    crawl(site)
+    assert crawl(site, strip_param="ref").remaining == 0
+    assert followed(out, site.url()) == [b"plain", b"plain"]
+
+
+def test_a_site_that_moves_to_https_keeps_its_file_names(serve, crawl, out, certify):
+    routes = {"/": page("/a"), "/a": page("/")}
+    proxy = serve({f"http://s.test{path}": body for path, body in routes.items()})
+    options = {"proxy": proxy.url(), "ca_file": "ca.pem"}
+    crawl("http://s.test/", **options)
+    proxy.routes = {"s.test:443": tunnel_to(serve(routes, tls=certify("s.test")))}
+    proxy.routes["*"] = lambda request: redirect(request.path.replace("http:", "https:"))
+    assert crawl("http://s.test/", **options).ok
+    crawl("http://s.test/", out="fresh", **options)
+    assert files(out) == files("fresh")
+
+
+def test_a_redirect_that_comes_back_as_a_page_or_ends_in_nothing(serve, crawl, out):
+    site = serve({"/j": redirect("/g"), "/g": "g"})
+    for links in (["/j"], []):
+        site.routes["/"] = page("/g", *links)
+        crawl(site)
+    site.routes |= {"/": page("/g", "/j"), "/j": "j"}
+    crawl(site)
+    assert followed(out, site.url()) == [b"g", b"j"]
+    site.routes["/j"] = redirect("/nothing")
+    crawl(site, prune=True)
+    assert followed(out, site.url()) == [b"g", site.url("/j")]
+
+
+@pytest.mark.parametrize("name", ["a.warc", "a.warc.gz"])
+def test_resuming_keeps_what_another_crawl_added_to_the_archive(serve, crawl, out, name):
+    site, other = serve({"/": raw(HANG)}), serve({"/": "other"})
+    with start(site.url(), "--out", out, "--warc", name) as crawler:
+        site.wait_for(site.paths)
+        crawler.kill()
+    crawl(other, out="other", warc=name)
+    site.routes["/"] = "site"
+    crawl(site, warc=name)
+    assert {body for _, _, body in archived(name)} >= {b"site", b"other"}
+
+
+def test_dropping_an_option_is_pointed_out(serve, crawl, out):
+    crawl(serve({"/": page("/a.zip")}), exclude="zip")
+    assert "The last run had --exclude" in run("crawl", "--out", out).stderr

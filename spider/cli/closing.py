@@ -39,10 +39,14 @@ def closing_lines(
         f"Fetched {counted(result.fetched, 'URL')} in {duration(result.seconds)}. "
         f"The mirror holds {counted(result.saved, 'file')}, {size(result.bytes)}."
     ]
-    if result.changes is not None:
+    is_whole = result.ok and not result.remaining
+    if result.changes or (result.changes is not None and is_whole):
         lines.append(_update_line(result.changes, folder))
     dead = [p for p in unsaid if not p.incomplete and p.state != SKIPPED]
-    lines += _section("Dead links on the site", sorted(dead, key=lambda p: p.state != GONE))
+    lines += _section(
+        "Links that are dead or refused on the site itself",
+        sorted(dead, key=lambda p: p.state != GONE),
+    )
     skipped = [
         p for p in unsaid if p.state == SKIPPED and p.reason not in (OTHER_HOST, OTHER_HOST_ASSET)
     ]

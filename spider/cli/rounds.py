@@ -7,6 +7,7 @@ from spider.cli.crawling import stopping_on_signals
 from spider.cli.display import open_display
 from spider.cli.parser import flags_of
 from spider.config.load import load_settings
+from spider.crawler.workspace import explaining_disk_errors
 from spider.frontier.database import Database
 from spider.rounds import generate as generating
 from spider.rounds import merge as merging
@@ -27,7 +28,7 @@ def generate(arguments: Namespace) -> int:
     settings = load_settings(
         flags_of(arguments) | {"out": arguments.folder}, arguments.config, tell
     )
-    Database(arguments.folder).close()  # says so if there is no mirror
+    _require_mirror(arguments.folder)
     with open_display(settings.quiet) as display:
         sizes = arguments.top, arguments.parts, arguments.host_top
         folders = generating.generate(settings, display, *sizes, arguments.lease)
@@ -48,8 +49,19 @@ def fetch(arguments: Namespace) -> int:
 
 def merge(arguments: Namespace) -> int:
     quiet = getattr(arguments, "quiet", False)
-    Database(arguments.folder).close()
+    _require_mirror(arguments.folder)
     with open_display(quiet) as display:
         result = merging.merge(arguments.folder, arguments.segments, display)
-    tell(*closing_lines(result, quiet=quiet, how_to_go_on="`spider generate` makes the next round"))
+    tell(
+        *closing_lines(
+            result,
+            quiet=quiet,
+            how_to_go_on="delete the merged segments, and `spider generate` the next",
+        )
+    )
     return result.exit_status
+
+
+def _require_mirror(folder: str) -> None:
+    with explaining_disk_errors(folder):
+        Database(folder).close()

@@ -37,6 +37,9 @@ class Plugins:
             for hook in hooks:
                 self._chains.setdefault(hook, []).append((name, members[hook]))
 
+    def __bool__(self) -> bool:
+        return bool(self._chains)
+
     def __contains__(self, hook: str) -> bool:
         return hook in self._chains
 

@@ -20,9 +20,16 @@ _ANOTHER_URL = re.compile(r"\s[\"']?https?://")
 class Seed(NamedTuple):
     url: str  # normalized, without a password
     authorization: str = ""
-    score: float = 1.0
+    score: float | None = None
     interval: float | None = None
     fixed_interval: bool = False
+
+    @property
+    def fields(self) -> dict[str, float]:
+        """Those that the list gave, as the crawl db stores them."""
+        interval = -self.interval if self.interval and self.fixed_interval else self.interval
+        given = {"weight": self.score, "interval": interval}
+        return {name: value for name, value in given.items() if value is not None}
 
 
 def read_seeds(urls: list[str], path: str | None) -> list[Seed]:

@@ -23,7 +23,8 @@ _AFTER_DYNAMIC_SPECIFIER = re.compile(r"\s{0,80}+[,)]")
 _SLASH = re.compile(r"\\(?:/|u002[fF]|x2[fF])")
 _IS_PATH = re.compile(r"\.{0,2}/|https?:")
 _FILE = re.compile(
-    r"(?:https?:)?[\w./@~%+:-]{0,300}(?:/[\w ()-]{0,80})?[\w~)-]\.(\w{2,11})(?:\?[\w=&.%-]{0,100})?(?=#|\Z)"
+    r"(?:https?:)?[\w./@~%+:-]{0,300}(?:/[\w ()-]{0,80})?[\w~)-]"  # spaces only after a folder
+    r"\.(\w{2,11})(?:\?[\w=&.%-]{0,100})?(?=#|\Z)"
 )
 _MAP_ENTRY = re.compile(r'"((?:[^"\\]++|\\.)*+)"(?:\s*+:\s*+"((?:[^"\\]++|\\.)*+)")?', re.S)
 

@@ -14,6 +14,7 @@ from spider.content.links import Found, Kind, Syntax, bounded, found_in
 from spider.content.places import PLACES, Holds
 from spider.content.scripts import looks_like_file
 from spider.content.types import ASSET_ENDINGS, ending_of
+from spider.content.urls import resolve
 
 LONGEST_REMEMBERED = 600
 _per_thread = threading.local()  # a parser that two threads share makes them take turns
@@ -147,6 +148,10 @@ def _find_in_srcdoc(page: str) -> Iterator[Found]:
     for reference, starts in anchors.items():
         for start in starts:
             yield Found(start, start + len(reference), reference, Kind.PAGE, Syntax.ATTRIBUTE)
+
+
+def refresh_target(header: str, base: str) -> str | None:
+    return next((resolve(base, f.reference) for f in _find(header, Holds.REFRESH, Kind.PAGE)), None)
 
 
 def srcset_spans(value: str) -> Iterator[tuple[int, int]]:

@@ -169,7 +169,7 @@ class Attempts:
         return None
 
     def _learn_robots(self, job: Job, text: str) -> None:
-        rules = robots.Robots(text, time.monotonic() + robots.LIFETIME)
+        rules = robots.Robots(text, time.monotonic() + robots.LIFETIME, self._settings.user_agent)
         self.sink.take_sitemaps(
             job, [url for line in rules.sitemaps if (url := resolve(job.url, line))]
         )

@@ -17,6 +17,7 @@ from spider.engine.messages import Response
 from spider.engine.trace import NO_TRACE, Tracer
 from spider.frontier import review
 from spider.frontier.job import Job
+from spider.wording import counted
 
 
 class Crawl:
@@ -42,8 +43,8 @@ class Crawl:
             )
             frontier = self._frontier = fetcher.frontier
             if fetcher.client.capacity < settings.connections:
-                most = fetcher.client.capacity
-                self._monitor.say(f"The limit on open files (ulimit -n) allows {most} connections")
+                most = counted(fetcher.client.capacity, "connection")
+                self._monitor.say(f"The limit on open files (ulimit -n) allows only {most}")
 
             space.begin(frontier, afresh=self._journal.needs_every_body)
             if settings.max_host_pages:

@@ -11,6 +11,7 @@ from spider.content import sitemap, types
 from spider.content.links import Document, Kind, UnreadableError
 from spider.content.markup import says_nofollow
 from spider.content.read import read
+from spider.content.tags import refresh_target
 from spider.content.urls import resolve
 from spider.crawler.payload import Payload, unpack
 from spider.engine.messages import Fault, FetchError, Response
@@ -126,6 +127,8 @@ class Examiner:
             if payload.media in types.READABLE and not result.document:
                 result.reason = "too large to read for links (--max-parse-size)"
             if payload.media in types.PAGES and result.document:
+                if "refresh" in headers and (target := refresh_target(headers["refresh"], url)):
+                    result.document.add_unwritten(target, Kind.PAGE)
                 self._obey_nofollow(result.document, response)
         return result
 

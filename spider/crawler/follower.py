@@ -8,7 +8,7 @@ from spider.config.options import Settings
 from spider.content import types
 from spider.content.likeness import likeness
 from spider.content.links import Document, Kind
-from spider.content.urls import resolve
+from spider.content.urls import origin_of, resolve
 from spider.crawler.attempt import REDIRECT_LOOP
 from spider.crawler.examine import Result
 from spider.crawler.payload import Payload
@@ -47,6 +47,7 @@ class Follower:
         source = Source(job.id, depth, job.hops, job.context)
         if payload.media in types.PAGES:
             source.context = json.dumps([document.base, document.import_prefixes])
+        if not document.is_sitemap:
             alike = partial(likeness, payload.data or b"", job.url)
             source.cut = lambda new: self._traps.cut(job.url, depth, new, alike)
         from_script = source.context and (document.packages or document.guesses)
@@ -72,7 +73,8 @@ class Follower:
         is_far_fetched = job.kinds == Kind.GUESS and job.hops >= traps.MAX_GUESS_HOPS
         if self._settings.no_guess or is_far_fetched:
             return
-        bases = [base for base in (document.base, page, self._scope.root_of(job.url)) if base]
+        site = self._scope.root_of(page) if page else None
+        bases = [base for base in (document.base, page, site or origin_of(job.url) + "/") if base]
         for text in document.guesses:
             candidates = dict.fromkeys(resolve(base, text) for base in bases)
             self.intake.guess(
@@ -99,6 +101,8 @@ class Follower:
         result.location = target.url + mark + fragment
         if kinds & Kind.SEED:
             self.intake.follow_seed(target, self._take_root)
+        if known.kinds == Kind.GUESS:  # as often as not, to a page for all that is missing
+            self.try_elsewhere(job, known)
         if loop := self._loop_through(known, target):
             # A gate that sets a cookie sends us back to where we came from. So try that once more.
             again = [step for step in loop if step.id not in self._second_chances]

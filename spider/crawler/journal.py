@@ -24,7 +24,7 @@ class Journal:
         self.warc: Archive | None = None
         if path := space.settings.warc:
             self._warc_path = os.path.abspath(path)
-            # Only a killed run leaves a length behind. What follows it will be fetched again.
+            # Only a killed run leaves a length behind.
             keep = self._db.recall("open_archives", {}).get(self._warc_path)
             self.warc = open_archive(path, space.settings, keep)
             self._note_open_archive(self.warc.length)

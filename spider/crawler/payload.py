@@ -11,13 +11,14 @@ from typing import BinaryIO
 
 from spider.config.options import Settings
 from spider.content import types
-from spider.content.sitemap import is_sitemap
+from spider.content.sitemap import SNIFFED, is_sitemap
 from spider.engine.body import MEMORY_LIMIT
 from spider.engine.decoding import GZIP_MAGIC, PIECE, decode
 from spider.engine.messages import Fault, FetchError
 
 # Without --max-size, a body may expand freely up to the first size, and beyond it by the ratio.
 FREE_EXPANSION, MAX_RATIO = 64 * 1024 * 1024, 200
+_XML = (b"<?xml", b"<urlset", b"<sitemapindex")
 
 
 @dataclass(slots=True)
@@ -71,6 +72,8 @@ def unpack(
         pieces = chain(decode(wire(), coding) if coding else wire())
     start = next(filter(None, pieces), b"")
     media = types.media_type(content_type, url, start)
+    if looks_like_sitemap := _may_be_sitemap(media, start) and is_sitemap(start):
+        media = types.XML if media == types.HTML else media  # as a script may send it
 
     in_memory = settings.max_parse_size if media in types.READABLE else MEMORY_LIMIT
     digest, size, held = hashlib.sha256(), 0, list[bytes]()
@@ -97,8 +100,14 @@ def unpack(
             copy.close()
     payload = Payload(media, size, digest.hexdigest(), None, target if size > in_memory else "")
     payload.data = None if payload.file else b"".join(held)
-    payload.looks_like_sitemap = media not in types.READABLE and is_sitemap(start)
+    payload.looks_like_sitemap = looks_like_sitemap
     return payload
+
+
+def _may_be_sitemap(media: str, start: bytes) -> bool:
+    if media == types.HTML:
+        return start[:200].lstrip().startswith(_XML) and b"<html" not in start[:SNIFFED]
+    return media not in types.READABLE
 
 
 def _is_archive(url: str, media: str) -> bool:

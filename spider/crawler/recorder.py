@@ -22,6 +22,8 @@ from spider.mirror import relink
 from spider.mirror.names import expected_name
 from spider.mirror.store import ForeignFolderError, Store, digest_of
 
+LARGEST_VERIFIED = 32 * 1024 * 1024  # an update checks a larger copy only by its size
+
 
 class Recorder:
     def __init__(
@@ -32,6 +34,7 @@ class Recorder:
         self._store = store
         self._follower = follower
         self._plugins = plugins
+        self._being_written: set[int] = set()  # guarded by the crawl db's lock
 
     def record(self, job: Job, result: Result) -> bool:
         """False if the job must be fetched again, because its copy is not as we left it."""
@@ -57,16 +60,14 @@ class Recorder:
         return True
 
     def _is_unchanged(self, job: Job, result: Result) -> bool:
-        return not result.payload or result.payload.digest == job.digest
+        return not result.payload or (result.payload.digest == job.digest and not job.must_read)
 
     def _copy_is_intact(self, job: Job) -> bool:
         with self._db.lock:
             copy = self._db.copy_of(self._db.entry(job.url))
         if not copy.path:
             return False
-        if (
-            copy.size > self._settings.max_parse_size
-        ):  # reading it would cost as much as fetching it
+        if copy.size > LARGEST_VERIFIED:
             return self._store.size_of(copy.path) == copy.size
         return digest_of(self._store.path(copy.path)) == copy.file_digest
 
@@ -75,6 +76,8 @@ class Recorder:
         with db.lock:
             known = self._db.entry(job.url)
             old_path, depth = known.path, known.depth
+            self._being_written.add(job.id)
+            self._retire_http_twin(known)
             same_type = old_path and db.copy_of(known).media == payload.media
             path = old_path if old_path and same_type else self._store.claim(known, payload.media)
             if document:
@@ -97,6 +100,7 @@ class Recorder:
 
         with db.lock:
             known = self._db.entry(job.url)
+            self._being_written.discard(job.id)
             if document:
                 db.documents.put(job.id, written_at, [t.id for t in targets], layout, original)
             elif old_path:
@@ -108,8 +112,21 @@ class Recorder:
                 *(file_digest, result.etag, result.modified),
             )
             self._finish(job, known, result, copy)
+            if result.state == FAILED:  # in a plug-in, which must get another try
+                db.update(known, etag=None, modified=None, must_read=True)
             if known.depth < depth:  # a shorter way was found while we were writing
                 self._follower.intake.pass_on_depth(known)
+
+    def _retire_http_twin(self, known: Known) -> None:
+        """When a mirrored site moves to https, its pages keep their file names."""
+        if known.path or self._db.current_pass < 2 or not known.url.startswith("https:"):
+            return
+        twin = self._db.find(f"http{known.url[5:]}")
+        is_same = twin and self._follower.intake.canonical(twin.url) == known.url
+        if twin and is_same and twin.path and twin.id not in self._being_written:
+            self._store.give_up_name(twin.path)
+            self._db.forget_copy(twin)
+            self._db.update(twin, state=REDIRECT, location=known.url)
 
     def _tell_plugins(self, job: Job, result: Result, payload: Payload, path: str) -> None:
         if "page_saved" in self._plugins:

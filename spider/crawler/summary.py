@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from spider.content.urls import host_of
 from spider.crawler.workspace import Workspace
 from spider.frontier import queries
 from spider.frontier.job import SKIPPED
@@ -14,7 +15,7 @@ from spider.frontier.traps import MAX_REDIRECTS
 class Problem:
     """The URLs that were not saved for one reason."""
 
-    state: str  # failed, gone or skipped; or queued or saved, if their host was given up on
+    state: str  # failed, gone or skipped
     reason: str
     incomplete: bool  # the mirror lacks something that the site has
     count: int
@@ -79,6 +80,8 @@ def _why_lost(space: Workspace, url: str) -> str | None:
         if not row.location:
             if row.state == SKIPPED and row.reason in ELSEWHERE and row.url != url:
                 return f"it redirects to another site. To mirror that, use {row.url}"
+            if row.status in (401, 403) and row.host != host_of(url):
+                return f"{row.reason}. Credentials go only to the host named, so use {row.url}"
             return row.reason if row.url == url else f"it redirects to {row.url}: {row.reason}"
         row = queries.row_of(space.db, row.location.partition("#")[0])
     return "a redirect loop"

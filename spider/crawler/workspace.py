@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Protocol
 
-from spider.config.options import Settings
+from spider.config.options import OPTIONS, Settings
 from spider.config.plugins import Plugins
 from spider.config.seeds import Seed, read_seeds
 from spider.content.links import Kind
@@ -29,9 +29,8 @@ from spider.frontier.secrets import Secrets
 from spider.mirror import front_door, relink
 from spider.mirror.store import Store
 
-DEMO_URL = (
-    "http://demo.localhost/"  # only `spider demo` serves it, so a folder never falls back on it
-)
+# Only `spider demo` serves this, so a folder never falls back on it.
+DEMO_URL = "http://demo.localhost/"
 SEEDS_NAMED_ON_SCREEN = 5
 # These decide which links are read from a page, so changing one means reading every page again.
 _READING_OPTIONS = (
@@ -42,6 +41,7 @@ _READING_OPTIONS = (
     "trap_limit",
     "plugin",
 )
+_BINDING_OPTIONS = ("header", "include", "exclude", "url_rules", "max_depth", "max_size", "proxy")
 
 
 class Queues(Protocol):
@@ -111,12 +111,15 @@ class Workspace:
         self.scope.logged_in = bool(has_login) or has_credentials(settings)
 
         self.queues: Queues | None = None
-        self.is_update = False
         self.pruned = 0
         self._roots_named = 0
         self.intake = Intake(self.db, self.scope, self.plugins, self._schedule)
         follower = Follower(settings, self.db, self.scope, self.intake, self._take_root)
         self.recorder = Recorder(settings, self.db, self.store, follower, self.plugins)
+
+    @property
+    def is_update(self) -> bool:
+        return self.db.current_pass > 1
 
     def recall_scope(self) -> None:
         """The seeds, and as much as earlier runs learnt of where they lead."""
@@ -128,9 +131,10 @@ class Workspace:
         for seed in self.seeds:
             self.intake.follow_seed(self.db.find(seed.url), self._note_root)
 
-    def inject(self) -> int:
-        """Give each seed a row. Returns how many were new; the others stay as they are."""
-        new, accepted = 0, []
+    def inject(self, *, reschedule: bool = False) -> int:
+        """Give each seed a row. Returns how many were new. The others stay as they are, unless
+        `reschedule` is set and the list gives them another score or interval than it did."""
+        new, accepted, given = 0, [], self.db.recall("seed_fields", {})
         for seed in self.seeds:
             self.db.make_room()
             before = self.db.find(seed.url)
@@ -139,12 +143,12 @@ class Workspace:
             new += not before and known.waiting
             if self.intake.accepts(known):
                 accepted.append(seed.url)
-            if not was_seed and (before or seed.score != 1):
-                self.db.update(known, weight=seed.score)
-            if not was_seed and seed.interval:
-                self.db.update(
-                    known, interval=-seed.interval if seed.fixed_interval else seed.interval
-                )
+            if before and not was_seed:
+                self.db.update(known, weight=1.0)
+            if seed.fields and seed.fields != given.get(seed.url) and (reschedule or not was_seed):
+                given[seed.url] = seed.fields
+                self.db.update(known, **seed.fields, due_at=None)
+        self.db.remember("seed_fields", given)
         self.remembered = list(dict.fromkeys(self.remembered + accepted))
         self.db.remember("seeds", self.remembered)
         return new
@@ -155,13 +159,13 @@ class Workspace:
         self.recall_scope()
         resuming = db.recall("running", False) or review.has_unfinished(db, self.scope)
         want = Want.DUE if settings.due else Want.UNFINISHED
-        if settings.refresh or not resuming or not db.current_pass:
+        if settings.refresh or afresh or not resuming or not db.current_pass:
             review.begin_pass(db)
-            want = Want.DUE if settings.due else Want.EVERYTHING
-        self.is_update = db.current_pass > 1
+            want = Want.DUE if settings.due and not afresh else Want.EVERYTHING
+        self._warn_of_dropped_options()
         self.note_reading_options(afresh=afresh)
         db.remember("running", True)
-        self.inject()
+        self.inject(reschedule=True)
         waiting = review.review(db, self.scope, want)
         self.queues = queues
         self._add_backlog(waiting)
@@ -205,6 +209,14 @@ class Workspace:
 
     def close(self) -> None:
         self.db.close()
+
+    def _warn_of_dropped_options(self) -> None:
+        """A folder remembers its seeds, so people may think that it remembers their options too."""
+        used = [name for name in _BINDING_OPTIONS if getattr(self.settings, name) not in (None, [])]
+        dropped = [OPTIONS[name].flag for name in self.db.recall("binding", []) if name not in used]
+        if dropped:
+            self.monitor.say(f"The last run had {', '.join(dropped)}, and this one does not.")
+        self.db.remember("binding", used)
 
     def _schedule(self, jobs: list[Job]) -> None:
         if self.queues and jobs:

@@ -74,7 +74,7 @@ class Client:
                     Fault.FORBIDDEN, "a private address, reached from a public site"
                 )
         if isinstance(answer, FetchError):
-            fetch.response.error = answer
+            fetch.response.error = FetchError(answer.fault, str(answer))  # others share `answer`
             self._finish(fetch)
         else:
             fetch.untried = list(answer)
@@ -112,6 +112,9 @@ class Client:
 
     def _finish(self, fetch: _Fetch) -> None:
         self.in_flight -= 1
+        error, proxy = fetch.response.error, fetch.response.request.proxy
+        if error and proxy and error.fault in (Fault.DNS, Fault.CONNECT):
+            error.args = (f"{error} (with the proxy {proxy.origin.host_and_port})",)
         fetch.response.elapsed = time.monotonic() - fetch.response.started
         fetch.then(fetch.response)
 

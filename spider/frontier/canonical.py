@@ -10,7 +10,7 @@ from spider.content.urls import host_of, normalize
 
 _VISITOR_ID = re.compile(
     r"(?:jsessionid|phpsessid|aspsessionid\w*|cfid|cftoken|zenid|oscsid)=.*"
-    r"|(?:sid|sessid|session_?id)=[\w-]{26,}",  # a shorter one may well name a story or a talk
+    r"|(?:sid|sessid|session_?id)=[0-9a-f]{32}",  # any other may well name a story or a talk
     re.I,
 )
 _VISITOR_ID_IN_PATH = re.compile(r";jsessionid=[^/;]*+|/\((?:[A-Z]\([\w-]{20,}+\))++\)(?=/)", re.I)

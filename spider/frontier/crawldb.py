@@ -10,7 +10,7 @@ from spider.engine.trace import NO_TRACE, Tracer
 from spider.frontier.database import Database
 from spider.frontier.documents import Documents
 from spider.frontier.entries import Copy, Ending, Known
-from spider.frontier.job import FAILED, QUEUED, Job
+from spider.frontier.job import FAILED, GIVEN_UP, QUEUED, Job
 from spider.frontier.schedule import AFTER_FAILURE
 
 MAX_CACHED = 60_000
@@ -46,7 +46,8 @@ class CrawlDb(Database):
     def __init__(self, folder: str, *, write: bool = False, trace: Tracer = NO_TRACE) -> None:
         super().__init__(folder, write=write, trace=trace)
         self.documents = Documents(self)
-        self.cache: dict[str, Known] = {}  # also by other spellings: see `Intake`
+        self.cache: dict[str, Known] = {}
+        self.by_spelling: dict[str, Known] = {}  # the same entries, by what links call them
         self.current_pass: int = self.recall("pass", 0)
         self._tick: int = self.recall("tick", 0)
         self._last_id: int = self.value("SELECT max(id) FROM urls") or 0
@@ -65,8 +66,9 @@ class CrawlDb(Database):
 
     def make_room(self, *, everything: bool = False) -> None:
         """Call this only while holding no `Known`, or a row could end up with two."""
-        if everything or len(self.cache) > MAX_CACHED:
+        if everything or max(len(self.cache), len(self.by_spelling)) > MAX_CACHED:
             self.cache.clear()
+            self.by_spelling.clear()
             self._all_cached = False
 
     def load(self, urls: list[str]) -> None:
@@ -157,6 +159,10 @@ class CrawlDb(Database):
         columns = ", ".join(Copy._fields)
         return Copy(*self.run(f"SELECT {columns} FROM urls WHERE id = ?", known.id).fetchone())
 
+    def forget_copy(self, known: Known) -> None:
+        self.documents.delete(known.id)
+        self.update(known, **dict.fromkeys(Copy._fields))
+
     def opens_a_site(self, known: Known) -> bool:
         """Whether a saved seed is a page or a sitemap, rather than a lone file."""
         stored = self.documents.get(known.id, with_original=False)
@@ -165,7 +171,12 @@ class CrawlDb(Database):
         return media in PAGES or bool(listed and media not in READABLE)
 
     def gone_with_files(self) -> list[int]:
-        rows = self.run("SELECT id FROM urls WHERE state = 'gone' AND path IS NOT NULL")
+        """Or whose redirect leads to one that is gone."""
+        rows = self.run(
+            "WITH RECURSIVE gone (id, url) AS (SELECT id, url FROM urls WHERE state = 'gone'"
+            " UNION SELECT u.id, u.url FROM urls u JOIN gone ON u.location = gone.url)"
+            " SELECT id FROM gone JOIN urls USING (id) WHERE path IS NOT NULL"
+        )
         return [id for (id,) in rows]
 
     def is_outdated(self, known: Known, lastmod: float) -> bool:
@@ -186,7 +197,7 @@ class CrawlDb(Database):
             " WHERE waiting AND host = ?",
             *(
                 Kind.GUESS,
-                f"host given up on: {cause}",
+                f"{GIVEN_UP}: {cause}",
                 time.time() + AFTER_FAILURE,
                 self.current_pass,
                 self.tick(),

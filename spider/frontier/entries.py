@@ -23,7 +23,7 @@ class Known:
     @property
     def is_expected(self) -> bool:
         """It has no copy yet, but links are written as if it had: see `mirror.relink`."""
-        return self.waiting and self.state == QUEUED and not self.path
+        return self.waiting and self.state == QUEUED and not (self.path or self.location)
 
     @property
     def lead(self) -> tuple[object, ...]:

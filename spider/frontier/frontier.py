@@ -20,7 +20,7 @@ from spider.engine.trace import NO_TRACE, Tracer
 from spider.frontier import robots
 from spider.frontier.hosts import HostQueue, Rotation
 from spider.frontier.job import PAGES, Errand, Job
-from spider.frontier.pace import Feedback, Pace
+from spider.frontier.pace import Feedback, Pace, Sign
 from spider.frontier.pending import Pending
 
 JOBS_IN_MEMORY = 20_000  # about; shared out among the hosts
@@ -93,8 +93,13 @@ class Frontier:
             host = self._hosts[job.host]
             host.pace.finish(feedback, now)
             self._rotation.release(host.pace)
-            if host.health.is_hopeless(job.url, feedback, host.pace, now) and not job.errand:
+            if job.kinds == Kind.GUESS and feedback.sign in (Sign.DROPPED, Sign.TIMEOUT):
+                return  # some servers answer so for whatever they lack
+            is_hopeless = host.health.is_hopeless(job.url, feedback, host.pace, now)
+            if is_hopeless and not job.errand and (host.backlog or host.has_untried()):
                 self._give_up(host, cause)
+            elif host.health.is_suspect:
+                host.try_elsewhere()
 
     def retry(self, job: Job, when: float) -> None:
         with self._lock:

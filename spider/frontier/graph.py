@@ -42,7 +42,8 @@ def mark_unlinked(db: CrawlDb, seeds: list[str]) -> None:
     for id, linked, path, state, kinds in rows:
         if id not in mentioned and not path and kinds:  # so that no update asks for it again
             sql = (
-                "UPDATE urls SET linked = 0, kinds = 0, state = 'skipped', reason = ? WHERE id = ?"
+                "UPDATE urls SET linked = 0, kinds = 0, location = NULL, state = 'skipped',"
+                " reason = ? WHERE id = ?"
             )
             db.run(sql, UNLINKED, id)
         elif linked != (id in reached):

@@ -1,13 +1,16 @@
 """When to rest a failing host, and when to give up on it. One good answer clears the record."""
 
 import math
+from collections import Counter
 
 from spider.config.options import Settings
 from spider.frontier.pace import Feedback, Pace, Sign, backoff
 
-PATIENCE = 16  # different URLs that may fail in a row; a timeout, being slow, counts twice
+FAILING_URLS = 16  # different ones in a row
+TIMEOUTS = 8  # in a row; each is slow, so fewer will do
+SUSPECT_URLS = 3  # from here on it may be the host, and not just some URLs
 LEAST_CONNECT_TRIES = 3  # for a host that has answered before
-LONGEST_REST_AFTER_503 = 1.0  # a 503 is often about one URL, whereas a 429 is about us
+LONGEST_SHORT_REST = 0.5  # a 503 or a reset is often about one URL, whereas a 429 is about us
 
 
 class Health:
@@ -16,31 +19,41 @@ class Health:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._has_answered = False
-        self._failing: dict[str, int] = {}
-        self._failed_connects = self._long_waits = 0
+        self._failures: Counter[str] = Counter()
+        self._failed_connects = self._long_waits = self._timeouts = 0
         self._last_failed_connect = -math.inf
+
+    @property
+    def is_suspect(self) -> bool:
+        return len(self._failures) >= SUSPECT_URLS
 
     def is_hopeless(self, url: str, feedback: Feedback, pace: Pace, now: float) -> bool:
         """Note one more fetch, and pause the host if it needs a rest."""
-        sign = feedback.sign
+        sign, retries = feedback.sign, self._settings.retries
         if sign is Sign.FINE:
             self._has_answered = True
-            self._failing.clear()
-            self._failed_connects = self._long_waits = 0
-        elif sign is Sign.UNREACHABLE:
+            self._failures.clear()
+            self._failed_connects = self._long_waits = self._timeouts = 0
+            return False
+        if sign is Sign.UNREACHABLE:
             if feedback.started >= self._last_failed_connect:  # those that overlap count as one
                 self._failed_connects += 1
                 self._last_failed_connect = now
                 pace.pause(now + backoff(self._failed_connects), "cannot connect")
-            tries = self._settings.retries + 1
-            return self._failed_connects >= max(tries, LEAST_CONNECT_TRIES * self._has_answered)
-        elif sign is not Sign.NOTHING:
-            self._failing[url] = 2 if sign is Sign.TIMEOUT else 1
-            rest = backoff(len(self._failing)) / 4
-            if feedback.retry_after is not None:
-                self._long_waits += feedback.retry_after > self._settings.max_wait
-            elif sign is Sign.TOO_MANY:
-                pace.pause(now + rest, "HTTP 429")
-            elif sign is Sign.UNAVAILABLE and len(self._failing) > 1:
-                pace.pause(now + min(rest, LONGEST_REST_AFTER_503), "server unavailable")
-        return sum(self._failing.values()) >= PATIENCE or self._long_waits > 1
+            least = LEAST_CONNECT_TRIES if self._has_answered else 0
+            return self._failed_connects >= max(retries + 1, least)
+        if sign is Sign.NOTHING:
+            return False
+
+        self._failures[url] += 1
+        self._timeouts += sign is Sign.TIMEOUT
+        self._long_waits += (feedback.retry_after or 0) > self._settings.max_wait
+        rest = backoff(len(self._failures)) / 4
+        if sign is Sign.TOO_MANY and feedback.retry_after is None:
+            pace.pause(now + rest, "HTTP 429")
+        elif sign is not Sign.TIMEOUT and self.is_suspect:
+            pace.pause(now + min(rest, LONGEST_SHORT_REST), "failures in a row")
+        # A short outage fails many URLs at once, so one must also have used up its retries.
+        outlasted = len(self._failures) >= FAILING_URLS and max(self._failures.values()) > retries
+        is_mute = self._timeouts >= TIMEOUTS and self.is_suspect
+        return outlasted or is_mute or self._long_waits > 1

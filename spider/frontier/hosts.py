@@ -19,7 +19,7 @@ from enum import Enum
 
 from spider.config.options import Settings
 from spider.frontier.health import Health
-from spider.frontier.job import RETRY_NEXT, Errand, Job
+from spider.frontier.job import PROBE, RETRY_NEXT, Errand, Job
 from spider.frontier.pace import Pace
 from spider.frontier.robots import Robots
 
@@ -52,10 +52,23 @@ class HostQueue:
         self.pages = 0
         self.wrong_guesses = 0
         self.given_up = ""  # why
+        self._probes = 0
 
     def push(self, job: Job) -> None:
         priority = RETRY_NEXT if job.started and not job.errand else job.priority
         heapq.heappush(self.head, (priority, -job.weight, job.depth, job.id, job))
+
+    def has_untried(self) -> bool:
+        return any(not entry[-1].started for entry in self.head)
+
+    def try_elsewhere(self) -> None:
+        """Bring forward a URL from far down the queue: neighbours often fail for one cause."""
+        self.head.sort()
+        untried = [n for n, entry in enumerate(self.head) if entry[0] > RETRY_NEXT]
+        if untried and self.head[0][0] > PROBE:
+            self._probes += 1
+            n = untried[-1 if self._probes % 2 else len(untried) // 2]
+            self.head.insert(0, (PROBE, *self.head.pop(n)[1:]))
 
     def trim(self, size: int) -> None:
         """Forget all but the first `size` jobs. The crawl db still has them."""

@@ -4,6 +4,7 @@ The seen-check and the seen-mark are one step, under the crawl db's lock, which 
 """
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from spider.config.plugins import PluginError, Plugins
@@ -25,7 +26,8 @@ class Source:
     hops: int = 0
     context: str | None = None
     is_redirect: bool = False
-    cut: Callable[[list[str]], set[str]] | None = None  # picks out the new links that are a trap
+    # Picks out the trap among the new links, each given with its kinds.
+    cut: Callable[[dict[str, int]], set[str]] | None = None
 
 
 class Intake:
@@ -36,11 +38,10 @@ class Intake:
         self._scope = scope
         self._plugins = plugins
         self._schedule = schedule
-        self._plugin_errors: dict[str, str] = {}
 
     def admit(self, source: Source, urls: list[str], kinds: Iterable[int]) -> list[Known]:
         """`kinds[i]` is why `urls[i]` is mentioned. Returns their entries."""
-        cache = self._db.cache
+        cache = self._db.by_spelling
         if strangers := [url for url in urls if url not in cache]:
             self._meet(strangers)
         targets = [cache[url] for url in urls]
@@ -56,8 +57,7 @@ class Intake:
 
     def admit_seed(self, url: str) -> Known:
         """Under its own spelling, which is canonical for the scheme that the user gave."""
-        known = self._db.find(url)
-        known = known if known and known.url == url else self._db.blank(url)
+        known = self._db.find(url) or self._db.blank(url)
         self._take(Source(), [(known, Kind.SEED, 0)])
         return known
 
@@ -67,14 +67,14 @@ class Intake:
             [known] = self.admit(source, [url], [Kind.GUESS])
             if known.waiting and candidates[n:]:
                 self._db.add_fallback(known, candidates[n:])
-            if known.waiting or known.path or known.location:
+            if known.waiting or known.path:
                 return
 
     def requeue(self, known: Known) -> None:
         self._schedule([self._db.queue(known, priority_of(known.kinds))])
 
     def accepts(self, known: Known) -> bool:
-        return self._verdict(known.url, known.kinds, known.depth)[0] == QUEUED
+        return self._scope.verdict(known.url, known.kinds, known.depth)[0] == QUEUED
 
     def note_lastmod(self, known: Known, lastmod: float) -> None:
         """A sitemap's date that is newer than our copy makes the URL due."""
@@ -108,16 +108,15 @@ class Intake:
 
     def _meet(self, urls: list[str]) -> None:
         spellings = {url: self.canonical(url) for url in urls}
-        cache = self._db.cache
-        self._db.load(list(spellings.values()))
+        db = self._db
+        db.load(list(spellings.values()))
         for url, canonical in spellings.items():
-            cache[url] = cache.get(canonical) or self._db.blank(canonical)
+            db.by_spelling[url] = db.cache.get(canonical) or db.blank(canonical)
 
     def canonical(self, url: str) -> str:
         try:
             return self._scope.canonical(url)
-        except PluginError as error:
-            self._plugin_errors[url] = str(error)
+        except PluginError:  # the verdict will meet it again, and say so
             return url
 
     def _take(self, source: Source, news: list[tuple[Known, int, int]]) -> None:
@@ -147,7 +146,9 @@ class Intake:
         most_hops = traps.MAX_REDIRECTS if source.is_redirect else traps.MAX_ASSET_HOPS
         if source.hops >= most_hops:
             return {k for k in fresh if source.is_redirect or not k.kinds & Kind.PAGE}
-        cut = source.cut([known.url for known in fresh]) if source.cut and fresh else ()
+        cut = (
+            source.cut({known.url: known.kinds for known in fresh}) if source.cut and fresh else ()
+        )
         return {known for known in fresh if known.url in cut} if cut else set()
 
     def _first_sight(
@@ -157,23 +158,12 @@ class Intake:
         job.weight = 1.0 if source.id is None and kinds & Kind.SEED else 0.0
         if depth == source.depth:
             job.hops, job.context = source.hops + 1, source.context
-        state, reason = self._verdict(known.url, kinds, depth)
+        state, reason = self._scope.verdict(known.url, kinds, depth)
         if state == QUEUED and "score_url" in self._plugins:
-            try:
+            with suppress(PluginError):  # it has just passed in the verdict
                 job.weight = self._plugins.score_url(known.url, job.weight)
-            except PluginError as error:
-                state, reason = FAILED, str(error)
         known.kinds, known.depth, known.state, known.waiting = kinds, depth, state, state == QUEUED
         return job, source.id, state, reason
-
-    def _verdict(self, url: str, kinds: int, depth: int) -> tuple[str, str | None]:
-        try:
-            if url in self._plugin_errors:
-                return FAILED, self._plugin_errors[url]
-            refusal = self._scope.refusal(url, kinds, depth)
-        except PluginError as error:
-            return FAILED, str(error)
-        return (SKIPPED, refusal) if refusal else (QUEUED, None)
 
     def _reconsider(self, source: Source, known: Known, kind: int, depth: int) -> bool:
         """Note a new reason or a shorter way. True if that may matter to what it leads to."""
@@ -184,7 +174,7 @@ class Intake:
         columns = {"depth": depth, "referrer": source.id} if closer else {}
         self._db.update(known, kinds=known.kinds | kind, linked=True, **columns)
         if not known.waiting and known.state == SKIPPED and (new_kinds or not known.fetched):
-            state, reason = self._verdict(known.url, known.kinds, known.depth)
+            state, reason = self._scope.verdict(known.url, known.kinds, known.depth)
             if state == QUEUED:
                 self._db.update(known, context=source.context)
                 self.requeue(known)

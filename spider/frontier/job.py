@@ -10,9 +10,10 @@ QUEUED, SAVED, REDIRECT, GONE, FAILED, SKIPPED = STATES = (
     *("queued", "saved", "redirect"),
     *("gone", "failed", "skipped"),
 )
+GIVEN_UP = "host given up on"  # how the reason begins for the URLs that it leaves
 
 # Lower goes first. Assets come before pages, so that a partial mirror looks right.
-ERRAND_FIRST, RETRY_NEXT, SEEDS, ASSETS, PAGES, GUESSES, OLD_FAILURES = range(-2, 5)
+ERRAND_FIRST, PROBE, RETRY_NEXT, SEEDS, ASSETS, PAGES, GUESSES, OLD_FAILURES = range(-3, 5)
 
 
 def priority_of(kinds: int) -> int:

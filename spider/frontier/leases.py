@@ -38,8 +38,8 @@ def release(db: CrawlDb, jobs: list[Job], until: float | None) -> None:
 
 
 def still_wanted(db: CrawlDb, job: Job, fetched_at: float | None) -> bool:
-    """False if this outcome, or a later one, has been merged."""
-    sql = "SELECT waiting AND coalesce(fetched_at != ?, 1) FROM urls WHERE id = ? AND url = ?"
+    """False if this outcome, or a later one, has been merged. Without a time, any may be taken."""
+    sql = "SELECT waiting AND coalesce(fetched_at < ?, 1) FROM urls WHERE id = ? AND url = ?"
     return bool(db.value(sql, fetched_at, job.id, job.url))
 
 

@@ -65,12 +65,12 @@ def row_of(db: Database, url_or_id: str | int) -> Row | None:
     return Row._make(rows[0]) if rows else None
 
 
-def first_page(db: Database, host: str) -> str | None:
-    """The path of the page that is nearest to a host's root."""
+def first_page(db: Database, origin: str) -> str | None:
+    """The path of the page that is nearest to an origin's root."""
     path: str | None = db.value(
-        "SELECT path FROM urls WHERE host = ? AND media = 'text/html' AND path IS NOT NULL"
-        " ORDER BY length(url), url LIMIT 1",
-        host,
+        "SELECT path FROM urls WHERE url >= ?1 || '/' AND url < ?1 || '0' AND media = 'text/html'"
+        " AND path IS NOT NULL ORDER BY length(url), url LIMIT 1",
+        origin,
     )
     return path
 
@@ -109,11 +109,13 @@ def causes(db: Database, since_pass: int = 0, examples: int = 3) -> list[Cause]:
     totals: dict[tuple[str, str, bool], int] = {}
     for state, reason, incomplete, total, url, referrer in db.run(
         "SELECT state, reason, bad, total, url, (SELECT url FROM urls WHERE id = t.referrer) FROM ("
-        " SELECT state, reason, url, referrer, incomplete AND linked AS bad,"
+        " SELECT iif(incomplete, 'failed', state) AS state, reason, url, referrer,"
+        "  incomplete AND linked AS bad,"
         "  count(*) OVER causes AS total, row_number() OVER (causes ORDER BY depth, url) AS place"
         " FROM urls WHERE NOT waiting AND kinds != ? AND reason IS NOT NULL"
         "  AND (state = 'skipped' OR (pass >= ? AND (incomplete OR state IN ('gone', 'failed'))))"
-        " WINDOW causes AS (PARTITION BY state, reason, incomplete AND linked)"
+        " WINDOW causes AS (PARTITION BY incomplete AND linked, reason,"
+        "  iif(incomplete, 'failed', state))"
         ") t WHERE place <= ?",
         *(Kind.GUESS, since_pass, examples),
     ):

@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
-from spider.config.plugins import PluginError
 from spider.content.links import Kind
 from spider.frontier.crawldb import CrawlDb
 from spider.frontier.job import FAILED, OLD_FAILURES, QUEUED, SKIPPED, priority_of
@@ -42,7 +41,7 @@ class _Row(NamedTuple):
 
 def has_unfinished(db: CrawlDb, scope: Scope) -> bool:
     untried = "waiting OR (state = 'queued' AND reason IS NULL)"
-    return any(_refusal(scope, row) not in ELSEWHERE for row in _rows(db, untried))
+    return any(_verdict(scope, row)[1] not in ELSEWHERE for row in _rows(db, untried))
 
 
 def begin_pass(db: CrawlDb) -> None:
@@ -58,21 +57,24 @@ def review(db: CrawlDb, scope: Scope, want: Want, under: str = "") -> Counter[st
     where = (
         ("state = 'skipped' AND url >= ? AND url < ?", under, f"{under}\x7f") if under else ("1",)
     )
-    changes = []
+    changes: list[tuple[object, ...]] = []
     for row in _rows(db, *where):
-        refusal = _refusal(scope, row)
-        waits = not refusal and _is_wanted(row, want, now)
+        verdict, refusal = _verdict(scope, row)
+        waits = not refusal and _is_wanted(row, want, now) and _is_still_spelt_so(scope, row)
         waiting[row.host] += waits
         state, reason = row.state, row.reason
-        if waits and state in (SKIPPED, QUEUED):
+        is_untried = state in (SKIPPED, QUEUED) or (state == FAILED and row.fetched_at is None)
+        if waits and is_untried:
             state, reason = QUEUED, None
-        elif refusal and state in (SKIPPED, QUEUED) and (under or refusal not in ELSEWHERE):
-            state, reason = FAILED if refusal.startswith("plug-in") else SKIPPED, refusal
-        if (waits, state, reason) != (row.waiting, row.state, row.reason):
+        elif verdict == FAILED or (refusal and is_untried and (under or refusal not in ELSEWHERE)):
+            state, reason = verdict, refusal
+        if (waits, state, reason) != (row.waiting, row.state, row.reason) or verdict == FAILED:
             moved = tick if state == QUEUED or row.state == QUEUED else 0
             failed_before = row.incomplete and row.state == FAILED and not row.kinds & Kind.SEED
             priority = OLD_FAILURES if failed_before else priority_of(row.kinds)
-            changes.append((waits, state, reason, priority, moved, db.current_pass, row.id))
+            changes.append(
+                (waits, state, reason, priority, moved, db.current_pass, row.id, verdict == FAILED)
+            )
         if len(changes) >= BATCH:
             _apply(db, changes)
     _apply(db, changes)
@@ -107,11 +109,13 @@ def _is_wanted(row: _Row, want: Want, now: float) -> bool:
     return want is Want.DUE and bool((row.due_at or 0) <= now or row.kinds & Kind.SITEMAP)
 
 
-def _refusal(scope: Scope, row: _Row) -> str | None:
-    try:
-        return scope.refusal(row.url, row.kinds, row.depth)
-    except PluginError as error:
-        return str(error)
+def _verdict(scope: Scope, row: _Row) -> tuple[str, str | None]:
+    return scope.verdict(row.url, row.kinds, row.depth)
+
+
+def _is_still_spelt_so(scope: Scope, row: _Row) -> bool:
+    """After --strip-param or a move to https, links lead to another row, and this one may rest."""
+    return row.waiting or row.url in scope.seeds or scope.canonical(row.url) == row.url
 
 
 def _rows(db: CrawlDb, where: str, *parameters: object) -> Iterator[_Row]:
@@ -124,12 +128,12 @@ def _rows(db: CrawlDb, where: str, *parameters: object) -> Iterator[_Row]:
         last = rows[-1][1]
 
 
-def _apply(db: CrawlDb, changes: list[tuple[bool, str, str | None, int, int, int, int]]) -> None:
+def _apply(db: CrawlDb, changes: list[tuple[object, ...]]) -> None:
     if changes:
         db.run_many(
             "UPDATE urls SET waiting = ?1, state = ?2, reason = ?3, priority = ?4,"
             " moved_at = max(moved_at, ?5), pass = iif(?1 OR ?2 = 'failed', ?6, pass),"
-            " incomplete = iif(?2 = 'failed', incomplete OR state != ?2, 0) WHERE id = ?7",
+            " incomplete = ?2 = 'failed' AND (incomplete OR ?8) WHERE id = ?7",
             changes,
         )
         changes.clear()

@@ -52,6 +52,7 @@ CREATE TABLE urls (
     lastmod REAL
 );
 CREATE INDEX queue ON urls (host, priority, weight DESC, depth, id) WHERE waiting;
+CREATE INDEX redirects ON urls (location) WHERE location IS NOT NULL;
 
 CREATE TABLE documents (
     id INTEGER PRIMARY KEY,             -- of urls

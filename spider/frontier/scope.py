@@ -4,13 +4,13 @@ import re
 from urllib.parse import unquote
 
 from spider.config.options import Settings
-from spider.config.plugins import Plugins
+from spider.config.plugins import PluginError, Plugins
 from spider.config.rules import read_rules
 from spider.content.links import Kind
 from spider.content.types import ASSET_ENDINGS, ending_of
-from spider.content.urls import folder_of, host_of, split_host, target_of
-from spider.frontier import traps
+from spider.content.urls import folder_of, host_of, origin_of, split_host, target_of
 from spider.frontier.canonical import Canonical
+from spider.frontier.job import FAILED, QUEUED, SKIPPED
 
 MAX_URL_LENGTH = 8192
 
@@ -19,15 +19,15 @@ OTHER_HOST_ASSET = "an asset on another host (--external-assets)"
 OUTSIDE_FOLDER = "outside the seed's folder"
 ELSEWHERE = (OTHER_HOST, OTHER_HOST_ASSET, OUTSIDE_FOLDER)  # these may be another seed's
 UNLINKED = "no longer linked"
-TRAP = "more of a run of look-alike pages (--trap-limit)"
+TRAP = "part of a trap, such as a calendar or a repeating path (--trap-limit)"
 _NEVER_FETCHED = (
     (Kind.TRAP, TRAP),
     (Kind.NOFOLLOW, "its page says nofollow (--no-robots)"),
     (Kind.FORM | Kind.LIVE, "a form's action or a service, which spider never calls"),
 )
 _DESTRUCTIVE = re.compile(
-    r"(?<![a-z])"
-    r"(?:(?:log|sign)[-_ ]?(?:out|off)|delete|remove|destroy|unsubscribe|deactivate)(?![a-z])"
+    r"(?:(?<!cata)(?<!dia)(?<!b)log|(?<!de)sign)[-_ ]?(?:out|off)(?!line|ic|er|set)"
+    r"|(?:delete|remove|destroy|unsubscribe|deactivate)(?![ds](?![a-z]))"
 )
 
 
@@ -37,7 +37,7 @@ class Scope:
     def __init__(self, settings: Settings, plugins: Plugins) -> None:
         self.canonical = Canonical(settings, plugins)
         self.seeds: set[str] = set()  # and the URLs that they redirect to
-        self.roots: dict[str, list[str]] = {}  # the seeds' hosts, and the folders taken on each
+        self.roots: dict[str, set[str]] = {}  # the seeds' hosts, and the folders taken on each
         self.logged_in = False  # then a link could do harm in the user's name
         self._settings = settings
         self._plugins = plugins
@@ -48,27 +48,47 @@ class Scope:
     def add_seed(self, url: str) -> None:
         host = host_of(url)
         self.seeds.add(url)
-        self.roots.setdefault(host, [])
+        self.roots.setdefault(host, set())
         if not split_host(host)[1] and self.canonical.schemes.get(host) != "https":
             self.canonical.schemes[host] = url.partition(":")[0]
 
     def add_root(self, url: str) -> bool:
         """A seed has turned out to be a page: take its folder. True if that is news."""
-        if self._in_root(url):
+        if self.root_of(folder_of(url)):
             return False
-        self.roots[host_of(url)].append(target_of(folder_of(url)))
+        host = host_of(url)
+        twin = host.removeprefix("www.") if host.startswith("www.") else f"www.{host}"
+        for name in self.roots.keys() & {host, twin}:  # links to the twin redirect here
+            if name == host or not self.roots[name]:
+                self.roots[name].add(target_of(folder_of(url)))
         return True
 
     def has_host(self, url: str) -> bool:
         return host_of(url) in self.roots
 
     def root_of(self, url: str) -> str | None:
-        """The widest folder taken on this URL's host."""
-        roots = self.roots.get(host_of(url))
-        return url[: -len(target_of(url))] + min(roots, key=len) if roots else None
+        """The widest folder taken that holds this URL."""
+        roots, path = self.roots.get(host_of(url), ()), target_of(url).partition("?")[0]
+        # `/docs` is how people link to `/docs/`, and the server will redirect it there.
+        end = 0
+        while roots and (end := f"{path}/".find("/", end) + 1):
+            if (folder := f"{path}/"[:end]) in roots:
+                return origin_of(url) + folder
+        return None
 
-    def refusal(self, url: str, kinds: int, depth: int) -> str | None:
-        """Why a URL, wanted for these reasons, is not to be fetched. May raise PluginError."""
+    def verdict(self, url: str, kinds: int, depth: int) -> tuple[str, str | None]:
+        """The state for a URL that is wanted for these reasons, and why, unless it is QUEUED."""
+        try:
+            if refusal := self._refusal(url, kinds, depth):
+                return SKIPPED, refusal
+            if self._plugins:  # a hook that raises for a URL fails it, in every run
+                self.canonical(url)
+                self._plugins.score_url(url, 0.0)
+        except PluginError as error:
+            return FAILED, str(error)
+        return QUEUED, None
+
+    def _refusal(self, url: str, kinds: int, depth: int) -> str | None:
         settings = self._settings
         is_seed = kinds & Kind.SEED and url in self.seeds
         is_page = not is_seed and not kinds & Kind.FREE & ~Kind.SEED
@@ -79,7 +99,7 @@ class Scope:
                 return OTHER_HOST_ASSET
         if not kinds & Kind.FETCHED:
             return next((reason for kind, reason in _NEVER_FETCHED if kinds & kind), UNLINKED)
-        if is_page and not self._in_root(url):
+        if is_page and not self.root_of(url):
             return OUTSIDE_FOLDER
         if len(url) > MAX_URL_LENGTH:
             return f"a URL longer than {MAX_URL_LENGTH} characters"
@@ -99,12 +119,7 @@ class Scope:
             return "a guess (--no-guess)"
         if self.logged_in and self._is_destructive(url, is_page):
             return "looks like logging out or deleting (--include with that word lifts this)"
-        return traps.path_refusal(url) if settings.trap_limit else None
-
-    def _in_root(self, url: str) -> bool:
-        target = target_of(url)
-        # `/docs` is how people link to `/docs/`, and the server will redirect it there.
-        return any(target.startswith(r) or target == r[:-1] for r in self.roots[host_of(url)])
+        return None
 
     def _is_destructive(self, url: str, is_page: bool) -> bool:
         words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unquote(target_of(url))).lower()

@@ -1,10 +1,11 @@
 """`index.html` at the top of the mirror, which leads to each seed's copy."""
 
 import os
+from functools import cache, partial
 from html import escape
 
 from spider.content.types import PAGES, expected_type
-from spider.content.urls import host_of
+from spider.content.urls import host_of, origin_of
 from spider.frontier import queries
 from spider.frontier.crawldb import CrawlDb
 from spider.mirror.names import reference
@@ -33,10 +34,12 @@ def entrances(db: CrawlDb, seeds: list[str]) -> dict[str, str]:
         if (known := db.find(url)) and (file := lead_of(db, known, hopeful=False)[0])
     }
     pages = {url: file for url, file in files.items() if expected_type(file) in PAGES}
-    for host in sorted({host_of(url) for url in files} - {host_of(url) for url in pages}):
-        others = {url: file for url, file in files.items() if host_of(url) == host}
-        page = queries.first_page(db, host)
-        pages |= {host: page} if page else others
+    hosts_with_pages = set(map(host_of, pages))
+    first_page = cache(partial(queries.first_page, db))
+    for url, file in files.items():
+        if host_of(url) not in hosts_with_pages:
+            page = first_page(origin_of(url))
+            pages[origin_of(url) if page else url] = page or file
     return pages
 
 

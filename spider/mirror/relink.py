@@ -112,8 +112,5 @@ def prune(db: CrawlDb, store: Store) -> int:
     for known in gone:
         assert known.path
         store.remove(known.path)
-        db.documents.delete(known.id)
-        db.update(
-            known, path=None, size=None, digest=None, file_digest=None, etag=None, modified=None
-        )
+        db.forget_copy(known)
     return len(gone)

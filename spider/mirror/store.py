@@ -65,6 +65,9 @@ class Store:
             attempt += 1
         return given[0]
 
+    def give_up_name(self, name: str) -> None:
+        self._db.release_name(names.key_of(name))
+
     def write(self, name: str, data: bytes) -> None:
         # One file for each thread: a worker writes one page at a time.
         temporary = f"{self.spool}/writing-{threading.get_ident()}"
@@ -101,7 +104,7 @@ class Store:
         """Delete a file, and the folders that this empties. It needs the crawl db's lock."""
         with suppress(FileNotFoundError):
             os.unlink(self.path(name))
-        self._db.release_name(names.key_of(name))
+        self.give_up_name(name)
         with suppress(OSError):
             while name := os.path.dirname(name):
                 os.rmdir(self.path(name))

@@ -1,11 +1,14 @@
 """Archives exchanges as WARC 1.1 records, through warcio."""
 
+import fcntl
 import io
 import os
 import re
+import shutil
 import threading
+import zlib
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from typing import Any, BinaryIO
 
@@ -18,6 +21,8 @@ from spider.errors import UsageError
 
 Headers = list[tuple[str, str]]
 
+_RECORD_HEAD = re.compile(rb"WARC/(?:.+\r\n)*?Content-Length: (\d+)\r\n(?:.+\r\n)*?\r\n")
+_RECORD_START = re.compile(rb"WARC/1\.1\r\n|\x1f\x8b\x08\0")
 _PROFILE = "http://netpreserve.org/warc/1.1/revisit/"
 _SECRET_IN_REQUEST = {"authorization", "proxy-authorization", "cookie"}
 # We store a body whole and without its chunk framing, so the head must not say otherwise.
@@ -31,13 +36,22 @@ class Archive:
     def __init__(
         self, path: str, secret_headers: Collection[str] = (), keep: int | None = None
     ) -> None:
-        """Appends. `keep` first cuts the file to that length, to drop a half-written record."""
+        """Appends. A killed run knew the file to be whole up to `keep`; the rest is checked."""
         self._secret = _SECRET_IN_REQUEST | {name.lower() for name in secret_headers}
         self._lock = threading.Lock()
         compressed = path.endswith(".gz")
         self._file = open(path, "a+b")  # noqa: SIM115
+        try:
+            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self._file.close()
+            raise UsageError(f"another spider is writing {path}") from None
         if keep is not None and keep < os.path.getsize(path):
-            self._file.truncate(keep)
+            self._file.seek(keep)
+            whole = keep
+            while (_skip_member if compressed else _skip_record)(self._file):
+                whole = self._file.tell()
+            self._set_aside(whole, f"{path}.cut")
         self._file.seek(0)
         start = self._file.read(5)
         if start and not start.startswith(b"\x1f\x8b" if compressed else b"WARC/"):
@@ -116,6 +130,17 @@ class Archive:
     def close(self) -> None:
         self._file.close()
 
+    def _set_aside(self, start: int, path: str) -> None:
+        """Cut off a broken end. Any records behind it are another crawl's, so keep those."""
+        self._file.seek(start + 1)
+        if any(
+            _RECORD_START.search(piece) for piece in iter(lambda: self._file.read(1 << 20), b"")
+        ):
+            self._file.seek(start)
+            with open(path, "ab") as aside:
+                shutil.copyfileobj(self._file, aside)
+        self._file.truncate(start)
+
     def _record(
         self,
         url: str,
@@ -136,6 +161,23 @@ def open_body(path: str, offset: int) -> Iterator[BinaryIO]:
     with open(path, "rb") as file:
         file.seek(offset)
         yield next(iter(ArchiveIterator(file))).raw_stream
+
+
+def _skip_member(file: BinaryIO) -> bool:
+    """Move past one gzip member, if a whole one follows."""
+    member = zlib.decompressobj(31)
+    with suppress(zlib.error):
+        while not member.eof and (piece := member.unconsumed_tail or file.read(65_536)):
+            member.decompress(piece, 1 << 20)
+    file.seek(-len(member.unused_data), os.SEEK_CUR)
+    return member.eof
+
+
+def _skip_record(file: BinaryIO) -> bool:
+    start, head = file.tell(), _RECORD_HEAD.match(file.read(65_536))
+    if head:
+        file.seek(start + head.end() + int(head[1]))
+    return bool(head) and file.read(4) == b"\r\n\r\n"
 
 
 def _field(name: str, value: str) -> tuple[str, str]:

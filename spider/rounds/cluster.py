@@ -4,9 +4,11 @@ import json
 import logging
 import os
 import re
+import signal
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from multiprocessing import resource_tracker
 from typing import Any
 
 from spider.errors import SpiderError, UsageError
@@ -23,7 +25,6 @@ class SegmentLostError(Exception):
 @contextmanager
 def connect(address: str, scratch: str) -> Iterator["Cluster"]:
     try:
-        import dask.config
         import distributed
     except ImportError:
         raise UsageError(
@@ -36,21 +37,7 @@ def connect(address: str, scratch: str) -> Iterator["Cluster"]:
         logger.setLevel(logging.CRITICAL + 1)  # we report failures ourselves, without tracebacks
         target: Any = address
         if address.startswith("local:") or address == "local":
-            if not re.fullmatch(r"local:[1-9][0-9]{0,2}", address):
-                raise UsageError(f"--cluster {address}: expected local:N, with N from 1 to 999")
-            quiet = {"logging": {"distributed": "critical"}, "temporary-directory": scratch}
-            cleanup.enter_context(dask.config.set(quiet))
-            # Without a host, Dask looks for its own address by aiming a socket at a public one.
-            target = dask_api.LocalCluster(
-                n_workers=int(address.removeprefix("local:")),
-                threads_per_worker=1,
-                host="127.0.0.1",
-                dashboard_address=None,
-                worker_dashboard_address=None,
-                scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-                silence_logs=logging.CRITICAL + 1,
-            )
-            cleanup.enter_context(target)
+            target = cleanup.enter_context(_local_cluster(address, scratch))
         try:
             client = dask_api.Client(target, timeout=CONNECT_TIMEOUT, set_as_default=False)
         except ValueError as error:
@@ -58,6 +45,36 @@ def connect(address: str, scratch: str) -> Iterator["Cluster"]:
         except (OSError, TypeError, RuntimeError):
             raise SpiderError(f"cannot reach a Dask scheduler at {address}") from None
         yield Cluster(cleanup.enter_context(client), address)
+
+
+@contextmanager
+def _local_cluster(address: str, scratch: str) -> Iterator[Any]:
+    import dask.config
+    import distributed
+
+    if not re.fullmatch(r"local:[1-9][0-9]{0,2}", address):
+        raise UsageError(f"--cluster {address}: expected local:N, with N from 1 to 999")
+    # Ctrl-C goes to the whole process group, and the workers must outlive it until we end them.
+    # They inherit this mask. The resource tracker would lift it if it started later.
+    resource_tracker.ensure_running()
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    with dask.config.set({"logging": {"distributed": "critical"}, "temporary-directory": scratch}):
+        try:
+            cluster = distributed.LocalCluster(  # type: ignore[no-untyped-call]
+                n_workers=int(address.removeprefix("local:")),
+                threads_per_worker=1,
+                host="127.0.0.1",  # or Dask aims a socket at a public address, to learn its own
+                dashboard_address=None,
+                worker_dashboard_address=None,
+                scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+                silence_logs=logging.CRITICAL + 1,
+            )
+        except RuntimeError as error:
+            raise SpiderError(f"the local workers did not start: {error}") from None
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        with cluster:
+            yield cluster
 
 
 class Cluster:
@@ -114,6 +131,10 @@ class Cluster:
             self._client.run(
                 remote.discard, mirror, id, not workers, workers=workers, on_error="ignore"
             )
+
+    def wrap_up(self, mirror: str) -> None:
+        with suppress(Exception):
+            self._client.run(remote.wrap_up, mirror, on_error="ignore")
 
     def abandon(self, mirror: str) -> None:
         for id, (future, _) in self._tasks.items():

@@ -30,7 +30,7 @@ from spider.rounds.segment import Order
 
 SEGMENTS_PER_WORKER = 4
 MOST_KEYS, MOST_URLS, MOST_URLS_OF_HOST = 64, 4000, 1000  # in one segment
-TIME_LIMIT = 15.0
+TIME_LIMIT, WRAP_UP_TIME = 10.0, 1.0
 MOST_LOSSES_IN_A_ROW = 20
 LOOK_FOR_WORKERS_EVERY = 2.0
 
@@ -46,7 +46,8 @@ class Coordinator:
         self._stopped = False
         self._offered: dict[str, None] = {}  # hosts that may have URLs waiting, oldest first
         self._given_up: set[str] = set()
-        self._under_way: dict[str, set[str]] = {}  # each segment's queue keys
+        self._under_way: dict[str, Order] = {}
+        self._slow: set[str] = set()
         self._allowance = math.inf if settings.max_pages is None else settings.max_pages
         self._losses = 0
         self._progress = Snapshot()
@@ -66,6 +67,7 @@ class Coordinator:
             self._monitor.watch(lambda: self._progress)
             try:
                 self._run_rounds(cluster)
+                self._keep_what_is_fetched(cluster, mirror)
             finally:
                 cluster.abandon(mirror)
             entry = space.finish(complete=not self._stopped and not self._offered)
@@ -94,7 +96,8 @@ class Coordinator:
     def _run_rounds(self, cluster: Cluster) -> None:
         while not self._stopped:
             if workers := cluster.workers():
-                self._start_segments(cluster, workers)
+                self._start_segments(cluster, workers, slow=False)
+                self._start_segments(cluster, workers, slow=True)
             elif not self._progress.waits:
                 self._monitor.say("The scheduler has no workers yet: start some with `dask worker`")
             if not self._under_way and not (self._offered and self._allowance > 0):
@@ -105,22 +108,33 @@ class Coordinator:
                 len(workers),
                 min(len(self._under_way), len(workers)),
             )
-            progress.hosts = sum(map(len, self._under_way.values()))
+            progress.hosts = sum(len(order.hosts) for order in self._under_way.values())
             with suppress(Empty):
                 if order := self._ended.get(timeout=LOOK_FOR_WORKERS_EVERY):
                     self._merge(cluster, order)
 
-    def _start_segments(self, cluster: Cluster, workers: list[str]) -> None:
+    def _keep_what_is_fetched(self, cluster: Cluster, mirror: str) -> None:
+        cluster.wrap_up(mirror)
+        with suppress(Empty):
+            while self._under_way:
+                if order := self._ended.get(timeout=WRAP_UP_TIME):
+                    self._merge(cluster, order)
+
+    def _start_segments(self, cluster: Cluster, workers: list[str], *, slow: bool) -> None:
+        """Slow hosts have segments and places of their own, so that they hold up no others."""
         # A limit on the rate holds within one segment, so then there is only one at a time.
-        slots = 1 if self._settings.limit_rate else SEGMENTS_PER_WORKER * len(workers)
-        free = slots - len(self._under_way)
-        busy = set().union(*self._under_way.values())
+        if self._settings.limit_rate:
+            free = 1 - len(self._under_way)
+        else:
+            taken = sum(order.patient == slow for order in self._under_way.values())
+            free = SEGMENTS_PER_WORKER * len(workers) - taken
+        busy = {self._key_of(host) for order in self._under_way.values() for host in order.hosts}
         groups: dict[str, list[Job]] = {}
         room = free * MOST_URLS
         for host in list(self._offered):
             if room <= 0 or len(groups) >= free * MOST_KEYS or self._allowance <= 0:
                 break
-            if (key := self._key_of(host)) in busy:
+            if (host in self._slow) != slow or (key := self._key_of(host)) in busy:
                 continue
             del self._offered[host]
             if host in self._given_up:
@@ -133,8 +147,8 @@ class Coordinator:
                 self._allowance -= len(jobs)
         for jobs in partition(list(groups.values()), free):
             order = make_order(self._space, jobs)
-            order.time_limit = TIME_LIMIT
-            self._under_way[order.id] = set(map(self._key_of, order.hosts))
+            order.time_limit, order.patient = TIME_LIMIT, slow
+            self._under_way[order.id] = order
             cluster.start(order, workers, self._ended.put)
 
     def _merge(self, cluster: Cluster, order: Order) -> None:
@@ -157,6 +171,7 @@ class Coordinator:
         del self._under_way[order.id]
         self._offered |= dict.fromkeys(order.hosts)
         self._given_up.update(merger.given_up)
+        self._slow.update(merger.slow)
         self._allowance += len(order.urls) - sum(
             job.kinds != Kind.SITEMAP for job in merger.fetched
         )

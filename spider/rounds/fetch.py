@@ -30,7 +30,7 @@ from spider.frontier.secrets import write_private
 from spider.rounds import segment
 from spider.rounds.segment import DONE, OUTCOMES, RESPONSES, HostMemory
 
-WAIT_FOR_STRAGGLERS = 2.0  # with a time limit: once half of the hosts have nothing left
+WAIT_FOR_STRAGGLERS = 1.0  # with a time limit: once half of the hosts have nothing left
 
 
 class SegmentFetch:
@@ -41,7 +41,7 @@ class SegmentFetch:
         self._monitor = monitor
         self._order = segment.read_order(folder)
         self._fetcher: Fetcher | None = None
-        self._stopped = False
+        self._stopped = self._wrapped_up = False
         self._lock = threading.Lock()
         self._archived: dict[int, dict[str, Any]] = {}  # by job: where its last body is
         self._unfinished: dict[str, dict[int, Job]] = {}  # by host: jobs not yet concluded
@@ -59,12 +59,14 @@ class SegmentFetch:
                 return bool(segment.read_done(self._folder))
             settings, spool = Settings(**self._order.settings), self._path("spool")
             os.makedirs(spool, exist_ok=True)
+            with suppress(FileNotFoundError):
+                os.unlink(self._path(RESPONSES))
             cookies, before = Cookies(), [Cookie(*cookie) for cookie in self._order.cookies]
             cookies.add(before)
             requests = Requests(settings, Access(**self._order.access), cookies, spool)
             with ExitStack() as writing:
                 self._warc = writing.enter_context(
-                    closing(open_archive(self._path(RESPONSES), settings, 0))
+                    closing(open_archive(self._path(RESPONSES), settings))
                 )
                 self._outcomes = writing.enter_context(open(self._path(OUTCOMES), "w"))
                 fetcher = self._fetcher = writing.enter_context(
@@ -85,6 +87,11 @@ class SegmentFetch:
             write_private(self._path(DONE), done)
             return True
 
+    def wrap_up(self) -> None:
+        """From any thread: end now, as a finished segment. What is unfinished waits for another."""
+        self._wrapped_up = True
+        self.stop()
+
     def stop(self) -> None:
         self._stopped = True
         if self._fetcher:
@@ -96,7 +103,9 @@ class SegmentFetch:
         for name, stored in self._order.hosts.items():
             memory, host = HostMemory(**stored), frontier.host(name)
             for origin, (text, expiry) in memory.robots.items():
-                frontier.learn_robots(name, origin, Robots(text, now + expiry - wall_now))
+                frontier.learn_robots(
+                    name, origin, Robots(text, now + expiry - wall_now, settings.user_agent)
+                )
             host.pace.take_over(memory.window, memory.strained, memory.rest_until - wall_now, now)
             host.pages, host.wrong_guesses = memory.pages, memory.wrong_guesses
         jobs = self._order.jobs()
@@ -112,7 +121,7 @@ class SegmentFetch:
         examiner = Examiner(settings, plugins, spool)
         attempts = Attempts(settings, frontier, requests, examiner, canonical, self, self._monitor)
         self._monitor.watch(fetcher.snapshot)
-        return not self._stopped and fetcher.run(attempts)
+        return (not self._stopped and fetcher.run(attempts)) or self._wrapped_up
 
     def _path(self, name: str) -> str:
         return os.path.join(self._folder, name)
@@ -148,7 +157,7 @@ class SegmentFetch:
         self._write(
             id=job.id, result=segment.result_as_json(result), body=body if result.payload else None
         )
-        if half_done and self._order.time_limit and self._fetcher:
+        if half_done and self._order.time_limit and self._fetcher and not self._order.patient:
             self._fetcher.loop.post(self._hurry_up)
         return True
 
@@ -170,9 +179,9 @@ class SegmentFetch:
     def _hurry_up(self) -> None:
         """The hosts that are done have new links by now, and should not wait for the slow ones."""
         assert self._fetcher
-        self._fetcher.loop.call_at(
-            time.monotonic() + WAIT_FOR_STRAGGLERS, self._frontier.stop_starting
-        )
+        then = time.monotonic() + WAIT_FOR_STRAGGLERS
+        self._fetcher.loop.call_at(then, self._frontier.stop_starting)
+        self._fetcher.loop.call_at(then + WAIT_FOR_STRAGGLERS, self.wrap_up)
 
 
 def _memory_of(host: HostQueue) -> HostMemory:
@@ -185,4 +194,5 @@ def _memory_of(host: HostQueue) -> HostMemory:
         pages=host.pages,
         wrong_guesses=host.wrong_guesses,
         given_up=host.given_up,
+        slow=any(job.started for job in host.loaded.values()),
     )

@@ -52,7 +52,9 @@ def generate(
         db, now, key_of = space.db, time.time(), QueueKeys(settings)
         space.recall_scope()
         space.note_reading_options()
-        review.review(db, space.scope, review.Want.SCHEDULED)
+        was_idle = not leases.any_waiting(db)
+        if review.review(db, space.scope, review.Want.SCHEDULED) and was_idle:
+            review.begin_pass(db)  # an update
         held = leases.leased_by_host(db, now)
         chosen: dict[str, list[Job]] = {}
         count = 0

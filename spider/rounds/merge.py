@@ -66,6 +66,7 @@ class Merger:
         self.received = self.concluded = 0
         self.fetched: list[Job] = []
         self.given_up: list[str] = []
+        self.slow: list[str] = []
         self._space = space
         self._journal = journal
 
@@ -84,7 +85,8 @@ class Merger:
                     job, result = jobs[line["id"]], segment.result_from_json(line["result"])
                     self.concluded += 1
                     self.fetched += [job] if result.fetched_at else []
-                    if leases.still_wanted(space.db, job, result.fetched_at):
+                    # A coordinator's segments are never late, and its workers' clocks may differ.
+                    if leases.still_wanted(space.db, job, order.leased_until and result.fetched_at):
                         self._record(job, result, folder, line["body"])
                         if order.leased_until and result.document:
                             leases.pass_on_cash(space.db, job)
@@ -92,6 +94,7 @@ class Merger:
             if cause := memory.pop("given_up"):
                 space.db.note_given_up(host, cause)
                 self.given_up.append(host)
+            self.slow += [host] if memory.pop("slow") else []
             space.db.remember(f"host {host}", memory | {"pass": space.db.current_pass})
         space.secrets.cookies.remove([Cookie(*cookie) for cookie in done["cookies_dropped"]])
         space.secrets.cookies.add([Cookie(*cookie) for cookie in done["cookies_set"]])

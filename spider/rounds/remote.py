@@ -49,6 +49,12 @@ def read(mirror: str, id: str, name: str, offset: int, dask_worker: Any) -> byte
         return file.read(PIECE)
 
 
+def wrap_up(mirror: str, dask_worker: Any) -> None:
+    """End a mirror's fetches now, with what they have."""
+    for job, _ in _running_in(_folder(dask_worker, mirror, "")):
+        job.wrap_up()
+
+
 def discard(mirror: str, id: str, unfinished: bool, dask_worker: Any) -> None:
     """Stop and delete a segment or, without an id, all of a mirror's.
 
@@ -59,11 +65,15 @@ def discard(mirror: str, id: str, unfinished: bool, dask_worker: Any) -> None:
     with _lock:
         if unfinished:
             _abandoned.add(id)
-        running = [entry for path, entry in _running.items() if path.startswith(folder)]
-    for job, ended in running:
+    for job, ended in _running_in(folder):
         job.stop()
         ended.wait()
     shutil.rmtree(folder, ignore_errors=True)
+
+
+def _running_in(folder: str) -> list[tuple[SegmentFetch, threading.Event]]:
+    with _lock:
+        return [entry for path, entry in _running.items() if path.startswith(folder)]
 
 
 def _folder(worker: Any, mirror: str, id: str) -> str:

@@ -34,6 +34,7 @@ class HostMemory:
     pages: int = 0
     wrong_guesses: int = 0
     given_up: str = ""
+    slow: bool = False  # the segment ended without waiting for it
 
 
 @dataclass
@@ -48,6 +49,7 @@ class Order:
     urls: list[dict[str, Any]]
     leased_until: float | None = None
     time_limit: float | None = None  # after which no more URLs are begun
+    patient: bool = False  # its hosts are known to be slow, so none is left behind
     format: int = VERSION
 
     def jobs(self) -> list[Job]:

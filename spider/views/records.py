@@ -40,10 +40,12 @@ class Ranking:
         self.scores = graph.scores(db)
         self.duplicate_of: dict[int, str] = {}
         for group in queries.duplicates(db):
-            best, best_url = min(
-                group, key=lambda page: (-self.score(page[0]), len(page[1]), page[1])
-            )
+            best, best_url = min(group, key=lambda page: self.order(*page))
             self.duplicate_of |= {id: best_url for id, _ in group if id != best}
+
+    def order(self, id: int, url: str) -> tuple[float, int, str]:
+        """The best score first, and then the shortest URL."""
+        return -self.score(id), len(url), url
 
     def covers(self, id: int) -> bool:
         return id < len(self.scores)

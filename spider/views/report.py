@@ -15,7 +15,7 @@ from spider.content.text import title_of
 from spider.frontier import queries
 from spider.frontier.crawldb import CrawlDb
 from spider.frontier.database import state_path
-from spider.frontier.job import FAILED, GONE, SKIPPED
+from spider.frontier.job import FAILED, GIVEN_UP, GONE, SKIPPED
 from spider.frontier.queries import Row
 from spider.mirror.names import reference
 from spider.views.pages import characters_of, inlinks
@@ -129,7 +129,7 @@ def report_page(db: CrawlDb, link_to: Callable[[Row], str], *, served: bool = Fa
             for row in survey.dead
         ],
         skipped=[cause for cause in queries.causes(db, examples=20) if cause.state == SKIPPED][:50],
-        given_up=[cause for cause in status["failures"] if cause["state"] not in (GONE, FAILED)][
+        given_up=[cause for cause in status["failures"] if cause["reason"].startswith(GIVEN_UP)][
             :50
         ],
         is_update=db.current_pass > 1,

@@ -5,6 +5,7 @@ version is simply dropped.
 """
 
 import math
+import os
 import re
 import sqlite3
 from collections.abc import Callable, Iterator
@@ -75,18 +76,14 @@ class Index:
 
     def __init__(self, db: CrawlDb, progress: Callable[[int, int], None] = lambda *_: None) -> None:
         self._db = db
-        self._sql = sqlite3.connect(state_path(db.folder, "index.db"), timeout=600)
+        path = state_path(db.folder, "index.db")
         try:
-            if self._sql.execute("PRAGMA user_version").fetchone()[0] != VERSION:
-                self._sql.executescript(SCHEMA)
-            state = str(queries.last_activity(db))
-            if self._sql.execute("SELECT state FROM seen").fetchone()[0] != state:
-                with self._sql:
-                    self._sql.execute("UPDATE seen SET state = ?", [state])
-                    self._update(progress)
-        except BaseException:
-            self._sql.close()
-            raise
+            self._open(path, progress)
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorname not in ("SQLITE_CORRUPT", "SQLITE_NOTADB"):
+                raise
+            os.unlink(path)
+            self._open(path, progress)
 
     def __enter__(self) -> Self:
         return self
@@ -129,6 +126,20 @@ class Index:
             for value, id, url, title, path in ranked[:limit]
         ]
 
+    def _open(self, path: str, progress: Callable[[int, int], None]) -> None:
+        self._sql = sqlite3.connect(path, timeout=600)
+        try:
+            if self._sql.execute("PRAGMA user_version").fetchone()[0] != VERSION:
+                self._sql.executescript(SCHEMA)
+            state = str(queries.last_activity(self._db))
+            if self._sql.execute("SELECT state FROM seen").fetchone()[0] != state:
+                with self._sql:
+                    self._sql.execute("UPDATE seen SET state = ?", [state])
+                    self._update(progress)
+        except BaseException:
+            self._sql.close()
+            raise
+
     def _update(self, progress: Callable[[int, int], None]) -> None:
         sql = self._sql
         indexed = dict(sql.execute("SELECT id, digest FROM pages"))
@@ -157,7 +168,9 @@ class Index:
             sql.execute(
                 "INSERT INTO words (rowid, title, anchors, body) VALUES (?, ?, ?, ?)", values
             )
-            sql.execute("INSERT INTO pages (id, digest) VALUES (?, ?)", (row.id, row.digest))
+            sql.execute(
+                "INSERT INTO pages (id, digest) VALUES (?, ?)", (row.id, page and row.digest)
+            )
         for id in retold - {row.id for row in fresh}:
             text = self._anchors_to(id)
             sql.execute(
@@ -166,12 +179,10 @@ class Index:
 
         ranking = Ranking(self._db)
         mean = sum(map(ranking.score, rows)) / max(len(rows), 1) or 1.0
-        for id, row in rows.items():
-            boost = (
-                0.0
-                if id in ranking.duplicate_of
-                else 1 + 0.1 * math.log1p(ranking.score(id) / mean)
-            )
+        shown = set()  # of pages with the same bytes, only the best
+        for id, row in sorted(rows.items(), key=lambda item: ranking.order(item[0], item[1].url)):
+            boost = 0.0 if row.digest in shown else 1 + 0.1 * math.log1p(ranking.score(id) / mean)
+            shown.add(row.digest)
             sql.execute(
                 "UPDATE pages SET url = ?, path = ?, boost = ? WHERE id = ?",
                 (row.url, row.path, boost, id),
