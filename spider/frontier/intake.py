@@ -6,6 +6,7 @@ The seen-check and the seen-mark are one step, under the crawl db's lock, which 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 
 from spider.config.plugins import PluginError, Plugins
 from spider.content.links import Kind
@@ -15,6 +16,8 @@ from spider.frontier.crawldb import CrawlDb
 from spider.frontier.entries import Known
 from spider.frontier.job import FAILED, QUEUED, SKIPPED, Job, priority_of
 from spider.frontier.scope import Scope, may_follow_seed
+
+BATCH = 5000
 
 
 @dataclass(slots=True)
@@ -41,6 +44,12 @@ class Intake:
 
     def admit(self, source: Source, urls: list[str], kinds: Iterable[int]) -> list[Known]:
         """`kinds[i]` is why `urls[i]` is mentioned. Returns their entries."""
+        if len(urls) > BATCH:  # what is made on the way for each new link takes much room
+            kinds = iter(kinds)
+            batches = (urls[at : at + BATCH] for at in range(0, len(urls), BATCH))
+            return [
+                k for batch in batches for k in self.admit(source, batch, islice(kinds, len(batch)))
+            ]
         cache = self._db.by_spelling
         if strangers := [url for url in urls if url not in cache]:
             self._meet(strangers)

@@ -18,7 +18,6 @@ MAX_REDIRECTS = 30
 MAX_GUESS_HOPS = 8
 MAX_ASSET_HOPS = 200
 SUSPECT_DEPTH = 2000
-MAX_PARAMETER_LISTS = 100  # different sequences of parameter names for one path
 MAX_REMEMBERED = 100_000
 # How many times the limit is allowed for numbered pages, and for dated pages that are not alike.
 NUMBERED, MERELY_DATED = 10, 30
@@ -39,7 +38,8 @@ class Traps:
         self._limit = limit
         self._seen: set[int] = set()
         self._spent: Counter[tuple[str, str]] = Counter()
-        self._parameter_lists: dict[str, set[tuple[str, ...]]] = {}
+        self._orders: dict[int, int] = {}  # by its parts in any order: the first URL that had them
+        self._filters: dict[str, set[int]] = {}  # by host: parts that have come in two orders
 
     def cut(
         self, page: str, depth: int, new: dict[str, int], likeness: Callable[[], int]
@@ -47,25 +47,25 @@ class Traps:
         """Which of a page's new links are not to be followed. Pages alike share a `likeness`."""
         if not self._limit:
             return set()
-        if max(len(self._seen), len(self._parameter_lists)) > MAX_REMEMBERED:
+        if max(len(self._seen), len(self._orders)) > MAX_REMEMBERED:
             self._seen.clear()
-            self._parameter_lists.clear()
-        cut = {
-            url for url in new if _path_grows(page, url) or self._is_one_order_too_many(page, url)
-        }
-        budgets = {}
-        for url in sorted(new.keys() - cut):
-            # One link of another kind is enough. A picture is news, unless it only beats caches.
+            self._orders.clear()
+        cut = {url for url in new if _path_grows(page, url)}
+        suspects = {}
+        for url in new:
+            # A picture is news, unless it only beats caches.
             is_file = not new[url] & (Kind.PAGE | Kind.TRAP)
             if not (budget := None if is_file and "?" not in url else _suspicion(page, depth, url)):
-                return cut
+                return cut  # one link of another kind is enough
             if not is_file:
-                budgets[url] = budget
-        if not budgets:
+                suspects[url] = budget
+        if not suspects:
             return cut
         fingerprint = hash((host_of(page), likeness()))
-        for url, (name, leeway) in budgets.items():
-            if fingerprint not in self._seen:
+        for url, (name, leeway) in suspects.items():
+            if name in ("queries", "folders") and self._is_made_of_filters(url):
+                name = "filters"
+            elif fingerprint not in self._seen:
                 if name != "dates" or _NUMBER.sub("", url) != _NUMBER.sub("", page):
                     continue
                 name, leeway = "dates alone", MERELY_DATED  # a calendar with a tip of the day
@@ -75,17 +75,14 @@ class Traps:
         self._seen.add(fingerprint)
         return cut
 
-    def _is_one_order_too_many(self, page: str, url: str) -> bool:
-        if "&" not in url:
-            return False
-        path, _, query = url.partition("?")
-        if not page.startswith(f"{path}?"):
-            return False
-        lists = self._parameter_lists.setdefault(path, set())
-        names = tuple(parameter.partition("=")[0] for parameter in query.split("&"))
-        if len(lists) < MAX_PARAMETER_LISTS:
-            lists.add(names)
-        return names not in lists
+    def _is_made_of_filters(self, url: str) -> bool:
+        """Filters give themselves away by coming in any order: /red/big/ and /big/red/."""
+        host, target = host_of(url), target_of(url)
+        parts = sorted(re.split("[/?&,;+|]" if "&" in target else "[/?=,;+|]", target))
+        filters = self._filters.setdefault(host, set())
+        if self._orders.setdefault(hash((host, *parts)), hash(url)) != hash(url):
+            filters.update(map(hash, parts))
+        return filters.issuperset(map(hash, parts))
 
 
 def _path_grows(page: str, url: str) -> bool:
