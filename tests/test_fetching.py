@@ -314,6 +314,15 @@ def test_limits_refuse_one_url_and_name_their_option(serve, crawl, out, monkeypa
     assert "8192" in found["/" + "x" * 9000].reason
 
 
+def test_a_page_without_end_is_refused_as_it_comes(serve, crawl):
+    def endless(connection):
+        while True:
+            connection.sendall(bytes(10_000))
+
+    site = serve({"/": raw(b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n", endless)})
+    assert "--max-parse-size" in crawl(site, max_parse_size="1MB").lost_seeds[site.url()]
+
+
 def test_max_size_is_inclusive(serve, crawl, out):
     site = serve({"/": page("/a.bin", "/b.bin"), "/a.bin": bytes(500), "/b.bin": bytes(501)})
     crawl(site, max_size=500)

@@ -12,6 +12,7 @@ from spider.config.load import read_config
 from spider.config.options import OPTIONS, Settings
 from spider.demo import serving
 from tests.support.generated import FILES, ROOT
+from tests.support.mirrors import files, run
 
 SOURCES = {path: ast.parse(path.read_text()) for path in (ROOT / "spider").rglob("*.py")}
 PAGES = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
@@ -120,3 +121,16 @@ def test_a_plain_crawl_loads_no_more_than_it_needs(serve):
         "rich",
         "dns",
     }
+
+
+@pytest.mark.parametrize(
+    "sample", sorted((ROOT / "tests/formats").glob("*.tar.xz")), ids=lambda path: path.name
+)
+def test_what_each_format_version_stored_still_opens(sample):
+    """A sample holds a part of the demo site in `mirror/`, and a fetched segment of more."""
+    subprocess.run(["tar", "-xf", sample], check=True)
+    assert run("check", "mirror").returncode == 0
+    before = files("mirror")
+    assert run("merge", "mirror", "segment").returncode == 0
+    assert (len(before), len(files("mirror")), run("check", "mirror").returncode) == (10, 18, 0)
+    assert "Orb webs" in run("search", "mirror", "spiral").stdout

@@ -1,5 +1,6 @@
 """Text and its bytes. w3lib picks the codec; we keep every byte, and label files for offline."""
 
+import io
 import re
 from collections.abc import Callable
 from functools import cached_property
@@ -76,13 +77,14 @@ class View:
 
     def spliced(self, edits: list[Edit]) -> bytes:
         """The served bytes, with these edits of `data`, which are sorted."""
-        data, at = memoryview(self.data), 0
-        pieces: list[bytes | memoryview] = []
+        data, at, out = memoryview(self.data), 0, io.BytesIO()
         for start, end, new in edits:
             if start >= at:  # two links of one tag may both ask to drop an attribute
-                pieces += data[at:start], new.encode()
+                out.write(data[at:start])
+                out.write(new.encode())
                 at = end
-        result = b"".join([*pieces, data[at:]])
+        out.write(data[at:])
+        result = out.getvalue()
         return (
             result.decode(errors="replace").encode(self.codec, "replace")
             if self._is_transcoded

@@ -32,6 +32,7 @@ _INERT_TAG = (
     rf"(?!{'|'.join(RAW_TEXT)}|plaintext|form)"
     rf"[a-z][a-z0-9]*+(?:>|(?:{_INERT_ATTRIBUTE})*+ ?/?>)"
 )
+_DULL_META = r"""meta name="(?!robots|spider|msapp)[a-z.]++" content="[^"]*+" ?/?>"""
 _NO_TAG = (
     r"!--(?:-?>|.*?--!?>|.*+)"
     rf"|/{_TAG_NAME}{_REST_OF_TAG}>?|(?!\?xml-stylesheet|!\[CDATA\[)[!?/][^>]*+>?|(?![a-zA-Z!?])"
@@ -44,7 +45,7 @@ _COMMONEST = (
     r"""/[a-z0-9]++>|span class="[^"]*+">|p>|[b-eghj-moqru-w][a-z]*+(?:>| class="[^"]*+">)"""
 )
 _NEXT = re.compile(
-    rf"[^<]*+(?:<(?:{_COMMONEST}|(?!a )(?:{_INERT_TAG}|{_NO_TAG}))[^<]*+)*+"
+    rf"[^<]*+(?:<(?:{_COMMONEST}|(?!a )(?:{_INERT_TAG}|{_DULL_META}|{_NO_TAG}))[^<]*+)*+"
     rf"(?:{_PLAIN_ANCHOR}|(<([?!]?{_TAG_NAME}|!){_REST_OF_TAG})(>)?|\Z)",
     re.DOTALL,
 )

@@ -1,6 +1,7 @@
 """A response's content: decompressed within limits, typed, and given its digest."""
 
 import hashlib
+import io
 import os
 import threading
 from collections.abc import Iterator
@@ -18,15 +19,16 @@ from spider.engine.messages import Fault, FetchError
 
 # Without --max-size, a body may expand freely up to the first size, and beyond it by the ratio.
 FREE_EXPANSION, MAX_RATIO = 64 * 1024 * 1024, 200
+PAGE_TOO_LARGE = "a page too large to read for links (--max-parse-size)"
 _XML = (b"<?xml", b"<urlset", b"<sitemapindex")
 
 
 @dataclass(slots=True)
 class Payload:
     media: str
-    size: int
-    digest: str
-    data: bytes | None  # if it is small, or is to be read for links
+    size: int = 0
+    digest: str = ""
+    data: bytes | None = None  # if it is small, or is to be read for links
     file: str = ""  # in the spool, otherwise
     looks_like_sitemap: bool = False
 
@@ -60,57 +62,54 @@ def unpack(
             wire_size += len(piece)
             yield piece
 
-    media = types.media_type(content_type, url)
-    if coding in ("gzip", "x-gzip") and _is_archive(url, media):
+    pieces = wire()
+    if coding in ("gzip", "x-gzip") and _is_archive(url, content_type):
         # The server calls the archive's own gzip an encoding, unless it has really added a second.
-        first = served.read(PIECE)
+        pieces = chain([first := next(pieces, b"")], pieces)
         if not next(decode([first], coding), b"").startswith(GZIP_MAGIC):
             coding, content_type = "", "application/gzip"
-        pieces = chain([first], wire())
-        pieces = chain(decode(pieces, coding)) if coding else pieces
-    else:
-        pieces = chain(decode(wire(), coding) if coding else wire())
+    pieces = decode(pieces, coding) if coding else pieces
     start = next(filter(None, pieces), b"")
-    media = types.media_type(content_type, url, start)
-    if looks_like_sitemap := _may_be_sitemap(media, start) and is_sitemap(start):
-        media = types.XML if media == types.HTML else media  # as a script may send it
+    payload = Payload(types.media_type(content_type, url, start))
+    if _may_be_sitemap(payload.media, start) and is_sitemap(start):
+        payload.looks_like_sitemap = True
+        payload.media = types.XML if payload.media == types.HTML else payload.media
 
-    in_memory = settings.max_parse_size if media in types.READABLE else MEMORY_LIMIT
-    digest, size, held = hashlib.sha256(), 0, list[bytes]()
-    copy, target = None, file if not coding else ""
+    in_memory = settings.max_parse_size if payload.media in types.READABLE else MEMORY_LIMIT
+    digest, held = hashlib.sha256(), io.BytesIO()
+    sink: BinaryIO | None = held
     try:
         for piece in chain([start], pieces):
-            size += len(piece)
-            _check_size(size, wire_size + PIECE, media, settings)
+            payload.size += len(piece)
+            _check_size(payload.size, wire_size + PIECE, payload.media, settings)
             digest.update(piece)
-            held.append(piece)
-            if size > in_memory:
-                if not target:
-                    target = f"{spool}/unpacked-{threading.get_ident()}"
-                    copy = open(target, "wb")  # noqa: SIM115
-                if copy:
-                    copy.writelines(held)
-                held.clear()
+            if payload.size > in_memory and not payload.file:
+                is_on_disk = file and not coding  # then it need only be moved into place
+                payload.file = file if is_on_disk else f"{spool}/unpacked-{threading.get_ident()}"
+                sink = None if is_on_disk else open(payload.file, "wb")  # noqa: SIM115
+                piece = held.getvalue() + piece
+            if sink:
+                sink.write(piece)
+        payload.data = None if payload.file else held.getvalue()
     except BaseException:
-        if copy:
-            os.unlink(target)
+        payload.discard()
         raise
     finally:
-        if copy:
-            copy.close()
-    payload = Payload(media, size, digest.hexdigest(), None, target if size > in_memory else "")
-    payload.data = None if payload.file else b"".join(held)
-    payload.looks_like_sitemap = looks_like_sitemap
+        if sink:
+            sink.close()
+    payload.digest = digest.hexdigest()
     return payload
 
 
 def _may_be_sitemap(media: str, start: bytes) -> bool:
     if media == types.HTML:
+        # A script that writes a sitemap may forget to say so.
         return start[:200].lstrip().startswith(_XML) and b"<html" not in start[:SNIFFED]
     return media not in types.READABLE
 
 
-def _is_archive(url: str, media: str) -> bool:
+def _is_archive(url: str, content_type: str) -> bool:
+    media = types.media_type(content_type, url)
     return media == "application/gzip" or (
         types.ending_of(url) in ("gz", "tgz") and media not in types.READABLE
     )
@@ -124,4 +123,4 @@ def _check_size(size: int, wire_size: int, media: str, settings: Settings) -> No
         message = f"too large: expands more than {MAX_RATIO} times (--max-size replaces this limit)"
         raise FetchError(Fault.TOO_LARGE, message)
     if size > settings.max_parse_size and media in types.PAGES:
-        raise FetchError(Fault.TOO_LARGE, "a page too large to read for links (--max-parse-size)")
+        raise FetchError(Fault.TOO_LARGE, PAGE_TOO_LARGE)

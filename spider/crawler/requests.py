@@ -10,7 +10,9 @@ from spider.config import values
 from spider.config.options import Settings
 from spider.config.seeds import basic_authorization
 from spider.content.links import Kind
+from spider.content.types import PAGES
 from spider.content.urls import host_of, normalize, origin_of, split_host
+from spider.crawler.payload import PAGE_TOO_LARGE
 from spider.engine.body import Body
 from spider.engine.messages import Headers, Origin, Proxy, Request, Response
 from spider.engine.network import is_public
@@ -23,7 +25,6 @@ from spider.frontier.job import Job
 
 ACCEPT_PAGE = "text/html,application/xhtml+xml,*/*;q=0.8"
 HARMLESS_HEADERS = ("accept", "accept-encoding", "accept-language", "from", "referer", "user-agent")
-COMPRESSION_OVERHEAD = 1.01, 1024  # a compressed body may be this much larger than its content
 
 
 @dataclass
@@ -49,6 +50,9 @@ class Requests:
         self._found_now: dict[str, bool] = {}
         self._proxies = _proxies(settings)
         self._route = functools.lru_cache(4096)(self._route_to)
+        self._page_limits = dict.fromkeys(
+            PAGES, (_on_the_wire(settings.max_parse_size), PAGE_TOO_LARGE)
+        )
         self._partial = _partial_downloads(spool)
 
     def make(self, job: Job, group: str) -> Request:
@@ -100,9 +104,9 @@ class Requests:
     def _body(self, job: Job) -> Body:
         if job.errand:
             return Body(limit=robots.MAX_SIZE, truncate=True)
-        factor, margin = COMPRESSION_OVERHEAD
-        limit = self._settings.max_size and int(self._settings.max_size * factor + margin)
-        body = Body(f"{self._spool}/{(key := _key(job))}", limit)
+        max_size = self._settings.max_size
+        body = Body(f"{self._spool}/{(key := _key(job))}", max_size and _on_the_wire(max_size))
+        body.limits_by_type = self._page_limits
         if (path := self._partial.get(key)) and os.path.exists(path):
             body.adopt(path, os.path.getsize(path))
         return body
@@ -193,6 +197,11 @@ def _proxies(settings: Settings) -> dict[str, str]:
 def _origin(url: str) -> Origin:
     scheme, (name, port) = url.partition(":")[0], split_host(host_of(url))
     return Origin(scheme, name, port if port is not None else 443 if scheme == "https" else 80)
+
+
+def _on_the_wire(size: int) -> int:
+    """A compressed body can be a little larger than its content. Workers apply the exact limit."""
+    return size + size // 100 + 1024
 
 
 def _key(job: Job) -> str:

@@ -89,6 +89,7 @@ class Exchange:
             response.status = 200
         elif head.status < 300:
             body.restart(_strong_validator(head.headers))
+            body.expect(head.headers.get("content-type", ""))
         elif not body.size:
             body.limit, body.truncate = MAX_ERROR_BODY, True
         else:  # an error page must not be appended to half a download
@@ -113,7 +114,7 @@ class Exchange:
 
 def _check_size(body: Body, size: int) -> None:
     if body.limit is not None and size > body.limit:
-        raise FetchError(Fault.TOO_LARGE, "larger than --max-size")
+        raise FetchError(Fault.TOO_LARGE, body.too_large)
 
 
 def _strong_validator(headers: dict[str, str]) -> str:

@@ -88,7 +88,9 @@ class CrawlDb(Database):
         return known
 
     def by_ids(self, ids: Iterable[int]) -> dict[int, Known]:
-        return {known.id: known for known in self._load("id", list(ids))}
+        wanted = list(ids)
+        batches = (self._load("id", wanted[at : at + 5000]) for at in range(0, len(wanted), 5000))
+        return {known.id: known for batch in batches for known in batch}
 
     def blank(self, url: str) -> Known:
         """An entry for a new URL, which the caller must `insert`."""

@@ -20,7 +20,7 @@ MAX_ASSET_HOPS = 200
 SUSPECT_DEPTH = 2000
 MAX_REMEMBERED = 100_000
 # How many times the limit is allowed for numbered pages, and for dated pages that are not alike.
-NUMBERED, MERELY_DATED = 10, 30
+NUMBERED = MERELY_DATED = 10
 
 _DATE = re.compile(
     r"(?<![0-9a-z])(?:\d{4}[-/_.]\d\d?|\d\d?[-/_.]\d{4}|(?:19|2\d)\d\d[01]\d(?:[0-3]\d)?|1\d{9})"

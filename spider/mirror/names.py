@@ -85,6 +85,7 @@ def _way(from_folder: str, to_folder: str) -> str:
     return "../" * up + _as_href(to_folder[len(from_folder) :])
 
 
+@lru_cache(16_384)
 def _as_href(path: str) -> str:
     return path if _PLAIN_HREF.fullmatch(path) else quote(path, safe="/@=+")
 

@@ -56,7 +56,7 @@ def leads_of(
 def for_offline(original: bytes, layout: Document | Stored, path: str, leads: list[Lead]) -> bytes:
     """What the file at `path` should hold. That is `original` itself if no link changes."""
     folder = path[: path.rindex("/") + 1]
-    targets = [reference(folder, file) + rest if file else rest for file, rest in leads]
+    targets = (reference(folder, file) + rest if file else rest for file, rest in leads)
     return rewrite(original, layout.codec, zip(layout.links, targets, strict=True), layout.repairs)
 
 

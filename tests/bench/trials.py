@@ -14,10 +14,14 @@ from contextlib import ExitStack
 from pathlib import Path
 from urllib.parse import unquote
 
+import lxml.html
+
 import spider
+from spider.content.read import read
+from spider.content.urls import resolve
 from spider.rounds.merge import Merger
 from tests.bench.race import SPIDER, measure, race
-from tests.bench.sites import grow_tree, locate, nginx, scratch
+from tests.bench.sites import MANUALS, grow_tree, locate, nginx, scratch
 from tests.support.mirrors import files, run, start
 from tests.support.web import CLOSE, HANG, RESET, Reply, Site, page, raw
 
@@ -267,6 +271,20 @@ def cluster():
     Merger.merge = merge
 
 
+def lexer():
+    """Our reading of every page of the manuals, against lxml's."""
+    for site in MANUALS:
+        pages, differing = sorted(locate(site, None).rglob("*.html")), 0
+        for path in pages:
+            data, url = path.read_bytes(), f"http://h{path}"
+            values = lxml.html.fromstring(data).xpath(
+                "//a/@href | //link/@href | //img/@src | //script/@src"
+            )
+            expected = {resolve(url, value) for value in values if value.partition("#")[0]} - {None}
+            differing += not expected <= set(read(data, url, "", "text/html").urls)
+        print(f"{site}: lxml finds a link that we miss in {differing} of {len(pages):,} pages")
+
+
 TRIALS = {
     trial.__name__: trial
     for trial in (
@@ -280,6 +298,7 @@ TRIALS = {
         storm,
         update,
         search,
+        lexer,
         cluster,
     )
 }
