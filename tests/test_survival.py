@@ -19,15 +19,23 @@ from tests.support.web import CLOSE, HANG, RESET, Reply, page, raw, web_of
 
 
 def test_kills_at_seeded_moments_give_the_same_mirror(serve, crawl, out):
-    site = serve(web_of(150))
+    routes, killed = web_of(150), 0
+    site = serve(routes)
     crawl(site, out="calm")
     for requests in random.Random(4).choices(range(2, 60), k=5):
         site.log.clear()
-        with start(
-            site.url(), "--out", out, "--delay", "12ms" if requests > 45 else "0"
-        ) as crawler:
-            site.wait_for(lambda n=requests: len(site.log) >= n)
-            crawler.kill()
+        delay = "12ms" if requests > 45 else "0"  # long enough for a commit to come first
+        with start(site.url(), "--out", out, "--delay", delay) as crawler:
+
+            def answer(request, last=requests, crawler=crawler):
+                if len(site.log) >= last:
+                    crawler.kill()
+                return routes.get(request.path, Reply("", 404))
+
+            site.routes = {"*": answer}
+            killed += crawler.wait() == -signal.SIGKILL
+    site.routes = routes
+    assert killed >= 3
     assert crawl(site).ok
     assert files(out) == files("calm")
 
