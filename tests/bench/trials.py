@@ -20,7 +20,7 @@ import spider
 from spider.content.read import read
 from spider.content.urls import resolve
 from spider.rounds.merge import Merger
-from tests.bench.race import SPIDER, measure, race
+from tests.bench.race import SPIDER, measure
 from tests.bench.sites import MANUALS, grow_tree, locate, nginx, scratch
 from tests.support.mirrors import files, run, start
 from tests.support.web import CLOSE, HANG, RESET, Reply, Site, page, raw
@@ -54,11 +54,36 @@ def idle():
 
 
 def growth():
-    small, large = (
-        race(f"tree:{n}", ["spider"], runs=runs)["spider"] / n
-        for n, runs in ((20_000, 3), (200_000, 1))
+    """The small crawl repeats on one core while the large runs on another, so noise hits both."""
+
+    def crawls(pages, core):
+        os.sched_setaffinity(0, [core])  # of this thread, and so of what it starts
+        with scratch() as work, nginx(grow_tree(work / "tree", pages), work) as url:
+            grown.wait()
+            while not large_is_done.is_set():
+                shutil.rmtree(work / "out", ignore_errors=True)
+                runs[pages].append(crawl(url, work, "out"))
+                if pages == 200_000:
+                    large_is_done.set()
+                    report = measure([SPIDER, "report", "out"], work)
+                    size = (work / "out/.spider/report.html").stat().st_size
+                    print(f"report of {pages:,} URLs: {report.wall:.1f} s, {size / 1000:.0f} kB")
+
+    runs, grown, large_is_done = {20_000: [], 200_000: []}, threading.Barrier(2), threading.Event()
+    threads = [
+        threading.Thread(target=crawls, args=pair)
+        for pair in zip(runs, os.sched_getaffinity(0), strict=False)
+    ]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    small, large = (statistics.mean(run.wall for run in runs[n]) / n for n in runs)
+    [done] = runs[200_000]
+    print(
+        f"200,000 pages: {done.wall:.0f} s, {done.peak_mb:.0f} MB, exit {done.status}; "
+        f"{large / small:.2f} times the time per page of {len(runs[20_000])} crawls of 20,000"
     )
-    print(f"time per page at 200,000 over that at 20,000: {large / small:.2f}")
 
 
 def big_file():
