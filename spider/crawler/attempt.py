@@ -35,7 +35,7 @@ class Sink(Protocol):
     def conclude(self, job: Job, result: Result) -> bool:
         """Keep the result, and schedule its links. False asks for the job to be fetched again."""
 
-    def take_sitemaps(self, job: Job, urls: list[str]) -> None: ...
+    def take_sitemaps(self, urls: list[str]) -> None: ...
 
     def refill(self, host: str) -> None:
         """Top up the head of a host's queue."""
@@ -170,9 +170,7 @@ class Attempts:
 
     def _learn_robots(self, job: Job, text: str) -> None:
         rules = robots.Robots(text, time.monotonic() + robots.LIFETIME, self._settings.user_agent)
-        self.sink.take_sitemaps(
-            job, [url for line in rules.sitemaps if (url := resolve(job.url, line))]
-        )
+        self.sink.take_sitemaps([url for line in rules.sitemaps if (url := resolve(job.url, line))])
         self._frontier.learn_robots(job.host, origin_of(job.url), rules)
         if rules.crawl_delay > self._settings.delay:
             gap = min(rules.crawl_delay, self._settings.max_wait)

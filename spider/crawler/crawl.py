@@ -97,7 +97,7 @@ class Crawl:
     def conclude(self, job: Job, result: Result) -> bool:
         return self._space.recorder.record(job, result)
 
-    def take_sitemaps(self, job: Job, urls: list[str]) -> None:
+    def take_sitemaps(self, urls: list[str]) -> None:
         with self._space.db.lock:
             self._space.take_sitemaps(urls)
 

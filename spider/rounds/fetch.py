@@ -161,7 +161,7 @@ class SegmentFetch:
             self._fetcher.loop.post(self._hurry_up)
         return True
 
-    def take_sitemaps(self, job: Job, urls: list[str]) -> None:
+    def take_sitemaps(self, urls: list[str]) -> None:
         self._write(sitemaps=urls)
 
     def refill(self, host: str) -> None:
