@@ -27,7 +27,8 @@ from spider.engine.trace import NO_TRACE, Tracer
 from spider.frontier.frontier import Frontier
 from spider.frontier.job import Errand, Job
 
-MAX_BACKLOG = 64  # responses that wait for a worker; beyond it, no fetch starts
+MAX_BACKLOG = 128  # responses that wait for a worker; then no fetch starts until none waits
+PATIENCE = 0.05  # seconds that the workers may spend on one response before another joins them
 CHECKPOINT_EVERY = 0.5
 
 
@@ -35,7 +36,8 @@ class Fetcher:
     def __init__(self, settings: Settings, requests: Requests, trace: Tracer = NO_TRACE) -> None:
         self.loop = Loop(trace)
         self.frontier = Frontier(settings, partial(self.loop.post, self._start_fetches), trace)
-        self.pool = WorkerPool("worker", settings.workers, self._abort, trace)
+        patience = 0.0 if settings.plugin else PATIENCE  # hooks may well wait for I/O
+        self.pool = WorkerPool("worker", settings.workers, self._abort, trace, patience)
         self.limits = Limits(
             lambda: requests.tls, settings.timeout, settings.max_time, settings.limit_rate
         )
@@ -49,6 +51,7 @@ class Fetcher:
         self._ended_by_itself = False
         # These belong to the loop's thread. Workers only read the last.
         self._alarm = Timer(math.inf, None)
+        self._arrived: list[tuple[Job, Response | None]] = []  # not yet handed to the pool
         self._checkpoint_is_set = self._starting = False
         self._holding_back = False
 
@@ -91,15 +94,16 @@ class Fetcher:
             self.loop.stop()
 
     def _workers_are_behind(self) -> bool:
+        most = 1 if self._holding_back else MAX_BACKLOG
         # Raised before we look. The other way round, the workers could empty the queue in
         # between, see no flag, and never wake us.
         self._holding_back = True
-        self._holding_back = self.pool.backlog() >= MAX_BACKLOG
+        self._holding_back = len(self._arrived) + self.pool.backlog() >= most
         return self._holding_back
 
     def _start(self, job: Job) -> None:
         if job.refusal:
-            self._hand_off(job, None)
+            self._gather(job, None)
         elif job.errand is Errand.LOOK_UP:
             request = self._requests.make(job, "")
             self._resolver.resolve(request.origin.host, partial(self._on_address, job))
@@ -115,11 +119,22 @@ class Fetcher:
         self._requests.note(response)
         cause = str(response.error or f"HTTP {response.status}")
         self.frontier.fetched(job, feedback_from(response), cause, time.monotonic())
-        self._hand_off(job, response)
+        self._gather(job, response)
         self._start_fetches()
 
-    def _hand_off(self, job: Job, response: Response | None) -> None:
-        self.pool.submit(job.url, partial(self._work, job, response))
+    def _gather(self, job: Job, response: Response | None) -> None:
+        if not self._arrived:
+            self.loop.call_at(time.monotonic(), partial(self._hand_off, 0))
+        self._arrived.append((job, response))
+
+    def _hand_off(self, count_last_turn: int) -> None:
+        """Waits for a turn of the loop that brings no response, so that threads switch seldom."""
+        if len(self._arrived) > count_last_turn:
+            self.loop.call_at(time.monotonic(), partial(self._hand_off, len(self._arrived)))
+            return
+        for job, response in self._arrived:
+            self.pool.submit(job.url, partial(self._work, job, response))
+        self._arrived.clear()
         if not self._checkpoint_is_set:
             self._set_checkpoint()
 
@@ -145,7 +160,7 @@ class Fetcher:
             self._attempts.handle(job, response)
         else:
             self._attempts.sink.checkpoint()
-        if self._holding_back and self.pool.backlog() <= MAX_BACKLOG // 2:
+        if self._holding_back and not self.pool.backlog():
             self.loop.post(self._start_fetches)
 
     def _abort(self, error: Exception) -> None:
