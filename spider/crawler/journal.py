@@ -2,6 +2,7 @@
 
 import os
 import time
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from spider.config.options import Settings
@@ -67,7 +68,7 @@ class Journal:
 
 def log_entry(job: Job, result: Result, received: int) -> tuple[str, str, str | None]:
     """What `Journal.log` takes. The line has time, status, bytes, duration, depth, URL, outcome."""
-    when = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(result.fetched_at))
+    when = _timestamp(int(result.fetched_at or time.time()))
     outcome = f"{result.state}: {result.reason}" if result.state == FAILED else result.state
     if not outcome.isprintable():
         outcome = ascii(outcome)
@@ -77,6 +78,11 @@ def log_entry(job: Job, result: Result, received: int) -> tuple[str, str, str | 
     )
     is_problem = result.state in (FAILED, GONE) and not job.errand and job.kinds != Kind.GUESS
     return line, job.url, result.reason if is_problem else None
+
+
+@lru_cache(1)
+def _timestamp(second: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(second))
 
 
 def open_archive(path: str, settings: Settings, keep: int | None = None) -> "Archive":

@@ -1,6 +1,8 @@
 """One HTTP request and its response, without a socket: bytes out, bytes in, framed by h11."""
 
 import re
+from functools import lru_cache
+from typing import Any
 
 import h11
 
@@ -10,6 +12,7 @@ from spider.engine.repair import HEAD_END, MAX_HEAD, ChunkRepair, Head, read_hea
 
 MAX_ERROR_BODY = 64 * 1024  # beyond this, a new connection is cheaper than reading on
 _CONTENT_RANGE = re.compile(r"bytes (\d{1,19})-(\d{1,19})/(\d{1,19})", re.ASCII)
+_NO_BODY = h11.EndOfMessage()
 
 
 class Exchange:
@@ -26,12 +29,12 @@ class Exchange:
         if request.body.size:
             rest = f"bytes={request.body.size}-"
             headers = [*headers, ("Range", rest), ("If-Range", request.body.validator)]
-        encoded = [(name.encode(), value.encode("latin-1")) for name, value in headers]
         try:
-            event = h11.Request(method=request.method, target=request.target, headers=encoded)
+            checked = _checked(tuple(headers))
+            event = h11.Request(method=request.method, target=request.target, headers=checked)
         except h11.LocalProtocolError:
             raise FetchError(Fault.PROTOCOL, "a header to send is not valid HTTP") from None
-        return self._http.send(event) + self._http.send(h11.EndOfMessage())
+        return self._http.send(event) + self._http.send(_NO_BODY)
 
     def receive(self, data: bytes) -> bool:
         """Take bytes from the server, or b"" if it has closed. True once the response is whole."""
@@ -110,6 +113,13 @@ class Exchange:
                     raise FetchError(Fault.LOST, "the answer was cut short")
                 return True
         return False
+
+
+@lru_cache(256)
+def _checked(headers: tuple[tuple[str, str], ...]) -> Any:
+    """h11 does not check again the headers of a request that it has made, and most are alike."""
+    encoded = [(name.encode(), value.encode("latin-1")) for name, value in headers]
+    return h11.Request(method="GET", target="/", headers=encoded).headers
 
 
 def _check_size(body: Body, size: int) -> None:

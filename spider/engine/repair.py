@@ -15,6 +15,8 @@ MAX_CHUNK_LINE = 16 * 1024
 
 HEAD_END = re.compile(rb"\n\r?\n")
 _STATUS_LINE = re.compile(r"HTTP/?(\d(?:\.\d)?)?[ \t]++(\d{3})(?!\d)[ \t]*+(.*)", re.I | re.A)
+_FOLD = re.compile(r"\n[ \t]++")  # a line that begins with a space continues the one before
+_FIELD = re.compile(r"^[ \t]*+([^\s:]++)[ \t]*+:[ \t]*+((?:.*[^ \t\r\n])?)", re.M | re.A)
 _LENGTH = re.compile(r"[0-9]{1,19}")
 
 
@@ -29,11 +31,11 @@ class Head(NamedTuple):
 
 
 def read_head(raw: bytes) -> Head:
-    first, *lines = raw.decode("latin-1").replace("\0", " ").split("\n")
+    first, _, lines = raw.decode("latin-1").replace("\0", " ").partition("\n")
     status_line = _STATUS_LINE.match(first.strip())
     if not status_line or int(status_line[2]) < 100:
         raise FetchError(Fault.PROTOCOL, "the answer is not HTTP")
-    fields = _read_fields(lines)
+    fields: Headers = _FIELD.findall(_FOLD.sub(" ", lines.replace("\r\n", "\n")))
     headers = {name.lower(): value for name, value in fields}
 
     transfer = _tokens(fields, headers, "transfer-encoding")
@@ -55,19 +57,6 @@ def read_head(raw: bytes) -> Head:
         clean += "Connection: close\r\n"
     status, phrase = int(status_line[2]), status_line[3]
     return Head(status, phrase, fields, headers, chunked, length, f"{clean}\r\n".encode())
-
-
-def _read_fields(lines: list[str]) -> Headers:
-    fields: Headers = []
-    for line in lines:
-        if line[:1] in (" ", "\t") and fields:  # a folded line continues the one before
-            name, value = fields[-1]
-            fields[-1] = name, f"{value} {line.strip()}".lstrip()
-            continue
-        name, colon, value = line.partition(":")
-        if colon and (name := name.strip()) and " " not in name:
-            fields.append((name, value.strip(" \t\r")))
-    return fields
 
 
 def _tokens(fields: Headers, headers: dict[str, str], wanted: str) -> list[str]:
