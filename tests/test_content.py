@@ -8,12 +8,13 @@ from hypothesis import strategies as st
 from lxml import etree
 
 from spider.content import css, scripts, types
+from spider.content.encoding import unspliced
 from spider.content.links import Kind, UnreadableError
 from spider.content.read import read
 from spider.content.rewrite import rewrite
 from spider.content.sitemap import read_sitemap
 from spider.content.tags import srcset_spans
-from spider.content.urls import normalize, resolve
+from spider.content.urls import normalize, resolve, resolve_all
 
 HERE = "http://h/d/p.html"
 
@@ -29,7 +30,7 @@ def found(text, media=types.HTML):
 def relinked(text, target="NEW", media=types.HTML, header=""):
     data = text.encode() if isinstance(text, str) else text
     read = document(data, media, header)
-    result = rewrite(data, read.codec, [(link, target) for link in read.links], read.repairs)
+    result = rewrite(data, read.codec, [(link, target) for link in read.links], read.repairs).data
     return result.decode() if isinstance(text, str) else result
 
 
@@ -37,6 +38,8 @@ def relinked(text, target="NEW", media=types.HTML, header=""):
     "markup",
     [
         "<a href=%>",
+        '<link rel="next" title="n" href="%" />',
+        '<span class="k"><a href="%"></span>',
         "<AREA HREF = ' % '>",
         "<link rel=stylesheet href=%>",
         "<iframe src=%></iframe>",
@@ -94,6 +97,7 @@ def test_every_place_is_found_and_rewritten(markup):
         "<meta name=description content=x.png>",
         "<div data-src=word>",
         "<div href=x>",
+        '<path fill="#444" stroke="none"/>',
         "<plaintext><a href=x>",
         "<style>/* url(x) */ a { content: 'url(x)'; fill: url(#g) } @namespace url(x);</style>",
         '<script type="text/template">import "./x.js"</script>',
@@ -143,6 +147,12 @@ PIECES = [
     "</style >",
     "<title>",
     "</title>",
+    '<span class="',
+    '<span class="k">',
+    "</span>",
+    '<a href="#',
+    '<link rel="next"',
+    "/>",
 ]
 MARKUP = st.lists(st.sampled_from(PIECES), max_size=30).map("".join)
 
@@ -150,7 +160,7 @@ MARKUP = st.lists(st.sampled_from(PIECES), max_size=30).map("".join)
 def anchors_by_lxml(text):
     class Anchors(list):
         def start(self, tag, attributes):
-            if tag == "a" and attributes.get("href", "").partition("#")[0].strip():
+            if tag in ("a", "link") and attributes.get("href", "").partition("#")[0].strip():
                 self.append(attributes["href"].partition("#")[0])
 
         def close(self):
@@ -183,7 +193,23 @@ def test_a_rewritten_link_reads_back_as_its_target(text):
 )
 def test_any_bytes_can_be_read_and_stay_as_they_are(data, media, charset):
     read = document(data, media, f"{media}; charset={charset}")
-    assert rewrite(data, read.codec, [(link, None) for link in read.links]) == data
+    assert rewrite(data, read.codec, [(link, None) for link in read.links]).data == data
+
+
+@given(MARKUP, st.sampled_from(["utf-8", "cp1252", "gbk"]), st.text("ab&'#", max_size=9))
+def test_a_rewrite_can_be_undone(text, charset, target):
+    served = f'{text}<img src="é.png" crossorigin>'.encode(charset)
+    read = document(served, header=f"text/html; charset={charset}")
+    saved, undo = rewrite(served, read.codec, [(link, target) for link in read.links], read.repairs)
+    assert unspliced(saved, undo) == served
+
+
+@given(
+    st.sampled_from([HERE, "https://h:1/", "http://h/%7Ba/?q=/b"]),
+    st.lists(st.sampled_from([*"/.a-_?:é \\\t", "..", "%2e", "%41", "//", "http"])).map("".join),
+)
+def test_the_short_cuts_resolve_as_the_parser_does(base, reference):
+    assert resolve_all(base, [reference], "gbk") == [resolve(base, reference, "gbk")]
 
 
 @given(st.text("ab,() 2x\n"))

@@ -2,8 +2,10 @@
 
 import ast
 import re
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -11,6 +13,7 @@ import pytest
 from spider.config.load import read_config
 from spider.config.options import OPTIONS, Settings
 from spider.demo import serving
+from spider.frontier import schema
 from tests.support.generated import FILES, ROOT
 from tests.support.mirrors import files, run
 
@@ -134,3 +137,5 @@ def test_what_each_format_version_stored_still_opens(sample):
     assert run("merge", "mirror", "segment").returncode == 0
     assert (len(before), len(files("mirror")), run("check", "mirror").returncode) == (10, 18, 0)
     assert "Orb webs" in run("search", "mirror", "spiral").stdout
+    with closing(sqlite3.connect("mirror/.spider/crawl.db")) as db:
+        assert db.execute("PRAGMA user_version").fetchone() == (schema.VERSION,)

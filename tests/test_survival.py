@@ -15,7 +15,7 @@ from spider.content import read
 from spider.crawler import examine
 from spider.mirror.store import Store
 from tests.support.mirrors import files, followed, records, run, start
-from tests.support.web import CLOSE, HANG, RESET, Reply, page, raw, web_of
+from tests.support.web import CLOSE, HANG, RESET, Reply, page, raw, redirect, web_of
 
 
 def test_kills_at_seeded_moments_give_the_same_mirror(serve, crawl, out):
@@ -186,3 +186,27 @@ def test_the_api_runs_in_any_thread_and_leaves_nothing_behind(serve, crawl, name
     assert results[0].saved == 12
     assert held()[:2] == before[:2]
     assert held()[2] <= before[2]
+
+
+def test_a_worker_that_waits_for_the_disk_is_joined_by_another(serve, crawl, monkeypatch):
+    write, stuck, passed_by = Store.write, threading.Lock(), threading.Event()
+
+    def slow_write(store, name, data):
+        if "page" in name and stuck.acquire(blocking=False):
+            assert passed_by.wait(30)
+        elif "page" in name:
+            passed_by.set()
+        write(store, name, data)
+
+    monkeypatch.setattr(Store, "write", slow_write)
+    result = crawl(serve({"/": page("/page1", "/page2"), "/page1": "1", "/page2": "2"}))
+    assert (result.saved, result.problems) == (3, [])
+
+
+def test_relinking_leaves_a_page_alone_that_someone_has_edited(serve, crawl, out):
+    site = serve({"/": page("/a"), "/a": "a"})
+    crawl(site)
+    (home := out / site.folder / "index.html").write_text("mine")
+    site.routes |= {"/": Reply("", status=500), "/a": redirect("/b"), "/b": "b"}
+    crawl(site, retries=0)
+    assert home.read_text() == "mine"

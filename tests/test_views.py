@@ -271,3 +271,18 @@ def test_a_closed_stderr_does_not_hide_the_exit_status(serve, out):
     with start(site.url(), "--out", out, "--retries", 0) as crawler:
         crawler.stderr.close()
     assert crawler.returncode == 1
+
+
+@pytest.mark.parametrize("charset", ["utf-8", "utf-16le"])
+def test_serve_gives_back_the_bytes_from_before_relinking(serve, crawl, out, charset):
+    home = page("/a", "/b#é", text="é").encode(charset)
+    site = serve({"/": Reply(home, type=f"text/html; charset={charset}"), "/a": "a", "/b": "b"})
+    crawl(site)
+    assert "a.html".encode(charset) in (out / site.folder / "index.html").read_bytes()
+    with served(out) as server:
+        assert get(server, "/").body == home
+
+
+def test_a_page_is_not_stored_twice_for_the_sake_of_one_link(serve, crawl, out):
+    crawl(serve({"/": page("/a", text="word " * 200_000), "/a": "a"}))
+    assert (out / ".spider/crawl.db").stat().st_size < 200_000

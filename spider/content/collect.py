@@ -1,16 +1,13 @@
 """Gathers the references found in one text, and resolves each spelling once."""
 
 from collections.abc import Iterable
-from functools import lru_cache
 
 from spider.content.encoding import View
 from spider.content.links import MAX_LINKS, MAX_PLACES, Document, Found, Kind, Link, too_many_links
 from spider.content.scripts import MAX_GUESSES, PACKAGE
-from spider.content.urls import folder_of, resolve
+from spider.content.urls import resolve_all
 
 Spans = tuple[tuple[int, int], ...]
-_remembered = lru_cache(16_384)(resolve)  # the pages of one folder repeat most of their links
-LONGEST_REMEMBERED = 300
 
 
 class Collector:
@@ -47,21 +44,15 @@ class Collector:
             raise too_many_links()
         document = self.document
         base = document.base = document.base or url
-        folder, codec = folder_of(base), document.codec
         if base == url:  # then href="#top" means this very page, wherever it is saved
             self.anchors.pop("", None)
-        links = [(ref, Link(Kind.PAGE, "a", len(ref), at)) for ref, at in self.anchors.items()]
-        links += [
-            (reference, Link(kind, syntax, len(written), starts, spans))
-            for (reference, kind, syntax, written, spans), starts in self._others.items()
-            if reference or (kind == Kind.PAGE and base != url)
-        ]
-        for reference, link in links:
-            # Only a reference with a path of its own means the same from every page of a folder.
-            if reference[:1] in ("", "?") or ":" in reference or link.length > LONGEST_REMEMBERED:
-                target = resolve(base, reference, codec)
-            else:
-                target = _remembered(folder, reference, codec)
+        links = [Link(Kind.PAGE, "a", len(ref), starts) for ref, starts in self.anchors.items()]
+        references = list(self.anchors)
+        for (reference, kind, syntax, written, spans), starts in self._others.items():
+            if reference or (kind == Kind.PAGE and base != url):
+                links.append(Link(kind, syntax, len(written), starts, spans))
+                references.append(reference)
+        for link, target in zip(links, resolve_all(base, references, document.codec), strict=True):
             if target:
                 document.urls.append(target.partition("?")[0] if link.kind == Kind.FORM else target)
                 document.links.append(link)

@@ -1,6 +1,5 @@
 """Text and its bytes. w3lib picks the codec; we keep every byte, and label files for offline."""
 
-import io
 import re
 from collections.abc import Callable
 from functools import cached_property
@@ -14,7 +13,7 @@ from w3lib.encoding import (
 )
 
 from spider.content import types
-from spider.content.links import Edit
+from spider.content.links import Edit, Undo
 
 _NOT_IN_PYTHON = ("replacement", "x-user-defined")
 _LABEL = re.compile(r"""charset=["']?([\w-]+)""", re.I | re.A)
@@ -75,21 +74,32 @@ class View:
 
         return in_bytes
 
-    def spliced(self, edits: list[Edit]) -> bytes:
-        """The served bytes, with these edits of `data`, which are sorted."""
-        data, at, out = memoryview(self.data), 0, io.BytesIO()
-        for start, end, new in edits:
+    def spliced(self, edits: list[Edit]) -> tuple[bytes, list[Undo] | None]:
+        """The served bytes with these sorted edits of `data`, and what `unspliced` needs.
+
+        Transcoding can lose bytes, so nothing undoes it, and the second is then None.
+        """
+        data, at = memoryview(self.data), 0
+        pieces: list[memoryview | bytes] = []
+        undo = []
+        for start, end, text in edits:
             if start >= at:  # two links of one tag may both ask to drop an attribute
-                out.write(data[at:start])
-                out.write(new.encode())
+                pieces += data[at:start], (new := text.encode())
+                undo.append((start - at, len(new), self.data[start:end].decode("latin-1")))
                 at = end
-        out.write(data[at:])
-        result = out.getvalue()
-        return (
-            result.decode(errors="replace").encode(self.codec, "replace")
-            if self._is_transcoded
-            else result
-        )
+        result = b"".join([*pieces, data[at:]])
+        if self._is_transcoded:
+            return result.decode(errors="replace").encode(self.codec, "replace"), None
+        return result, undo
+
+
+def unspliced(data: bytes, undo: list[Undo]) -> bytes:
+    pieces: list[bytes] = []
+    at = 0
+    for kept, added, removed in undo:
+        pieces += data[at : at + kept], removed.encode("latin-1")
+        at += kept + added
+    return b"".join([*pieces, data[at:]])
 
 
 def label_for_offline(view: View, content_type: str, media: str) -> list[Edit]:

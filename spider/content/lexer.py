@@ -10,6 +10,7 @@ value itself, which on a large manual spares lxml nine tags in ten.
 
 import re
 from collections.abc import Container, Iterator
+from functools import cache
 from typing import NamedTuple
 
 from spider.content.links import MAX_PLACES, too_many_links
@@ -25,30 +26,31 @@ _REST_OF_TAG = rf"(?:[\t\n\f\r /]++|{_NAME}(?:{_SPACE}*+={_SPACE}*+(?:{_VALUE}))
 
 # The quick patterns. Whatever they do not match is a "tag", and gets the full treatment.
 _INERT_ATTRIBUTE = (
-    rf"""{_SPACE}++(?:class="[^"]*+"|style="[^"(&@]*+"|"""
+    rf"""{_SPACE}++(?:class="[^"]*+"|(?:style|fill|stroke)="[^"(&@]*+"|"""
     rf"""(?!(?:{"|".join(sorted(LINK_ATTRIBUTES))})=)[a-z-]++=(?:"[^"]*+"|'[^']*+'))"""
 )
 _INERT_TAG = (
     rf"(?!{'|'.join(RAW_TEXT)}|plaintext|form)"
     rf"[a-z][a-z0-9]*+(?:>|(?:{_INERT_ATTRIBUTE})*+ ?/?>)"
 )
-_DULL_META = r"""meta name="(?!robots|spider|msapp)[a-z.]++" content="[^"]*+" ?/?>"""
+_DULL_HEAD = (
+    r"""meta (?:name="(?!robots|spider|msapp)[a-z.]++"|http-equiv="Content-Type")"""
+    r""" content="[^"]*+" ?/?>|title>[^<]*+</title>"""
+)
 _NO_TAG = (
     r"!--(?:-?>|.*?--!?>|.*+)"
     rf"|/{_TAG_NAME}{_REST_OF_TAG}>?|(?!\?xml-stylesheet|!\[CDATA\[)[!?/][^>]*+>?|(?![a-zA-Z!?])"
 )
-_PLAIN_ANCHOR = (
-    rf"""<a(?:{_INERT_ATTRIBUTE})*+(?:{_SPACE}++href=(["'])([!$%(-~]*+)(?:#[^"']*+)?\1"""
-    rf"(?:{_INERT_ATTRIBUTE})*+)?>"
+_PLAIN_ANCHOR = (  # or a <link> to another page, which is the same to us
+    r"""<(?:a|link rel="(?:prev|next|up|index|search|author|copyright|canonical)")"""
+    rf"""(?:{_INERT_ATTRIBUTE})*+(?:{_SPACE}++href=(["'])([!$%(-~]*+)(?:#[^"']*+)?\1"""
+    rf"(?:{_INERT_ATTRIBUTE})*+)? ?/?>"
 )
-_COMMONEST = (
-    r"""/[a-z0-9]++>|span class="[^"]*+">|p>|[b-eghj-moqru-w][a-z]*+(?:>| class="[^"]*+">)"""
+_COMMONEST = (  # the first is what highlighted code is made of
+    r"""span class="[^"]*+">[^<]*+</span>|/[a-z0-9]++>|p>|span class="[^"]*+">"""
+    r"""|[b-eghj-moqru-w][a-z]*+(?:>| class="[^"]*+">)"""
 )
-_NEXT = re.compile(
-    rf"[^<]*+(?:<(?:{_COMMONEST}|(?!a )(?:{_INERT_TAG}|{_DULL_META}|{_NO_TAG}))[^<]*+)*+"
-    rf"(?:{_PLAIN_ANCHOR}|(<([?!]?{_TAG_NAME}|!){_REST_OF_TAG})(>)?|\Z)",
-    re.DOTALL,
-)
+_WITHIN_PAGE = r"""a(?: class="[^"]*+")? href="#[^"]*+"(?: title="[^"]*+")?>"""
 _ANCHOR, _TAG, _NAME_OF_TAG, _CLOSED = 2, 3, 4, 5
 
 _ATTRIBUTE = re.compile(rf"({_NAME})(?:{_SPACE}*+={_SPACE}*+({_VALUE}))?")
@@ -70,11 +72,24 @@ class Attribute(NamedTuple):
     value: str  # as written, without quotes
 
 
-def scan(page: str, anchors: dict[str, list[int]], *, xml: bool = False) -> Iterator[Tag]:
+@cache
+def _next_tag(has_base: bool) -> re.Pattern[str]:
+    """Passes over all that holds no link. `href="#top"` holds one only if there is a <base>."""
+    quick = _COMMONEST if has_base else f"{_COMMONEST}|{_WITHIN_PAGE}"
+    return re.compile(
+        rf"[^<]*+(?:<(?:{quick}|(?!a )(?:{_INERT_TAG}|{_DULL_HEAD}|{_NO_TAG}))[^<]*+)*+"
+        rf"(?:{_PLAIN_ANCHOR}|(<([?!]?{_TAG_NAME}|!){_REST_OF_TAG})(>)?|\Z)",
+        re.DOTALL,
+    )
+
+
+def scan(
+    page: str, anchors: dict[str, list[int]], *, xml: bool = False, has_base: bool = False
+) -> Iterator[Tag]:
     """Yields tags, and adds to `anchors` the offsets of each plain anchor's value up to its #."""
     at = places = 0
     while at < len(page):
-        for match in _NEXT.finditer(page, at):
+        for match in _next_tag(has_base).finditer(page, at):
             if (reference := match[_ANCHOR]) is not None:
                 if (places := places + 1) > MAX_PLACES:
                     raise too_many_links()
@@ -93,7 +108,11 @@ def scan(page: str, anchors: dict[str, list[int]], *, xml: bool = False) -> Iter
             if not match[_CLOSED] or name == "plaintext":
                 return
             text = page[start:at]
-            if name not in RAW_TEXT or _is_empty(name, text, xml):
+            if (
+                name not in RAW_TEXT
+                or page.startswith(f"</{name}>", at)
+                or _is_empty(name, text, xml)
+            ):
                 yield Tag(name, start, text, "")
                 continue
             end = _end_of_raw_text(page, at, name)

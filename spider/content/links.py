@@ -51,6 +51,7 @@ class Found(NamedTuple):
 
 
 Edit = tuple[int, int, str]  # start, end, new text
+Undo = tuple[int, int, str]  # bytes kept since the last edit, bytes added, and the text removed
 
 
 class Link(NamedTuple):

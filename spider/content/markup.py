@@ -2,6 +2,7 @@
 
 import html
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
@@ -32,6 +33,9 @@ def read_markup(view: View, url: str, document: Document, *, xml: bool) -> Docum
             document.repairs.append((start + size(repair[0]), start + size(repair[1]), repair[2]))
         elif name in ("meta", "script", "use"):
             _note_effects(name, reading, document)
+    if document.base not in ("", url):  # few pages have one, so only those are read twice
+        collector.anchors.clear()
+        deque(lexer.scan(view.text, collector.anchors, xml=xml, has_base=True), maxlen=0)
     return collector.finish(url)
 
 

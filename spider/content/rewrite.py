@@ -1,11 +1,19 @@
 """Splices new links into the original bytes. Whatever is not edited stays as it was served."""
 
+import re
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from spider.content.encoding import View
-from spider.content.links import Edit, Link, spell
+from spider.content.links import Edit, Link, Undo, spell
 
 _SCHEMES = ("http://", "https://")
+_IS_ABSOLUTE = re.compile(b"https?://", re.I).match
+
+
+class Rewritten(NamedTuple):
+    data: bytes  # what was served, the very object, if nothing has changed
+    undo: list[Undo] | None  # see `View.spliced`
 
 
 def rewrite(
@@ -13,26 +21,23 @@ def rewrite(
     codec: str,
     targets: Iterable[tuple[Link, str | None]],
     repairs: Iterable[Edit] = (),
-) -> bytes:
-    """Each target is a local reference, an absolute URL, or None to leave the link alone.
-
-    If nothing changes, `served` itself comes back.
-    """
+) -> Rewritten:
+    """Each target is a local reference, an absolute URL, or None to leave the link alone."""
     view = View(served, codec)
     data, edits = view.data, list(repairs)
     for (_, syntax, length, starts, hindrances), target in targets:
         if not syntax or target is None:
             continue
-        is_online = target.startswith(_SCHEMES)
-        if hindrances and not is_online:
+        if hindrances and not target.startswith(_SCHEMES):
             edits += ((start, end, "") for start, end in hindrances)
-        written = data[starts[0] : starts[0] + length].decode("latin-1")
-        if written == target or (is_online and written[:8].lower().startswith(_SCHEMES)):
+        if len(target) == length and data.startswith(target.encode("latin-1"), starts[0]):
+            continue
+        if target.startswith(_SCHEMES) and _IS_ABSOLUTE(data, starts[0]):
             continue
         new = spell(target, syntax)
-        # A redirect's fragment holds only where the link has none of its own (RFC 9110, 10.2.2).
-        bare = spell(target.partition("#")[0], syntax) if "#" in target else new
         for start in starts:
-            end = start + length
-            edits.append((start, end, bare if data[end : end + 1] == b"#" else new))
-    return view.spliced(sorted(edits)) if edits else served
+            # A redirect's fragment holds only where the link has none (RFC 9110, 10.2.2).
+            has_two = "#" in target and data.startswith(b"#", start + length)
+            written = spell(target.partition("#")[0], syntax) if has_two else new
+            edits.append((start, start + length, written))
+    return Rewritten(*view.spliced(sorted(edits))) if edits else Rewritten(served, [])

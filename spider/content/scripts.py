@@ -22,6 +22,7 @@ _BEFORE_SPECIFIER = re.compile(r"(?<![\w$.])(?:import\s*+(\(\s*+(?:/\*.*\*/\s*+)
 _AFTER_DYNAMIC_SPECIFIER = re.compile(r"\s{0,80}+[,)]")
 _SLASH = re.compile(r"\\(?:/|u002[fF]|x2[fF])")
 _IS_PATH = re.compile(r"\.{0,2}/|https?:")
+_ASSET_ENDING = re.compile(rf"\.(?:{'|'.join(sorted(ASSET_ENDINGS))})\b", re.I)
 _FILE = re.compile(
     r"(?:https?:)?[\w./@~%+:-]{0,300}(?:/[\w ()-]{0,80})?[\w~)-]"  # spaces only after a folder
     r"\.(\w{2,11})(?:\?[\w=&.%-]{0,100})?(?=#|\Z)"
@@ -34,13 +35,19 @@ def find_links(code: str) -> Iterator[Found]:
     for start, end in _strings(code):
         if not 0 < end - start <= 2000:
             continue
-        lead_in = code[max(start - 120, 0) : start - 1]
-        keyword = ("import" in lead_in or "from" in lead_in) and _BEFORE_SPECIFIER.search(lead_in)
         text = code[start:end]
-        if keyword and (not keyword[1] or _AFTER_DYNAMIC_SPECIFIER.match(code, end + 1)):
+        if _is_imported(code, start, end):
             yield _specifier(text, start)
-        elif "." in text and (file := looks_like_file(_SLASH.sub("/", text))):
+        elif _ASSET_ENDING.search(text) and (file := looks_like_file(_SLASH.sub("/", text))):
             yield Found(start, end, file, Kind.GUESS, Syntax.FIXED)
+
+
+def _is_imported(code: str, start: int, end: int) -> bool:
+    if code[start - 2] in ",:[{":  # as all strings of a search index are
+        return False
+    lead_in = code[max(start - 120, 0) : start - 1]
+    keyword = ("import" in lead_in or "from" in lead_in) and _BEFORE_SPECIFIER.search(lead_in)
+    return bool(keyword and (not keyword[1] or _AFTER_DYNAMIC_SPECIFIER.match(code, end + 1)))
 
 
 def looks_like_file(text: str) -> str | None:

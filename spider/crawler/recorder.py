@@ -9,7 +9,7 @@ import time
 
 from spider.config.options import Settings
 from spider.config.plugins import Page, PluginError, Plugins
-from spider.content.links import Kind
+from spider.content.links import Kind, Undo
 from spider.crawler.examine import Result, failure
 from spider.crawler.follower import Follower
 from spider.crawler.payload import Payload
@@ -19,7 +19,6 @@ from spider.frontier.documents import layout_of
 from spider.frontier.entries import Copy, Ending, Known
 from spider.frontier.job import FAILED, GONE, REDIRECT, SAVED, SKIPPED, Job
 from spider.mirror import relink
-from spider.mirror.names import expected_name
 from spider.mirror.store import ForeignFolderError, Store, digest_of
 
 LARGEST_VERIFIED = 32 * 1024 * 1024  # an update checks a larger copy only by its size
@@ -85,17 +84,17 @@ class Recorder:
                 leads = relink.leads_of(db, targets, document.links, hopeful=True)
             written_at = db.tick()
 
+        undo: list[Undo] | None = []
         if document and data is not None:
-            data = relink.for_offline(data, document, path, leads)
-        original = None if data is payload.data else payload.data
+            data, undo = relink.for_offline(data, document, path, leads)
         if data is None:
             self._store.move_in(payload.file, path)
         else:
             self._store.write(path, data)
-        file_digest = (
-            hashlib.sha256(data or b"").hexdigest() if original is not None else payload.digest
-        )
-        layout = layout_of(document) if document else ""
+        is_as_served = data is None or data is payload.data
+        file_digest = payload.digest if is_as_served else hashlib.sha256(data or b"").hexdigest()
+        layout = layout_of(document, undo or []) if document else ""
+        original = payload.data if undo is None else None
         self._tell_plugins(job, result, payload, path)
 
         with db.lock:
@@ -174,7 +173,7 @@ class Recorder:
             *(result.state, result.reason, result.incomplete, result.status, location),
             *(result.fetched_at, result.elapsed, change, interval, due_at),
         )
-        as_expected = bool(copy and known.is_expected and copy.path == expected_name(job.url))
+        as_expected = bool(copy and known.is_expected and copy.path == relink.expected_path(known))
         self._db.finish(known, ending, copy, as_expected)
         if not copy and result.state == SAVED and (result.etag or result.modified):
             self._db.update(known, etag=result.etag, modified=result.modified)

@@ -13,7 +13,8 @@ from spider.frontier.entries import Copy, Ending, Known
 from spider.frontier.job import FAILED, GIVEN_UP, QUEUED, Job
 from spider.frontier.schedule import AFTER_FAILURE
 
-MAX_CACHED = 60_000
+CACHE_BYTES = 90 * 1024 * 1024  # then the cache starts over; about 220,000 short URLs
+ENTRY_BYTES = 340  # an entry's cost, besides its URL and its path, which are about as long
 ROWS_AT_ONCE = 32
 
 JOB_COLUMNS = (
@@ -48,6 +49,7 @@ class CrawlDb(Database):
         self.documents = Documents(self)
         self.cache: dict[str, Known] = {}
         self.by_spelling: dict[str, Known] = {}  # the same entries, by what links call them
+        self._cached_bytes = 0
         self.current_pass: int = self.recall("pass", 0)
         self._tick: int = self.recall("tick", 0)
         self._last_id: int = self.value("SELECT max(id) FROM urls") or 0
@@ -66,10 +68,10 @@ class CrawlDb(Database):
 
     def make_room(self, *, everything: bool = False) -> None:
         """Call this only while holding no `Known`, or a row could end up with two."""
-        if everything or max(len(self.cache), len(self.by_spelling)) > MAX_CACHED:
+        if everything or self._cached_bytes > CACHE_BYTES:
             self.cache.clear()
             self.by_spelling.clear()
-            self._all_cached = False
+            self._cached_bytes, self._all_cached = 0, False
 
     def load(self, urls: list[str]) -> None:
         """Bring into `cache` those of these URLs that have a row."""
@@ -95,8 +97,23 @@ class CrawlDb(Database):
     def blank(self, url: str) -> Known:
         """An entry for a new URL, which the caller must `insert`."""
         self._last_id += 1
-        self.cache[url] = Known(self._last_id, url)
-        return self.cache[url]
+        return self._keep(Known(self._last_id, url))
+
+    def learn_spellings(self, spellings: dict[str, str]) -> None:
+        """Given each one's canonical URL, enter it in `by_spelling`. New ones are `blank`."""
+        self.load(list(spellings.values()))
+        for spelling, url in spellings.items():
+            known = self.cache.get(url) or self.blank(url)
+            if spelling == url:
+                spelling = known.url  # one string, not two
+            else:
+                self._cached_bytes += ENTRY_BYTES + len(spelling)
+            self.by_spelling[spelling] = known
+
+    def _keep(self, known: Known) -> Known:
+        self._cached_bytes += ENTRY_BYTES + 2 * len(known.url)
+        self.cache[known.url] = known
+        return known
 
     def _load(self, column: str, keys: list[str] | list[int]) -> list[Known]:
         # One row of JSON, because sqlite3 gives up the GIL for every row that it fetches.
@@ -105,7 +122,7 @@ class CrawlDb(Database):
             f" WHERE {column} IN (SELECT value FROM json_each(?))",
             json.dumps(keys),
         )
-        return [self.cache.setdefault(row[1], Known(*row)) for row in json.loads(rows)]
+        return [self.cache.get(row[1]) or self._keep(Known(*row)) for row in json.loads(rows)]
 
     # Changing them
 
@@ -137,7 +154,8 @@ class CrawlDb(Database):
         before = known.lead
         known.state, known.location, known.waiting = ending.state, ending.location, False
         known.fetched = ending.fetched_at is not None
-        known.path = copy.path if copy else known.path
+        if copy:
+            known.path = known.expected_path if as_expected else copy.path  # one string, not two
         moved_at = 0 if as_expected or known.lead == before else self.tick()
         sql = _FINISH_WITH_COPY if copy else _FINISH
         self.run(sql, *(copy or ()), *ending, self.current_pass, moved_at, known.id)

@@ -69,6 +69,8 @@ class Database:
             self._sql.execute("PRAGMA wal_autocheckpoint = 4000")
             if not self.value("PRAGMA user_version"):
                 self._sql.executescript(schema.SCHEMA)
+            elif version < schema.VERSION:
+                self._sql.execute(f"PRAGMA user_version = {schema.VERSION}")
         except BaseException:
             self._release_folder()
             raise

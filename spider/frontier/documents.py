@@ -1,6 +1,9 @@
-"""Each document's links, as one packed row with their offsets, and its original bytes.
+"""Each document's links, as one packed row with their offsets, and the way back to what was served.
 
 A row for each link would be far slower to write, and few crawls ever ask who links to a URL.
+
+Most files differ from what was served in a few links, so the row holds the edits that undo those.
+It holds the whole original only if the file is to be written again, or no edits could restore it.
 """
 
 import json
@@ -8,8 +11,10 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from spider.content.links import Document, Edit, Link
+from spider.content.links import Document, Edit, Link, Undo
 from spider.frontier.database import Database
+
+_as_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class Stored(NamedTuple):
@@ -17,12 +22,12 @@ class Stored(NamedTuple):
     codec: str
     links: list[Link]
     repairs: list[Edit]
+    undo: list[Undo]  # of the file as it was first written; of no use once there is an `original`
     original: bytes | None
 
 
-def layout_of(document: Document) -> str:
-    parts = [document.codec, document.links, document.repairs]
-    return json.dumps(parts, separators=(",", ":"), check_circular=False)
+def layout_of(document: Document, undo: list[Undo]) -> str:
+    return _as_json([document.codec, document.links, document.repairs, undo])
 
 
 class Documents:
@@ -40,18 +45,11 @@ class Documents:
         original = "original" if with_original else "NULL"
         sql = f"SELECT targets, layout, {original} FROM documents WHERE id = ?"
         for targets, layout, data in self._db.run(sql, id).fetchall():
-            codec, links, repairs = json.loads(layout)
+            codec, links, repairs, *rest = json.loads(layout)
+            undo = rest[0] if rest else []  # format 1 had none
             edits = [tuple(edit) for edit in repairs]
-            return Stored(_unpack(targets), codec, list(map(Link._make, links)), edits, data)
+            return Stored(_unpack(targets), codec, [*map(Link._make, links)], edits, undo, data)
         return None
-
-    def file_that_is_original(self, id: int) -> tuple[str, str] | None:
-        """The path and digest of a document that has no original here."""
-        sql = (
-            "SELECT path, digest FROM documents JOIN urls USING (id)"
-            " WHERE id = ? AND typeof(original) = 'null'"
-        )
-        return next(iter(self._db.run(sql, id).fetchall()), None)
 
     def keep_original(self, id: int, original: bytes) -> None:
         self._db.run("UPDATE documents SET original = ? WHERE id = ?", original, id)

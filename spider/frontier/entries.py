@@ -19,6 +19,7 @@ class Known:
     fetched: bool = False
     path: str | None = None
     location: str | None = None
+    expected_path: str = ""  # not in the row: `mirror.relink` works it out when first asked
 
     @property
     def is_expected(self) -> bool:

@@ -51,8 +51,8 @@ class Intake:
                 k for batch in batches for k in self.admit(source, batch, islice(kinds, len(batch)))
             ]
         cache = self._db.by_spelling
-        if strangers := [url for url in urls if url not in cache]:
-            self._meet(strangers)
+        if strangers := {url: self.canonical(url) for url in urls if url not in cache}:
+            self._db.learn_spellings(strangers)
         targets = [cache[url] for url in urls]
         further = source.depth + (not source.is_redirect)
         news = [  # most links say nothing new, and this line is all that they cost
@@ -114,13 +114,6 @@ class Intake:
             for child, kind, depth in self._onward(parent):
                 if self._reconsider(Source(parent.id, parent.depth), child, kind, depth):
                     todo.append(child)
-
-    def _meet(self, urls: list[str]) -> None:
-        spellings = {url: self.canonical(url) for url in urls}
-        db = self._db
-        db.load(list(spellings.values()))
-        for url, canonical in spellings.items():
-            db.by_spelling[url] = db.cache.get(canonical) or db.blank(canonical)
 
     def canonical(self, url: str) -> str:
         try:

@@ -1,6 +1,6 @@
 """The crawl db's format. To change it, raise VERSION and add a migration from the one before."""
 
-VERSION = 1
+VERSION = 2  # 1 lacks only the undo in `layout`, so a writer need only raise the number
 
 SCHEMA = f"""
 PRAGMA page_size = 8192;
@@ -58,8 +58,8 @@ CREATE TABLE documents (
     id INTEGER PRIMARY KEY,             -- of urls
     written_at INTEGER NOT NULL,        -- a tick, to compare with moved_at
     targets BLOB NOT NULL,              -- ids of urls, 8 bytes each, little-endian
-    layout TEXT NOT NULL,               -- JSON: codec, a Link for each target, repairs
-    original BLOB                       -- as served; NULL while its file is still that
+    layout TEXT NOT NULL,               -- JSON: codec, a Link for each target, repairs, undo
+    original BLOB                       -- as served; NULL while its file and the undo give that
 );
 
 -- Every file and folder name given out, by the key under which a case-blind disk would file it.

@@ -47,8 +47,7 @@ def name_for(url: str, media: str) -> str:
 
 
 def expected_name(url: str) -> str:
-    is_plain = url.endswith(".html") and "?" not in url
-    return name_for(url, types.HTML if is_plain else types.expected_type(url))
+    return name_for(url, types.expected_type(url))
 
 
 def host_folder(host: str) -> str:
@@ -72,22 +71,18 @@ def key_of(path: str) -> str:
 
 def reference(from_folder: str, to_file: str) -> str:
     """A relative URL. `from_folder` ends in a slash, or is empty for the top."""
-    to_folder, slash, name = to_file.rpartition("/")
-    return _way(from_folder, to_folder + slash) + _as_href(name)
+    for above, up in _ways_up(from_folder):
+        if to_file.startswith(above):
+            down = to_file[len(above) :]
+            return up + (down if _PLAIN_HREF.fullmatch(down) else quote(down, safe="/@=+"))
+    raise AssertionError("every file lies under the top")
 
 
-@lru_cache(16_384)
-def _way(from_folder: str, to_folder: str) -> str:
-    up = 0
-    while not to_folder.startswith(from_folder):
-        from_folder = from_folder[: from_folder.rfind("/", 0, -1) + 1]
-        up += 1
-    return "../" * up + _as_href(to_folder[len(from_folder) :])
-
-
-@lru_cache(16_384)
-def _as_href(path: str) -> str:
-    return path if _PLAIN_HREF.fullmatch(path) else quote(path, safe="/@=+")
+@lru_cache(1024)
+def _ways_up(folder: str) -> list[tuple[str, str]]:
+    """The folder and each above it, with the way there."""
+    ends = [0, *(at + 1 for at, char in enumerate(folder) if char == "/")]
+    return [(folder[:end], "../" * steps) for steps, end in enumerate(reversed(ends))]
 
 
 def _ending_suits(ending: str, media: str) -> bool:

@@ -8,19 +8,24 @@ before one of their targets moved are written again, from their original bytes.
 
 import hashlib
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 
 from spider.content.links import Document, Kind, Link
-from spider.content.rewrite import rewrite
+from spider.content.rewrite import Rewritten, rewrite
 from spider.frontier import moves
 from spider.frontier.crawldb import CrawlDb
 from spider.frontier.documents import Stored
 from spider.frontier.entries import Known
 from spider.frontier.traps import MAX_REDIRECTS
 from spider.mirror.names import expected_name, reference
+from spider.mirror.originals import original_of
 from spider.mirror.store import Store
 
 Lead = tuple[str | None, str]  # a file and a fragment, or else None and the URL
+
+
+def expected_path(known: Known) -> str:
+    known.expected_path = known.expected_path or expected_name(known.url)
+    return known.expected_path
 
 
 def lead_of(db: CrawlDb, known: Known, *, hopeful: bool) -> Lead:
@@ -31,7 +36,7 @@ def lead_of(db: CrawlDb, known: Known, *, hopeful: bool) -> Lead:
             if end.path:
                 return end.path, fragment
             if hopeful and end.is_expected:
-                return expected_name(end.url), fragment
+                return expected_path(end), fragment
             break
         url, mark, newer_fragment = end.location.partition("#")
         fragment = mark + newer_fragment or fragment
@@ -53,8 +58,10 @@ def leads_of(
     ]
 
 
-def for_offline(original: bytes, layout: Document | Stored, path: str, leads: list[Lead]) -> bytes:
-    """What the file at `path` should hold. That is `original` itself if no link changes."""
+def for_offline(
+    original: bytes, layout: Document | Stored, path: str, leads: list[Lead]
+) -> Rewritten:
+    """What the file at `path` should hold."""
     folder = path[: path.rindex("/") + 1]
     targets = (reference(folder, file) + rest if file else rest for file, rest in leads)
     return rewrite(original, layout.codec, zip(layout.links, targets, strict=True), layout.repairs)
@@ -73,7 +80,7 @@ def relink(db: CrawlDb, store: Store, progress: Callable[[int, int], None]) -> N
         if any(moved[target] > written_at for target in moved.keys() & targets)
     ]
     for id in stale:
-        _keep_original(db, store, id)
+        _keep_original(db, id)
     db.commit()  # before any file is overwritten
     for done, id in enumerate(stale):
         progress(done, len(stale))
@@ -83,13 +90,11 @@ def relink(db: CrawlDb, store: Store, progress: Callable[[int, int], None]) -> N
     db.commit()
 
 
-def _keep_original(db: CrawlDb, store: Store, id: int) -> None:
-    """Until a page's links first change, its file is the only copy of what was served."""
-    if found := db.documents.file_that_is_original(id):
-        path, digest = found
-        with suppress(FileNotFoundError), open(store.path(path), "rb") as file:
-            if hashlib.sha256(data := file.read()).hexdigest() == digest:
-                db.documents.keep_original(id, data)
+def _keep_original(db: CrawlDb, id: int) -> None:
+    """Until a page is first written again, its file is the only way to what was served."""
+    stored = db.documents.get(id)
+    if stored and stored.original is None and (original := original_of(db, id, stored)):
+        db.documents.keep_original(id, original)
 
 
 def _write_again(db: CrawlDb, store: Store, id: int) -> None:
@@ -100,7 +105,7 @@ def _write_again(db: CrawlDb, store: Store, id: int) -> None:
     path = entries[id].path
     assert path
     leads = leads_of(db, map(entries.__getitem__, stored.targets), stored.links, hopeful=False)
-    data = for_offline(stored.original, stored, path, leads)
+    data = for_offline(stored.original, stored, path, leads).data
     db.update(entries[id], file_digest=hashlib.sha256(data).hexdigest())
     # Compare with the file, not the digest: a killed run may have changed only one of them.
     store.write_if_different(path, data)

@@ -7,26 +7,17 @@ from spider.frontier import moves
 from spider.frontier.crawldb import CrawlDb
 from spider.frontier.documents import Stored
 from spider.frontier.queries import Row
-
-
-def original_of(db: CrawlDb, row: Row, stored: Stored | None) -> bytes:
-    """A saved file as it was served. The offsets of its links refer to this."""
-    if stored and stored.original is not None:
-        return stored.original
-    try:
-        with open(db.file(row.path or ""), "rb") as file:
-            return file.read()
-    except FileNotFoundError:
-        return b""
+from spider.mirror.originals import original_of, read_copy
 
 
 def view_of(db: CrawlDb, row: Row) -> tuple[encoding.View, Stored | None]:
+    """A page as it was served, and its links. Failing that, its file as it is now."""
     stored = db.documents.get(row.id)
-    data = original_of(db, row, stored)
-    codec = (
-        stored.codec if stored else encoding.codec_of(data, row.content_type or "", row.media or "")
-    )
-    return encoding.View(data, codec), stored
+    if stored and (original := original_of(db, row.id, stored)) is not None:
+        return encoding.View(original, stored.codec), stored
+    data = read_copy(db, row.path or "")
+    codec = encoding.codec_of(data, row.content_type or "", row.media or "")
+    return encoding.View(data, codec), None
 
 
 def characters_of(db: CrawlDb, row: Row) -> str:

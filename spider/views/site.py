@@ -1,6 +1,5 @@
 """How `spider serve` maps its own paths to the mirror's URLs, and what it answers for each."""
 
-import hashlib
 import re
 
 from spider.content import encoding, types
@@ -12,8 +11,8 @@ from spider.frontier import queries
 from spider.frontier.crawldb import CrawlDb
 from spider.frontier.entries import Known
 from spider.frontier.queries import Row
+from spider.mirror.originals import original_of
 from spider.mirror.relink import lead_of
-from spider.views.pages import original_of
 from spider.views.records import find_row
 
 OWN = "/_spider/"
@@ -77,9 +76,8 @@ class Site:
         stored = db.documents.get(row.id)
         if not stored or not (stored.repairs or any(link.syntax for link in stored.links)):
             return None
-        original = original_of(db, row, stored)
-        if stored.original is None and hashlib.sha256(original).hexdigest() != row.digest:
-            return None  # someone has changed the file, so our offsets no longer hold
+        if (original := original_of(db, row.id, stored)) is None:
+            return None
         text, entries = encoding.View(original, stored.codec).text, db.by_ids(stored.targets)
         targets = []
         for id, link in zip(stored.targets, stored.links, strict=True):
@@ -96,7 +94,7 @@ class Site:
             else:
                 targets.append((link, self.link_to(db, known)))
         repairs = [self._for_server(edit, text, row) for edit in stored.repairs]
-        return rewrite(original, stored.codec, targets, filter(None, repairs))
+        return rewrite(original, stored.codec, targets, filter(None, repairs)).data
 
     def _for_server(self, edit: Edit, text: str, row: Row) -> Edit | None:
         """Routers need their <base>, so it loses only the host. Charset labels are not needed."""
