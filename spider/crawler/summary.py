@@ -53,6 +53,7 @@ def summarize(
     space: Workspace, entry: str | None, fetched: int, seconds: float, interrupted: bool
 ) -> CrawlResult:
     db = space.db
+    db.make_room(everything=True)  # for SQLite to sort in
     totals = queries.host_totals(db)
     changes = queries.change_totals(db) | ({"pruned": space.pruned} if space.pruned else {})
     lost = {seed.url: why for seed in space.seeds if (why := _why_lost(space, seed.url))}

@@ -13,8 +13,8 @@ from spider.frontier.entries import Copy, Ending, Known
 from spider.frontier.job import FAILED, GIVEN_UP, QUEUED, Job
 from spider.frontier.schedule import AFTER_FAILURE
 
-CACHE_BYTES = 90 * 1024 * 1024  # then the cache starts over; about 220,000 short URLs
-ENTRY_BYTES = 340  # an entry's cost, besides its URL and its path, which are about as long
+CACHE_BYTES = 100_000_000  # then it starts over. This keeps a crawl under 150 MB
+ENTRY_BYTES = 400  # measured: an entry's cost besides its URL, and its path of about that length
 ROWS_AT_ONCE = 32
 
 JOB_COLUMNS = (

@@ -65,7 +65,7 @@ class Database:
             self._sql = sqlite3.connect(path, isolation_level="IMMEDIATE", check_same_thread=False)
             # With WAL, NORMAL survives a killed process whole, and a power cut without corruption.
             self._sql.execute("PRAGMA synchronous = NORMAL")
-            self._sql.execute("PRAGMA cache_size = -16000")  # KiB
+            self._sql.execute("PRAGMA cache_size = -6000")  # KiB
             self._sql.execute("PRAGMA wal_autocheckpoint = 4000")
             if not self.value("PRAGMA user_version"):
                 self._sql.executescript(schema.SCHEMA)
