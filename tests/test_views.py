@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 import spider
 from spider.frontier.crawldb import CrawlDb
-from spider.views import search
+from spider.views import indexing
 from spider.views.serve import MirrorServer
 from tests.support.mirrors import files, run, start
 from tests.support.web import Reply, page, redirect, web_of
@@ -167,7 +167,7 @@ def test_search(serve, crawl, out, monkeypatch):
     site.routes["/vacuum"] = "<p>renamed"
     crawl(site)
     read = []
-    monkeypatch.setattr(search, "text_of", lambda page: read.append(page) or page)
+    monkeypatch.setattr(indexing, "text_of", lambda page: read.append(page) or page)
     assert (found("renamed"), found("reclaims"), read) == (["/vacuum"], [], ["<p>renamed"])
 
     @given(

@@ -96,19 +96,18 @@ def _overview(argv: list[str]) -> NoReturn:
 
 def _add_arguments(command: str, parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
+
+    def add_count(flag: str, placeholder: str, default: int, help: str) -> None:
+        read = _typed(values.whole(1))
+        add(flag, type=read, default=default, metavar=placeholder, help=f"{help} ({default:,})")
+
     if command == "crawl":
         parser.usage, parser.epilog = "spider [crawl] [URL ...] [options]", EXAMPLES
         add("urls", nargs="*", metavar="URL", help="seeds; without any, those that --out remembers")
         add("--or-demo", action="store_true", help="run the demo if no seed is named")
     elif command == "demo":
-        parser.usage = "spider demo [options]"
-        add(
-            "--latency",
-            type=_typed(values.duration),
-            default=0.0,
-            metavar="S",
-            help="hold answers back",
-        )
+        parser.usage, read = "spider demo [options]", _typed(values.duration)
+        add("--latency", type=read, default=0.0, metavar="S", help="hold answers back")
     elif command == "fetch":
         add("segment", metavar="SEGMENT")
     else:
@@ -119,55 +118,22 @@ def _add_arguments(command: str, parser: argparse.ArgumentParser) -> None:
     if command == "why":
         add("address", metavar="URL")
     elif command == "serve":
-        add(
-            "--port",
-            type=_typed(values.whole(0, 65535)),
-            metavar="N",
-            help="default: 8000, or any free one",
-        )
+        read = _typed(values.whole(0, 65535))
+        add("--port", type=read, metavar="N", help="default: 8000, or any free one")
         add("--site", metavar="HOST", help="the site to answer for, if the mirror holds several")
     elif command == "search":
         add("words", nargs="*", metavar="WORDS")
-        add(
-            "--limit",
-            type=_typed(values.whole(1)),
-            default=10,
-            metavar="N",
-            help="most results (10)",
-        )
+        add_count("--limit", "N", 10, "most results")
     elif command == "inject":
         parser.usage = "spider inject DIR FILE [options]"
         add("file", metavar="FILE", help="a list of seeds")
     elif command == "generate":
         parser.usage = "spider generate DIR [--top N] [--parts K] [options]"
-        add(
-            "--top",
-            type=_typed(values.whole(1)),
-            default=50_000,
-            metavar="N",
-            help="most URLs (50,000)",
-        )
-        add(
-            "--parts",
-            type=_typed(values.whole(1)),
-            default=1,
-            metavar="K",
-            help="most segments (1)",
-        )
-        add(
-            "--host-top",
-            type=_typed(values.whole(1)),
-            default=1000,
-            metavar="N",
-            help="most of one host (1,000)",
-        )
-        add(
-            "--lease",
-            type=_typed(values.positive_duration),
-            default=86_400.0,
-            metavar="S",
-            help="how long they are held (1day)",
-        )
+        add_count("--top", "N", 50_000, "most URLs")
+        add_count("--parts", "K", 1, "most segments")
+        add_count("--host-top", "N", 1000, "most of one host")
+        read = _typed(values.positive_duration)
+        add("--lease", type=read, default=86_400.0, metavar="S", help="time they are held (1day)")
     elif command == "merge":
         add("segments", nargs="+", metavar="SEGMENT")
     if command in ("fetch", "merge"):

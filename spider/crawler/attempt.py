@@ -5,7 +5,7 @@ import time
 from typing import Protocol
 
 from spider.config.options import Settings
-from spider.config.plugins import PluginError
+from spider.config.plugins import PluginError, Plugins
 from spider.content.links import Kind
 from spider.content.urls import origin_of, resolve
 from spider.crawler.examine import Examiner, Result, by_status, failure, feedback_from
@@ -50,7 +50,7 @@ class Attempts:
         settings: Settings,
         frontier: Frontier,
         requests: Requests,
-        examiner: Examiner,
+        plugins: Plugins,
         canonical: Canonical,
         sink: Sink,
         monitor: Monitor,
@@ -59,7 +59,7 @@ class Attempts:
         self._settings = settings
         self._frontier = frontier
         self._requests = requests
-        self._examiner = examiner
+        self._examiner = Examiner(settings, plugins, requests.spool)
         self._canonical = canonical
         self._monitor = monitor
 
@@ -188,8 +188,7 @@ def _robots_text(response: Response) -> str:
         for piece in decode([served.read()], response.headers["content-encoding"]):
             data += piece
             if len(data) > robots.MAX_SIZE:
-                del data[
-                    data.rfind(b"\n", 0, robots.MAX_SIZE) + 1 :
-                ]  # half a rule would say too much
+                last_whole_line = data.rfind(b"\n", 0, robots.MAX_SIZE)
+                del data[last_whole_line + 1 :]  # half a rule would say too much
                 break
     return html_to_unicode("text/plain; charset=utf-8", bytes(data))[1]

@@ -5,8 +5,9 @@ import time
 from contextlib import ExitStack, closing, suppress
 
 from spider.config.options import Settings
-from spider.crawler.attempt import FATAL, Attempts
-from spider.crawler.examine import Examiner, Result
+from spider.crawler import passes
+from spider.crawler.attempt import FATAL
+from spider.crawler.examine import Result
 from spider.crawler.fetcher import Fetcher
 from spider.crawler.journal import Journal, log_entry
 from spider.crawler.monitor import Monitor
@@ -46,17 +47,13 @@ class Crawl:
                 most = counted(fetcher.client.capacity, "connection")
                 self._monitor.say(f"The limit on open files (ulimit -n) allows only {most}")
 
-            space.begin(frontier, afresh=self._journal.needs_every_body)
+            passes.begin(space, frontier, afresh=self._journal.needs_every_body)
             if settings.max_host_pages:
                 for host, pages in review.pages_fetched(space.db).items():
                     frontier.host(host).pages = pages
-            examiner = Examiner(settings, space.plugins, space.store.spool)
-            attempts = Attempts(
-                settings, frontier, requests, examiner, space.scope.canonical, self, self._monitor
-            )
-            self._monitor.watch(fetcher.snapshot)
+            plugins, canonical = space.plugins, space.scope.canonical
             try:
-                ended = not self._stopped and fetcher.run(attempts)
+                ended = not self._stopped and fetcher.run(self, plugins, canonical, self._monitor)
             except (*FATAL, KeyboardInterrupt):
                 with suppress(*FATAL):  # keep what can be kept, but report the first error
                     self._finish(complete=False)
@@ -76,7 +73,7 @@ class Crawl:
             if host.given_up:
                 self._space.db.note_given_up(host.name, host.given_up)
         self._journal.checkpoint()
-        entry = self._space.finish(complete=complete)
+        entry = passes.finish(self._space, complete=complete)
         self._journal.finish()
         return entry
 

@@ -74,9 +74,8 @@ def by_status(response: Response) -> Result | None:
     status, error = response.status, response.error
     if error and error.fault is Fault.FORBIDDEN:
         return Result(SKIPPED, str(error))
-    if error and not (
-        status >= 300 and error.fault is not Fault.PROTOCOL
-    ):  # or only its page failed
+    only_its_page_failed = error and status >= 300 and error.fault is not Fault.PROTOCOL
+    if error and not only_its_page_failed:
         return failure(str(error), retry=error.fault in _WORTH_RETRYING)
     reason = f"HTTP {status}"
     if status in REDIRECTS:

@@ -12,9 +12,10 @@ import time
 from functools import partial
 
 from spider.config.options import Settings
-from spider.crawler.attempt import Attempts
+from spider.config.plugins import Plugins
+from spider.crawler.attempt import Attempts, Sink
 from spider.crawler.examine import feedback_from
-from spider.crawler.monitor import Snapshot
+from spider.crawler.monitor import Monitor, Snapshot
 from spider.crawler.progress import snapshot_of
 from spider.crawler.requests import Requests
 from spider.engine.client import Client, affordable_connections
@@ -24,6 +25,7 @@ from spider.engine.messages import Response
 from spider.engine.pool import WorkerPool
 from spider.engine.resolver import Answer, Resolver
 from spider.engine.trace import NO_TRACE, Tracer
+from spider.frontier.canonical import Canonical
 from spider.frontier.frontier import Frontier
 from spider.frontier.job import Errand, Job
 
@@ -45,7 +47,7 @@ class Fetcher:
         capacity = affordable_connections(settings.connections, settings.workers)
         self.client = Client(self.loop, self._resolver, self.limits, capacity)
         self._requests = requests
-        self._workers = settings.workers
+        self._settings = settings
         self._attempts: Attempts
         self._error: Exception | None = None
         self._ended_by_itself = False
@@ -55,9 +57,12 @@ class Fetcher:
         self._checkpoint_is_set = self._starting = False
         self._holding_back = False
 
-    def run(self, attempts: Attempts) -> bool:
+    def run(self, sink: Sink, plugins: Plugins, canonical: Canonical, monitor: Monitor) -> bool:
         """False if it was stopped. Raises what a worker could not handle."""
-        self._attempts = attempts
+        self._attempts = Attempts(
+            self._settings, self.frontier, self._requests, plugins, canonical, sink, monitor
+        )
+        monitor.watch(self._snapshot)
         try:
             self._start_fetches()
             self.loop.run()
@@ -73,8 +78,10 @@ class Fetcher:
         self._resolver.close(wait=self._ended_by_itself)  # Ctrl-C does not wait for a name server
         self.loop.close()
 
-    def snapshot(self) -> Snapshot:
-        return snapshot_of(self.frontier, self.client, self.pool, self._workers, self.limits)
+    def _snapshot(self) -> Snapshot:
+        return snapshot_of(
+            self.frontier, self.client, self.pool, self._settings.workers, self.limits
+        )
 
     # On the loop's thread
 

@@ -45,7 +45,7 @@ class Requests:
         self.cookies = cookies
         self.names = names_for(settings)
         self._settings = settings
-        self._spool = spool
+        self.spool = spool
         self._named = {host_of(f"{origin}/") for origin in access.origins}
         self._found_now: dict[str, bool] = {}
         self._proxies = _proxies(settings)
@@ -105,7 +105,7 @@ class Requests:
         if job.errand:
             return Body(limit=robots.MAX_SIZE, truncate=True)
         max_size = self._settings.max_size
-        body = Body(f"{self._spool}/{(key := _key(job))}", max_size and _on_the_wire(max_size))
+        body = Body(f"{self.spool}/{(key := _key(job))}", max_size and _on_the_wire(max_size))
         body.limits_by_type = self._page_limits
         if (path := self._partial.get(key)) and os.path.exists(path):
             body.adopt(path, os.path.getsize(path))

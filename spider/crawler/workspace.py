@@ -1,4 +1,4 @@
-"""An output folder, open for writing: what a crawl and a round both begin and end with."""
+"""An output folder, open for writing, with all that takes in links and keeps results there."""
 
 import os
 import sqlite3
@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Protocol
 
-from spider.config.options import OPTIONS, Settings
+from spider.config.options import Settings
 from spider.config.plugins import Plugins
 from spider.config.seeds import Seed, read_seeds
 from spider.content.links import Kind
@@ -17,7 +17,7 @@ from spider.crawler.recorder import Recorder
 from spider.crawler.requests import Access, check_proxies, has_credentials, read_certificates
 from spider.engine.trace import NO_TRACE, Tracer
 from spider.errors import SpiderError, UsageError
-from spider.frontier import graph, review
+from spider.frontier import review
 from spider.frontier.cookies import cookies_for, read_cookie_file
 from spider.frontier.crawldb import CrawlDb
 from spider.frontier.database import has_mirror
@@ -26,22 +26,11 @@ from spider.frontier.job import Job
 from spider.frontier.review import Want
 from spider.frontier.scope import Scope
 from spider.frontier.secrets import Secrets
-from spider.mirror import front_door, relink
 from spider.mirror.store import Store
 
 # Only `spider demo` serves this, so a folder never falls back on it.
 DEMO_URL = "http://demo.localhost/"
 SEEDS_NAMED_ON_SCREEN = 5
-# These decide which links are read from a page, so changing one means reading every page again.
-_READING_OPTIONS = (
-    "strip_param",
-    "keep_visitor_ids",
-    "no_guess",
-    "no_robots",
-    "trap_limit",
-    "plugin",
-)
-_BINDING_OPTIONS = ("header", "include", "exclude", "url_rules", "max_depth", "max_size", "proxy")
 
 
 class Queues(Protocol):
@@ -131,52 +120,6 @@ class Workspace:
         for seed in self.seeds:
             self.intake.follow_seed(self.db.find(seed.url), self._note_root)
 
-    def inject(self, *, reschedule: bool = False) -> int:
-        """Give each seed a row. Returns how many were new. The others stay as they are, unless
-        `reschedule` is set and the list gives them another score or interval than it did."""
-        new, accepted, given = 0, [], self.db.recall("seed_fields", {})
-        for seed in self.seeds:
-            self.db.make_room()
-            before = self.db.find(seed.url)
-            was_seed = before and before.kinds & Kind.SEED
-            known = self.intake.admit_seed(seed.url)
-            new += not before and known.waiting
-            if self.intake.accepts(known):
-                accepted.append(seed.url)
-            if before and not was_seed:
-                self.db.update(known, weight=1.0)
-            if seed.fields and seed.fields != given.get(seed.url) and (reschedule or not was_seed):
-                given[seed.url] = seed.fields
-                self.db.update(known, **seed.fields, due_at=None)
-        self.db.remember("seed_fields", given)
-        self.remembered = list(dict.fromkeys(self.remembered + accepted))
-        self.db.remember("seeds", self.remembered)
-        return new
-
-    def begin(self, queues: Queues | None, *, afresh: bool = False) -> None:
-        """Resume the crawl or begin an update. `afresh` forgoes 304s, as a new archive must."""
-        db, settings = self.db, self.settings
-        self.recall_scope()
-        resuming = db.recall("running", False) or review.has_unfinished(db, self.scope)
-        want = Want.DUE if settings.due else Want.UNFINISHED
-        if settings.refresh or afresh or not resuming or not db.current_pass:
-            review.begin_pass(db)
-            want = Want.DUE if settings.due and not afresh else Want.EVERYTHING
-        self._warn_of_dropped_options()
-        self.note_reading_options(afresh=afresh)
-        db.remember("running", True)
-        self.inject(reschedule=True)
-        waiting = review.review(db, self.scope, want)
-        self.queues = queues
-        self._add_backlog(waiting)
-        self.checkpoint()
-
-    def note_reading_options(self, *, afresh: bool = False) -> None:
-        reading = [getattr(self.settings, name) for name in _READING_OPTIONS]
-        if afresh or self.db.recall("reading", reading) != reading:
-            review.forget_validators(self.db)
-        self.db.remember("reading", reading)
-
     def take_sitemaps(self, urls: list[str]) -> None:
         """Those of robots.txt. Their pages lie at no distance that --max-depth could measure."""
         if self.settings.max_depth is None:
@@ -184,50 +127,23 @@ class Workspace:
             own = [url for url in urls if self.scope.has_host(url)]
             self.intake.admit(Source(), own, [Kind.SITEMAP] * len(own))
 
-    def checkpoint(self) -> None:
-        self.secrets.save()  # first: the cookie that a saved page set must not be lost
-        self.db.commit()
-
-    def finish(self, *, complete: bool) -> str | None:
-        """Make the mirror browsable, whether or not the crawl is over. Returns the file to open."""
-        db = self.db
-        db.remember("is_public", db.recall("is_public", {}) | self.access.is_public)
-        if complete and self.is_update:
-            graph.mark_unlinked(db, self.remembered)
-        self.pruned = relink.prune(db, self.store) if self.settings.prune and complete else 0
-        self.checkpoint()
-        relink.relink(db, self.store, self.monitor.relinking)
-        entrances = front_door.entrances(db, self.remembered)
-        has_door = front_door.write_front_door(self.store, entrances)
-        db.remember("has_front_door", has_door)
-        db.remember("running", False)
-        db.commit()
-        own = front_door.entrances(db, [seed.url for seed in self.seeds])
-        if has_door and (len(entrances) == 1 or len(own) > 1):
-            return self.store.path(front_door.NAME) if own else None
-        return next((self.store.path(file) for file in own.values()), None)
-
-    def close(self) -> None:
-        self.db.close()
-
-    def _warn_of_dropped_options(self) -> None:
-        """A folder remembers its seeds, so people may think that it remembers their options too."""
-        used = [name for name in _BINDING_OPTIONS if getattr(self.settings, name) not in (None, [])]
-        dropped = [OPTIONS[name].flag for name in self.db.recall("binding", []) if name not in used]
-        if dropped:
-            self.monitor.say(f"The last run had {', '.join(dropped)}, and this one does not.")
-        self.db.remember("binding", used)
-
-    def _schedule(self, jobs: list[Job]) -> None:
-        if self.queues and jobs:
-            self.queues.schedule(jobs)
-
-    def _add_backlog(self, waiting: dict[str, int]) -> None:
+    def add_backlog(self, waiting: dict[str, int]) -> None:
         if self.queues:
             for host, count in waiting.items():
                 self.queues.add_backlog(host, count)
             for host in waiting:
                 self.queues.refill(host, self.db.load_jobs)
+
+    def checkpoint(self) -> None:
+        self.secrets.save()  # first: the cookie that a saved page set must not be lost
+        self.db.commit()
+
+    def close(self) -> None:
+        self.db.close()
+
+    def _schedule(self, jobs: list[Job]) -> None:
+        if self.queues and jobs:
+            self.queues.schedule(jobs)
 
     def _note_root(self, url: str) -> bool:
         if is_new := self.scope.add_root(url):
@@ -240,4 +156,4 @@ class Workspace:
         """Links into the folder may have come, and been refused, before its seed was answered."""
         if self._note_root(url):
             folder = folder_of(url)
-            self._add_backlog(review.review(self.db, self.scope, Want.UNTRIED, folder[:-1]))
+            self.add_backlog(review.review(self.db, self.scope, Want.UNTRIED, folder[:-1]))

@@ -16,6 +16,7 @@ from queue import Empty, SimpleQueue
 
 from spider.config.options import Settings
 from spider.content.links import Kind
+from spider.crawler import passes
 from spider.crawler.journal import Journal
 from spider.crawler.monitor import Monitor, Snapshot
 from spider.crawler.summary import CrawlResult, summarize
@@ -62,7 +63,7 @@ class Coordinator:
             cleanup.callback(shutil.rmtree, scratch, ignore_errors=True)
             cluster = cleanup.enter_context(connect(settings.cluster or "", scratch))
             mirror = mirror_id(space)
-            space.begin(self, afresh=self._journal.needs_every_body)
+            passes.begin(space, self, afresh=self._journal.needs_every_body)
             cluster.discard(mirror)  # what a killed coordinator left running
             self._monitor.watch(lambda: self._progress)
             try:
@@ -70,7 +71,7 @@ class Coordinator:
                 self._keep_what_is_fetched(cluster, mirror)
             finally:
                 cluster.abandon(mirror)
-            entry = space.finish(complete=not self._stopped and not self._offered)
+            entry = passes.finish(space, complete=not self._stopped and not self._offered)
             self._journal.finish()
             return summarize(
                 space, entry, self._progress.done, time.monotonic() - began, self._stopped

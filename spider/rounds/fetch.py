@@ -12,8 +12,7 @@ from typing import Any
 
 from spider.config.options import Settings
 from spider.config.plugins import Plugins
-from spider.crawler.attempt import Attempts
-from spider.crawler.examine import Examiner, Result
+from spider.crawler.examine import Result
 from spider.crawler.fetcher import Fetcher
 from spider.crawler.journal import add_exchange, log_entry, open_archive
 from spider.crawler.monitor import Monitor
@@ -72,7 +71,7 @@ class SegmentFetch:
                 fetcher = self._fetcher = writing.enter_context(
                     closing(Fetcher(settings, requests))
                 )
-                if not self._fetch(settings, fetcher, requests, spool):
+                if not self._fetch(settings, fetcher):
                     return False
             shutil.rmtree(spool)
             done = {
@@ -97,7 +96,7 @@ class SegmentFetch:
         if self._fetcher:
             self._fetcher.loop.stop()
 
-    def _fetch(self, settings: Settings, fetcher: Fetcher, requests: Requests, spool: str) -> bool:
+    def _fetch(self, settings: Settings, fetcher: Fetcher) -> bool:
         frontier = self._frontier = fetcher.frontier
         now, wall_now = time.monotonic(), time.time()
         for name, stored in self._order.hosts.items():
@@ -118,10 +117,8 @@ class SegmentFetch:
         plugins = Plugins(settings.plugin)
         canonical = Canonical(settings, plugins)
         canonical.schemes = self._order.schemes
-        examiner = Examiner(settings, plugins, spool)
-        attempts = Attempts(settings, frontier, requests, examiner, canonical, self, self._monitor)
-        self._monitor.watch(fetcher.snapshot)
-        return (not self._stopped and fetcher.run(attempts)) or self._wrapped_up
+        ended = not self._stopped and fetcher.run(self, plugins, canonical, self._monitor)
+        return ended or self._wrapped_up
 
     def _path(self, name: str) -> str:
         return os.path.join(self._folder, name)

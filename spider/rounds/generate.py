@@ -8,6 +8,7 @@ from dataclasses import asdict, replace
 
 from spider.config.options import Settings
 from spider.content.urls import host_of, split_host
+from spider.crawler import passes
 from spider.crawler.monitor import Monitor
 from spider.crawler.requests import names_for
 from spider.crawler.workspace import Workspace, explaining_disk_errors
@@ -38,7 +39,7 @@ def inject(settings: Settings) -> tuple[int, int]:
         if not space.db.current_pass:
             review.begin_pass(space.db)
         space.recall_scope()
-        new = space.inject()
+        new = passes.inject(space)
         space.checkpoint()
         return new, len(space.seeds) - new
 
@@ -51,7 +52,7 @@ def generate(
     with explaining_disk_errors(settings.out), closing(Workspace(settings, Monitor())) as space:
         db, now, key_of = space.db, time.time(), QueueKeys(settings)
         space.recall_scope()
-        space.note_reading_options()
+        passes.note_reading_options(space)
         was_idle = not leases.any_waiting(db)
         if review.review(db, space.scope, review.Want.SCHEDULED) and was_idle:
             review.begin_pass(db)  # an update

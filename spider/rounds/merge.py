@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from spider.config.options import Settings
+from spider.crawler import passes
 from spider.crawler.examine import Result, failure
 from spider.crawler.journal import Journal
 from spider.crawler.monitor import Monitor
@@ -53,7 +54,7 @@ def merge(out: str, folders: list[str], monitor: Monitor) -> CrawlResult:
                 fetched += len(merger.fetched)
                 space.db.remember(mark, True)
                 space.checkpoint()
-            entry = space.finish(complete=not leases.any_waiting(space.db))
+            entry = passes.finish(space, complete=not leases.any_waiting(space.db))
             journal.finish()
             result = summarize(space, entry, fetched, time.monotonic() - began, False)
     return result
