@@ -329,3 +329,22 @@ def test_external_assets_are_counted_or_fetched(serve, crawl, out):
     crawl(site, external_assets=True)
     assert other.paths() == ["/s.css", "/f.png"]
     assert f"../{other.folder}/s.css".encode() in saved(out, site.url())
+
+
+def test_an_unlabelled_style_sheet_is_in_the_encoding_of_its_page(serve, crawl):
+    def sheet(label):
+        return Reply(f"{label}a {{ b: url(я.png) }}".encode("koi8-r"), type="text/css")
+
+    links = '<link rel=stylesheet href="/a/s.css"><link rel=stylesheet href="/b/s.css">'
+    routes = {"/a/s.css": sheet(""), "/b/s.css": sheet('@charset "iso-8859-1";')}
+    site = serve({"/": f"<meta charset=koi8-r>{links}", **routes})
+    crawl(site)
+    assert {quote("/a/я.png"), quote("/b/Ñ.png")} <= set(site.paths())
+
+
+def test_with_a_login_only_links_that_may_do_harm_are_left_out(serve, crawl):
+    harmful = ["/x?del=3", "/del/3", "/del.php", "/x?do=del", "/signOut"]
+    harmless = ["/costa-del-sol", "/del/mar", "/model?x", "/catalog-off", "/deleted"]
+    site = serve({"/": page(*harmful, *harmless)})
+    crawl(site, header="Authorization: x")
+    assert sorted(site.paths()) == sorted(["/", *harmless])

@@ -24,11 +24,12 @@ _BEFORE_META = re.compile(
 )
 
 
-def codec_of(data: bytes, content_type: str, media: str) -> str:
+def codec_of(data: bytes, content_type: str, media: str, page_codec: str = "") -> str:
     if media in (*types.PAGES, types.SVG):
         codec = html_encoding(content_type, data)
-    else:
-        codec = read_bom(data)[0] or http_content_type_encoding(content_type) or _css_codec(data)
+    else:  # in the order of CSS Syntax, 3.2
+        labelled = read_bom(data)[0] or http_content_type_encoding(content_type)
+        codec = labelled or _css_codec(data, page_codec)
     return "latin-1" if codec in _NOT_IN_PYTHON else codec
 
 
@@ -126,7 +127,7 @@ def label_for_offline(view: View, content_type: str, media: str) -> list[Edit]:
     return []
 
 
-def _css_codec(data: bytes) -> str:
+def _css_codec(data: bytes, inherited: str = "") -> str:
     label = _CSS_LABEL.match(data[:60].decode("latin-1"))
-    codec = label and resolve_encoding(label[1])
+    codec = (label and resolve_encoding(label[1])) or inherited
     return codec if codec and not codec.startswith("utf-16") else "utf-8"

@@ -10,9 +10,9 @@ from spider.content.markup import read_markup
 _HAS_ICONS = re.compile(r'"icons"\s*+:\s*+\[')
 
 
-def read(data: bytes, url: str, content_type: str, media: str) -> Document:
-    """`media` is one of `types.READABLE`."""
-    document = Document(encoding.codec_of(data, content_type, media))
+def read(data: bytes, url: str, content_type: str, media: str, page_codec: str = "") -> Document:
+    """`media` is one of `types.READABLE`. An unlabelled style sheet is in `page_codec`."""
+    document = Document(encoding.codec_of(data, content_type, media, page_codec))
     view = encoding.View(data, document.codec)
     if media in types.MARKUP or media == types.CSS:
         document.repairs += encoding.label_for_offline(view, content_type, media)

@@ -15,7 +15,7 @@ from spider.content.tags import refresh_target
 from spider.content.urls import resolve
 from spider.crawler.payload import Payload, unpack
 from spider.engine.messages import Fault, FetchError, Response
-from spider.frontier.job import FAILED, GONE, REDIRECT, SAVED, SKIPPED, Job
+from spider.frontier.job import FAILED, GONE, REDIRECT, SAVED, SKIPPED, Job, Loader
 from spider.frontier.pace import Feedback, Sign
 
 REDIRECTS = (301, 302, 303, 307, 308)
@@ -135,7 +135,8 @@ class Examiner:
         document = None
         if payload.media in types.READABLE:
             if payload.data is not None:
-                document = read(payload.data, url, content_type, payload.media)
+                page_codec = Loader.of(job.context).codec if payload.media == types.CSS else ""
+                document = read(payload.data, url, content_type, payload.media, page_codec)
         elif job.kinds & Kind.SITEMAP or (
             job.kinds & Kind.SEED and (payload.looks_like_sitemap or url.endswith("/sitemap.txt"))
         ):

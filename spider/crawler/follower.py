@@ -16,7 +16,7 @@ from spider.frontier import traps
 from spider.frontier.crawldb import CrawlDb
 from spider.frontier.entries import Known
 from spider.frontier.intake import Intake, Source
-from spider.frontier.job import FAILED, Job
+from spider.frontier.job import FAILED, Job, Loader
 from spider.frontier.scope import Scope, may_follow_seed
 
 
@@ -46,12 +46,14 @@ class Follower:
             self._take_root(job.url)
         source = Source(job.id, depth, job.hops, job.context)
         if payload.media in types.PAGES:
-            source.context = json.dumps([document.base, document.import_prefixes])
+            source.context = json.dumps(
+                Loader(document.base, document.import_prefixes, document.codec)
+            )
         if not document.is_sitemap:
             alike = partial(likeness, payload.data or b"", job.url)
             source.cut = lambda new: self._traps.cut(job.url, depth, new, alike)
-        from_script = source.context and (document.packages or document.guesses)
-        page, prefixes = json.loads(source.context or "") if from_script else ("", {})
+        has_script = document.packages or document.guesses
+        page, prefixes, _ = Loader.of(source.context if has_script else None)
         for package in document.packages:  # only the page's import map says where they are
             prefix = max(filter(package.startswith, prefixes), key=len, default=None)
             if prefix and (url := resolve(page, prefixes[prefix] + package[len(prefix) :])):

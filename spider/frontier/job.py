@@ -1,7 +1,10 @@
 """One URL on its way through a crawl, and how that ends."""
 
+import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import NamedTuple
 
 from spider.content.links import Kind
 
@@ -24,6 +27,18 @@ def priority_of(kinds: int) -> int:
     return PAGES if kinds & (Kind.PAGE | Kind.SITEMAP) else GUESSES
 
 
+class Loader(NamedTuple):
+    """What a script or style sheet takes from the page that loads it."""
+
+    base: str = ""
+    import_prefixes: Mapping[str, str] = {}
+    codec: str = ""
+
+    @classmethod
+    def of(cls, context: str | None) -> "Loader":
+        return cls(*json.loads(context)) if context else cls()
+
+
 class Errand(Enum):
     """What must be done for a host before any of its URLs."""
 
@@ -44,7 +59,7 @@ class Job:
     priority: int = ERRAND_FIRST
     weight: float = 0.0
     hops: int = 0  # links in a row that cost no depth
-    context: str | None = None  # for a script: the page that loads it
+    context: str | None = None  # for an asset: a `Loader`, as JSON
     etag: str | None = None
     modified: str | None = None
     digest: str | None = None

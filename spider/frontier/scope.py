@@ -28,6 +28,7 @@ _NEVER_FETCHED = (
 _DESTRUCTIVE = re.compile(
     r"(?:(?<!cata)(?<!dia)(?<!b)log|(?<!de)sign)[-_ ]?(?:out|off)(?!line|ic|er|set)"
     r"|(?:delete|remove|destroy|unsubscribe|deactivate)(?![ds](?![a-z]))"
+    r"|(?<=[?&/=])del(?=[?&=.]|/\d|\Z)"  # as in ?del=3, but not in /costa-del-sol
 )
 
 
