@@ -24,7 +24,8 @@ _NAME = r"[^\t\n\f\r />][^\t\n\f\r />=]*+"
 _TAG_NAME = r"[a-zA-Z][^\t\n\f\r />]*+"
 _REST_OF_TAG = rf"(?:[\t\n\f\r /]++|{_NAME}(?:{_SPACE}*+={_SPACE}*+(?:{_VALUE}))?+)*+"
 
-# The quick patterns. Whatever they do not match is a "tag", and gets the full treatment.
+# The quick patterns only save time. What they do not match is a "tag", and gets the full treatment.
+# "Inert" means that it can hold no link.
 _INERT_ATTRIBUTE = (
     rf"""{_SPACE}++(?:class="[^"]*+"|(?:style|fill|stroke)="[^"(&@]*+"|"""
     rf"""(?!(?:{"|".join(sorted(LINK_ATTRIBUTES))})=)[a-z-]++=(?:"[^"]*+"|'[^']*+'))"""

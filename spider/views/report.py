@@ -45,11 +45,9 @@ class Survey:
 
     def __init__(self, db: CrawlDb) -> None:
         self.site = Folder("")
-        self.statuses, self.type_files, self.type_bytes = (
-            Counter[str](),
-            Counter[str](),
-            Counter[str](),
-        )
+        self.statuses: Counter[str] = Counter()
+        self.type_files: Counter[str] = Counter()
+        self.type_bytes: Counter[str] = Counter()
         self.times, self.sizes = [0] * (len(_TIMES) + 1), [0] * (len(_SIZES) + 1)
         self.moments = array("d")
         self.dead: list[Row] = []
@@ -74,14 +72,12 @@ class Survey:
         self.type_files[row.media or ""] += 1
         self.type_bytes[row.media or ""] += row.size or 0
         self.sizes[bisect_right(_SIZES, row.size or 0)] += 1
-        folder = self.site
-        for name in ("", *row.url.partition("?")[0].split("/")[2:-1][:DEEPEST_FOLDER]):
-            if name:
-                folder = folder.children.get(name) or folder.children.setdefault(
-                    name, Folder(unquote(name))
-                )
-            elif folder is not self.site:
-                continue
+        holders = [self.site]
+        for name in filter(None, row.url.partition("?")[0].split("/")[2:-1][:DEEPEST_FOLDER]):
+            if name not in (children := holders[-1].children):
+                children[name] = Folder(unquote(name))
+            holders.append(children[name])
+        for folder in holders:
             folder.files += 1
             folder.bytes += row.size or 0
 
@@ -114,6 +110,7 @@ def report_page(db: CrawlDb, link_to: Callable[[Row], str], *, served: bool = Fa
         return described.get(key, {"url": str(key), "title": "", "href": ""})
 
     _choose_folders(survey.site)
+    given_up = [cause for cause in status["failures"] if cause["reason"].startswith(GIVEN_UP)]
     return render(
         "report.html",
         served=served,
@@ -129,9 +126,7 @@ def report_page(db: CrawlDb, link_to: Callable[[Row], str], *, served: bool = Fa
             for row in survey.dead
         ],
         skipped=[cause for cause in queries.causes(db, examples=20) if cause.state == SKIPPED][:50],
-        given_up=[cause for cause in status["failures"] if cause["reason"].startswith(GIVEN_UP)][
-            :50
-        ],
+        given_up=given_up[:50],
         is_update=db.current_pass > 1,
     )
 

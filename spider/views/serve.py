@@ -85,13 +85,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         # Another site could point its own name at 127.0.0.1, and read the mirror through a browser.
         if self.headers.get("Host", "").lower().partition(":")[0] not in ("127.0.0.1", "localhost"):
-            self._page(
-                403,
-                "message.html",
-                title="Wrong host name",
-                url=None,
-                text=f"Use {self.server.address}/.",
-            )
+            self._message(403, "Wrong host name", f"Use {self.server.address}/.")
             return
         # The base class rewrites a path that starts with two slashes.
         target = self.requestline.split()[1].encode("latin-1").decode(errors="replace")
@@ -102,9 +96,7 @@ class _Handler(BaseHTTPRequestHandler):
                 else:
                     self._mirrored(db, target)
         except (sqlite3.Error, SpiderError) as error:
-            self._page(
-                500, "message.html", title="The mirror cannot be read", url=None, text=str(error)
-            )
+            self._message(500, "The mirror cannot be read", str(error))
 
     do_HEAD = do_GET
 
@@ -143,7 +135,7 @@ class _Handler(BaseHTTPRequestHandler):
             if known
             else "No saved page links to it."
         )
-        self._page(404, "message.html", title="Not in the mirror", url=url, text=why)
+        self._message(404, "Not in the mirror", why, url)
 
     def _note_missing(self, url: str) -> None:
         """The list becomes seeds, so no other site, and no other host's name, may get onto it."""
@@ -181,6 +173,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _page(self, status: int, template: str, **values: object) -> None:
         self._send(status, io.BytesIO(render(template, **values)))
+
+    def _message(self, status: int, title: str, text: str, url: str | None = None) -> None:
+        self._page(status, "message.html", title=title, text=text, url=url)
 
     def _redirect(self, status: int, location: str) -> None:
         self._send(status, io.BytesIO(), headers={"Location": location})

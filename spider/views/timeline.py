@@ -8,6 +8,7 @@ from typing import Any
 from spider.views.render import render
 
 MOST_EVENTS = 150_000  # beyond this a browser labours; Perfetto opens the whole file
+LANES = ("loop", "worker", "dns", "socket")  # from top to bottom
 
 
 def write_timeline(trace: str) -> str:
@@ -39,10 +40,8 @@ def write_timeline(trace: str) -> str:
 
     def place(lane: int) -> tuple[int, int]:
         kind, _, number = names[lane].partition(" ")
-        order = ("loop", "worker", "dns", "socket")
-        return order.index(kind) if kind in order else len(order), int(
-            number
-        ) if number.isdigit() else 0
+        rank = LANES.index(kind) if kind in LANES else len(LANES)
+        return rank, int(number) if number.isdigit() else 0
 
     lanes = [{"name": names[lane], "spans": spans[lane]} for lane in sorted(spans, key=place)]
     data = {"lanes": lanes, "pending": sorted(pending), "notes": list(notes)}
