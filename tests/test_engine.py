@@ -102,6 +102,7 @@ OK, CHUNKED = b"HTTP/1.1 200 OK\r\n", b"2\r\nhi\r\n0\r\n\r\n"
         OK + b"Content-Length : 2\r\nBad Name: x\r\nno colon\r\n: empty\r\nNul: a\0b\r\n\r\nhi",
         b"\r\n\r\nhttp/1.1  200\nContent-Length: 2, 2\n\nhi",
         b"HTTP/2 200\r\nContent-Length:\r\n 2\r\n\r\nhi",
+        OK + b"\rContent-Length: 2\r\n\r\nhi there",
         OK + b"Content-Length: -1\r\n\r\nhi",
         OK + b"Content-Length:\r\n\r\nhi",
         OK + b"Transfer-Encoding: chunked\r\nTransfer-Encoding: Chunked\r\n\r\n" + CHUNKED,

@@ -152,3 +152,10 @@ def test_a_file_that_was_not_named_is_not_trusted(serve):
     assert not Path("loaded").exists()
     run("crawl", "--config", "spider.conf")
     assert Path("loaded").exists()
+
+
+@pytest.mark.parametrize("path", [r".\my site", r"C:\Users\me\site"])
+def test_a_windows_path_is_refused(path):
+    Path("spider.conf").write_text(f"out = {path}\n")
+    with pytest.raises(UsageError, match=r"spider\.conf:1: out: expected a Linux path"):
+        read_config("spider.conf")

@@ -12,7 +12,7 @@ import pytest
 
 import spider
 from spider.content import read
-from spider.crawler import examine
+from spider.crawler import examine, fetcher
 from spider.mirror.store import Store
 from tests.support.mirrors import files, followed, records, run, start
 from tests.support.web import CLOSE, HANG, RESET, Reply, page, raw, redirect, web_of
@@ -203,10 +203,29 @@ def test_a_worker_that_waits_for_the_disk_is_joined_by_another(serve, crawl, mon
     assert (result.saved, result.problems) == (3, [])
 
 
-def test_relinking_leaves_a_page_alone_that_someone_has_edited(serve, crawl, out):
+def test_more_workers_than_usual_all_work_at_once(serve, crawl, monkeypatch):
+    write, together = Store.write, threading.Barrier(5)
+
+    def slow_write(store, name, data):
+        if "page" in name:
+            together.wait(30)
+        write(store, name, data)
+
+    monkeypatch.setattr(Store, "write", slow_write)
+    monkeypatch.setattr(fetcher, "PATIENCE", 60)
+    pages = {f"/page{n}": "text" for n in range(5)}
+    assert crawl(serve({"/": page(*pages), **pages}), workers=5).ok
+
+
+def test_a_page_that_could_not_be_relinked_is_written_by_the_next_update(serve, crawl, out):
     site = serve({"/": page("/a"), "/a": "a"})
     crawl(site)
-    (home := out / site.folder / "index.html").write_text("mine")
+    before = (home := out / site.folder / "index.html").read_text()
+    home.write_text("mine")
     site.routes |= {"/": Reply("", status=500), "/a": redirect("/b"), "/b": "b"}
     crawl(site, retries=0)
     assert home.read_text() == "mine"
+    home.write_text(before)
+    site.routes["/"] = page("/a")
+    crawl(site, refresh=True)
+    assert followed(out, site.url()) == [b"b"]

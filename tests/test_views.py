@@ -286,3 +286,14 @@ def test_serve_gives_back_the_bytes_from_before_relinking(serve, crawl, out, cha
 def test_a_page_is_not_stored_twice_for_the_sake_of_one_link(serve, crawl, out):
     crawl(serve({"/": page("/a", text="word " * 200_000), "/a": "a"}))
     assert (out / ".spider/crawl.db").stat().st_size < 200_000
+
+
+def test_search_forgets_a_damaged_file_once_it_is_restored(serve, crawl, out):
+    site = serve({"/": page("/a", text="walrus "), "/a": "a"})
+    crawl(site)
+    (out / site.folder / "index.html").write_text("damaged")
+    with spider.Mirror(out) as mirror:
+        assert len(mirror.search("damaged")) == 1
+    crawl(site)
+    with spider.Mirror(out) as mirror:
+        assert (len(mirror.search("damaged")), len(mirror.search("walrus"))) == (0, 1)

@@ -81,6 +81,8 @@ def size(text: str) -> int:
 def path(text: str) -> str:
     if not text or "\0" in text:
         raise ValueError("expected a file name")
+    if re.match(r"(?:[A-Za-z]:|\.\.?|~)\\", text):
+        raise ValueError("expected a Linux path, with / between its folders")
     return os.path.expanduser(text)
 
 

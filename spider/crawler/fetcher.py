@@ -38,7 +38,8 @@ class Fetcher:
     def __init__(self, settings: Settings, requests: Requests, trace: Tracer = NO_TRACE) -> None:
         self.loop = Loop(trace)
         self.frontier = Frontier(settings, partial(self.loop.post, self._start_fetches), trace)
-        patience = 0.0 if settings.plugin else PATIENCE  # hooks may well wait for I/O
+        # Hooks may well wait for I/O, and whoever asks for more workers has a use for them.
+        patience = 0.0 if settings.plugin or settings.workers > Settings.workers else PATIENCE
         self.pool = WorkerPool("worker", settings.workers, self._abort, trace, patience)
         self.limits = Limits(
             lambda: requests.tls, settings.timeout, settings.max_time, settings.limit_rate

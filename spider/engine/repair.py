@@ -16,7 +16,7 @@ MAX_CHUNK_LINE = 16 * 1024
 HEAD_END = re.compile(rb"\n\r?\n")
 _STATUS_LINE = re.compile(r"HTTP/?(\d(?:\.\d)?)?[ \t]++(\d{3})(?!\d)[ \t]*+(.*)", re.I | re.A)
 _FOLD = re.compile(r"\n[ \t]++")  # a line that begins with a space continues the one before
-_FIELD = re.compile(r"^[ \t]*+([^\s:]++)[ \t]*+:[ \t]*+((?:.*[^ \t\r\n])?)", re.M | re.A)
+_FIELD = re.compile(r"^[ \t\r]*+([^\s:]++)[ \t\r]*+:[ \t]*+((?:.*[^ \t\r\n])?)", re.M | re.A)
 _LENGTH = re.compile(r"[0-9]{1,19}")
 
 

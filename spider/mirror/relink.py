@@ -99,9 +99,11 @@ def _keep_original(db: CrawlDb, id: int) -> None:
 
 def _write_again(db: CrawlDb, store: Store, id: int) -> None:
     stored = db.documents.get(id)
-    if not stored or stored.original is None:  # someone changed its file: an update will mend it
-        return
+    assert stored
     entries = db.by_ids([id, *stored.targets])
+    if stored.original is None:  # someone has changed its file, so the next update must write it
+        db.update(entries[id], etag=None, modified=None, must_read=True)
+        return
     path = entries[id].path
     assert path
     leads = leads_of(db, map(entries.__getitem__, stored.targets), stored.links, hopeful=False)

@@ -4,6 +4,7 @@ The index is a file of its own, built on first use. It can always be made again,
 version is simply dropped.
 """
 
+import hashlib
 import math
 import os
 import sqlite3
@@ -15,7 +16,7 @@ from spider.frontier import moves, queries
 from spider.frontier.crawldb import CrawlDb
 from spider.frontier.database import state_path
 from spider.frontier.queries import Row
-from spider.views.pages import characters_of, view_of
+from spider.views.pages import view_of
 from spider.views.records import Ranking
 from spider.views.terms import for_index
 
@@ -86,11 +87,14 @@ def _update(sql: sqlite3.Connection, db: CrawlDb, progress: Progress) -> None:
         retold |= _add_anchors(sql, db, row, redirects)
     for done, row in enumerate(fresh):
         progress(done, len(fresh))
-        page, is_html = characters_of(db, row), row.media in types.PAGES
+        view, is_html = view_of(db, row)[0], row.media in types.PAGES
+        page = view.served.decode(view.codec, "replace")
         title, body = (title_of(page), text_of(page)) if is_html else ("", " ".join(page.split()))
         values = row.id, for_index(title), _anchors_to(sql, row.id), for_index(body)
         sql.execute("INSERT INTO words (rowid, title, anchors, body) VALUES (?, ?, ?, ?)", values)
-        sql.execute("INSERT INTO pages (id, digest) VALUES (?, ?)", (row.id, page and row.digest))
+        # Of what was read, so that a damaged file is read again once it has been restored.
+        digest = hashlib.sha256(view.served).hexdigest()
+        sql.execute("INSERT INTO pages (id, digest) VALUES (?, ?)", (row.id, digest))
     for id in retold - {row.id for row in fresh}:
         text = _anchors_to(sql, id)
         sql.execute("UPDATE words SET anchors = ?1 WHERE rowid = ?2 AND anchors != ?1", (text, id))
