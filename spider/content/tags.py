@@ -95,7 +95,7 @@ def _offsets(attribute: lexer.Attribute) -> Callable[[int], int]:
     cuts = [mark.start() for mark in _NEEDS_DECODING.finditer(value)]
     for cut, next_cut in zip(cuts, [*cuts[1:], len(value)], strict=False):
         piece = value[cut : min(next_cut, cut + 40)]  # room for the longest entity
-        if shrunk := len(piece) - _decoded_length(piece):
+        if shrunk := 4 if piece.startswith("&amp;") else len(piece) - _decoded_length(piece):
             decoded_at.append(decoded_at[-1] + cut - written_at[-1] + 1)
             written_at.append(cut + 1 + shrunk)
 

@@ -30,7 +30,7 @@ from spider.frontier.frontier import Frontier
 from spider.frontier.job import Errand, Job
 
 MAX_BACKLOG = 128  # responses that wait for a worker; then no fetch starts until none waits
-PATIENCE = 0.05  # seconds that the workers may spend on one response before another joins them
+PATIENCE = 0.25  # seconds that the workers may spend on one response before another joins them
 CHECKPOINT_EVERY = 0.5
 
 

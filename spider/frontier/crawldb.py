@@ -23,9 +23,9 @@ JOB_COLUMNS = (
 )
 _KNOWN_COLUMNS = "id, url, kinds, depth, state, waiting, fetched_at IS NOT NULL, path, location"
 
-
+# OR FAIL spares SQLite a journal for undoing the statement. After any error we commit nothing.
 _INSERT = (
-    "INSERT INTO urls (id, url, host, kinds, depth, priority, weight, hops, context, referrer,"
+    "INSERT OR FAIL INTO urls (id, url, host, kinds, depth, priority, weight, hops, context, referrer,"
     " state, reason, pass, waiting, incomplete) VALUES "
 )
 _ONE_ROW = f"({', '.join('?' * 15)})"
