@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from spider.content.encoding import View
+from spider.content.lexer import Anchors
 from spider.content.links import MAX_LINKS, MAX_PLACES, Document, Found, Kind, Link, too_many_links
 from spider.content.scripts import MAX_GUESSES, PACKAGE
 from spider.content.urls import resolve_all
@@ -13,7 +14,7 @@ Spans = tuple[tuple[int, int], ...]
 class Collector:
     def __init__(self, document: Document, view: View) -> None:
         self.document = document
-        self.anchors: dict[str, list[int]] = {}  # the lexer fills this
+        self.anchors = Anchors(list)  # the lexer fills this
         self._view = view
         self._others: dict[tuple[str, int, str, str, Spans], list[int]] = {}
         self._places = 0

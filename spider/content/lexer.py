@@ -9,6 +9,7 @@ value itself, which on a large manual spares lxml nine tags in ten.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Container, Iterator
 from functools import cache
 from typing import NamedTuple
@@ -57,6 +58,8 @@ _ANCHOR, _TAG, _NAME_OF_TAG, _CLOSED = 2, 3, 4, 5
 _ATTRIBUTE = re.compile(rf"({_NAME})(?:{_SPACE}*+={_SPACE}*+({_VALUE}))?")
 _SCRIPT_MARK = re.compile(r"<!(?=--)|-->|</?script(?=[\t\n\f\r />])", re.I | re.A)
 
+Anchors = defaultdict[str, list[int]]
+
 
 class Tag(NamedTuple):
     name: str
@@ -85,7 +88,7 @@ def _next_tag(has_base: bool) -> re.Pattern[str]:
 
 
 def scan(
-    page: str, anchors: dict[str, list[int]], *, xml: bool = False, has_base: bool = False
+    page: str, anchors: Anchors, *, xml: bool = False, has_base: bool = False
 ) -> Iterator[Tag]:
     """Yields tags, and adds to `anchors` the offsets of each plain anchor's value up to its #."""
     at = places = 0
@@ -94,10 +97,7 @@ def scan(
             if (reference := match[_ANCHOR]) is not None:
                 if (places := places + 1) > MAX_PLACES:
                     raise too_many_links()
-                if reference in anchors:
-                    anchors[reference].append(match.start(_ANCHOR))
-                else:
-                    anchors[reference] = [match.start(_ANCHOR)]
+                anchors[reference].append(match.start(_ANCHOR))
                 continue
             if not (name := match[_NAME_OF_TAG]):
                 continue

@@ -139,7 +139,7 @@ def _find(value: str, holds: Holds | None, kind: int) -> Iterator[Found]:
 
 
 def _find_in_srcdoc(page: str) -> Iterator[Found]:
-    anchors: dict[str, list[int]] = {}
+    anchors = lexer.Anchors(list)
     for tag in lexer.scan(page, anchors):
         for found in _read_tag(tag.name, tag.text, nested=True).found:
             yield found.moved(tag.start)

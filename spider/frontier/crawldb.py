@@ -25,8 +25,8 @@ _KNOWN_COLUMNS = "id, url, kinds, depth, state, waiting, fetched_at IS NOT NULL,
 
 # OR FAIL spares SQLite a journal for undoing the statement. After any error we commit nothing.
 _INSERT = (
-    "INSERT OR FAIL INTO urls (id, url, host, kinds, depth, priority, weight, hops, context, referrer,"
-    " state, reason, pass, waiting, incomplete) VALUES "
+    "INSERT OR FAIL INTO urls (id, url, host, kinds, depth, priority, weight, hops, context,"
+    " referrer, state, reason, pass, waiting, incomplete) VALUES "
 )
 _ONE_ROW = f"({', '.join('?' * 15)})"
 _SET_ENDING = (
