@@ -13,8 +13,8 @@ from spider.frontier.entries import Copy, Ending, Known
 from spider.frontier.job import FAILED, GIVEN_UP, QUEUED, Job
 from spider.frontier.schedule import AFTER_FAILURE
 
-CACHE_BYTES = 100_000_000  # then it starts over. This keeps a crawl under 150 MB
-ENTRY_BYTES = 400  # measured: an entry's cost besides its URL, and its path of about that length
+CACHE_BYTES = 100_000_000  # about 210,000 short URLs; then it starts over
+ENTRY_BYTES = 400  # about, besides an entry's URL and its path of much the same length
 ROWS_AT_ONCE = 32
 
 JOB_COLUMNS = (
