@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 import pytest
 
-from spider.frontier import crawldb, frontier
+from spider.frontier import cache, frontier
 from tests.support.mirrors import files, followed, record, records, saved
 from tests.support.web import Reply, page, redirect, web_of
 
@@ -103,7 +103,7 @@ def test_max_pages_is_exact_and_runs_add_up_to_the_same_mirror(serve, crawl, out
     site = serve(web_of(60))
     crawl(site, out="whole")
     monkeypatch.setattr(frontier, "LONGEST_HEAD", 1)
-    monkeypatch.setattr(crawldb, "CACHE_BYTES", 2000)
+    monkeypatch.setattr(cache, "CACHE_BYTES", 2000)
     site.log.clear()
     for total in (25, 50):
         result = crawl(site, max_pages=25)
