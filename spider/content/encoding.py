@@ -1,5 +1,6 @@
 """Text and its bytes. w3lib picks the codec; we keep every byte, and label files for offline."""
 
+import io
 import re
 from collections.abc import Callable
 from functools import cached_property
@@ -80,15 +81,16 @@ class View:
 
         Transcoding can lose bytes, so nothing undoes it, and the second is then None.
         """
-        data, at = memoryview(self.data), 0
-        pieces: list[memoryview | bytes] = []
-        undo = []
-        for start, end, text in edits:
+        data, at, undo = memoryview(self.data), 0, []
+        out = io.BytesIO()  # a list of pieces would cost two objects a link
+        for start, end, new in edits:
             if start >= at:  # two links of one tag may both ask to drop an attribute
-                pieces += data[at:start], (new := text.encode())
-                undo.append((start - at, len(new), self.data[start:end].decode("latin-1")))
+                out.write(data[at:start])
+                added = out.write(new.encode())
+                undo.append((start - at, added, self.data[start:end].decode("latin-1")))
                 at = end
-        result = b"".join([*pieces, data[at:]])
+        out.write(data[at:])
+        result = out.getvalue()
         if self._is_transcoded:
             return result.decode(errors="replace").encode(self.codec, "replace"), None
         return result, undo
