@@ -7,9 +7,9 @@ from typing import Any, Self
 from spider.config.load import checked, load_settings, parse_keywords
 from spider.config.options import Settings
 from spider.config.plugins import Page
-from spider.crawler.monitor import Monitor
 from spider.crawler.summary import CrawlResult, Problem
-from spider.frontier.crawldb import CrawlDb
+from spider.db.crawldb import CrawlDb
+from spider.fetch.monitor import Monitor
 from spider.launch import draw_timeline, new_crawl
 from spider.views import records
 from spider.views.records import UrlRecord

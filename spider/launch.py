@@ -4,8 +4,8 @@ from typing import Protocol
 
 from spider.config.options import Settings
 from spider.crawler.crawl import Crawl
-from spider.crawler.monitor import Monitor
 from spider.crawler.summary import CrawlResult
+from spider.fetch.monitor import Monitor
 
 
 class Runnable(Protocol):

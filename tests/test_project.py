@@ -12,8 +12,8 @@ import pytest
 
 from spider.config.load import read_config
 from spider.config.options import OPTIONS, Settings
+from spider.db import schema
 from spider.demo import serving
-from spider.frontier import schema
 from tests.support.generated import FILES, ROOT
 from tests.support.mirrors import files, run
 
@@ -22,7 +22,8 @@ PAGES = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
 LAYERS = [
     {"__init__", "__main__", "cli", "api", "launch", "demo"},
     {"rounds", "views"},
-    *({name} for name in ("crawler", "mirror", "frontier", "config", "content", "engine")),
+    *({name} for name in ("crawler", "fetch", "mirror", "db", "frontier", "policy")),
+    *({name} for name in ("config", "content", "engine")),
     {"errors", "wording", "__version__"},
 ]
 
@@ -108,6 +109,34 @@ def test_imports_point_one_way():
                 assert there == here or layer(there) > layer(here) or layer(here) == 0, (
                     f"{path}: {there}"
                 )
+
+
+@pytest.mark.parametrize(
+    ("room", "unknown"),
+    [
+        ("fetch", r"spider\.db"),
+        ("frontier", r"time|os|socket|spider\.content\.(?!links|urls)"),
+        ("policy", r"time|os|socket|threading"),
+        ("content", r"os|socket"),
+        ("mirror", r"socket|spider\.engine"),
+    ],
+)
+def test_each_room_knows_only_its_own_business(room, unknown):
+    imported = {
+        getattr(node, "module", None) or node.names[0].name
+        for path, tree in SOURCES.items()
+        if path.parent.name == room
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Import | ast.ImportFrom)
+    }
+    assert imported
+    assert [name for name in imported if re.match(rf"(?:{unknown})\b", name)] == []
+
+
+def test_all_sql_is_in_the_db_folder():
+    speaks_sql = re.compile(r"sqlite3|db\.(?:run|run_many|rows|value)\(")
+    folders = {path.parent.name for path in SOURCES if speaks_sql.search(path.read_text())}
+    assert folders == {"db"}
 
 
 def test_a_plain_crawl_loads_no_more_than_it_needs(serve):

@@ -3,8 +3,8 @@
 import shlex
 
 from spider.crawler.summary import CrawlResult, Problem
-from spider.frontier.job import GONE, SKIPPED
-from spider.frontier.scope import OTHER_HOST, OTHER_HOST_ASSET
+from spider.policy.scope import OTHER_HOST, OTHER_HOST_ASSET
+from spider.policy.states import GONE, SKIPPED
 from spider.wording import counted, duration, size
 
 MOST_CAUSES = 12
@@ -69,7 +69,8 @@ def _update_line(changes: dict[str, int], folder: str) -> str:
     if not changes:
         return "Update: nothing has changed."
     parts = [f"{changes.get(change, 0):,} {words}" for change, words in _CHANGES.items()]
-    parts += [f"{changes['pruned']:,} pruned"] if "pruned" in changes else []
+    if "pruned" in changes:
+        parts.append(f"{changes['pruned']:,} pruned")
     return f"Update: {', '.join(parts)} (spider changes {folder})"
 
 
@@ -79,7 +80,8 @@ def _section(title: str, problems: list[Problem], examples: int = 2) -> list[str
         lines.append(f"{problem.count:7,}  {problem.reason}")
         for url, referrer in problem.examples[:examples]:
             lines.append(f"           {url[:300]}")
-            lines += [f"             linked from {referrer[:300]}"] if referrer else []
+            if referrer:
+                lines.append(f"             linked from {referrer[:300]}")
     if problems[MOST_CAUSES:]:
         lines.append(
             f"         and {counted(len(problems) - MOST_CAUSES, 'more cause')}: see spider status"

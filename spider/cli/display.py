@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from spider.crawler.monitor import Monitor, Snapshot
+from spider.fetch.monitor import Monitor, Snapshot
 from spider.wording import counted, printable, size, tell
 
 RATE_WINDOW = 5.0

@@ -7,8 +7,7 @@ from spider.cli.crawling import stopping_on_signals
 from spider.cli.display import open_display
 from spider.cli.parser import flags_of
 from spider.config.load import load_settings
-from spider.crawler.workspace import explaining_disk_errors
-from spider.frontier.database import Database
+from spider.db.database import Database, explaining_disk_errors
 from spider.rounds import generate as generating
 from spider.rounds import merge as merging
 from spider.rounds.fetch import SegmentFetch

@@ -3,28 +3,23 @@
 import json
 import os
 import signal
-import sqlite3
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 
-from spider.errors import SpiderError, UsageError
-from spider.frontier import queries
-from spider.frontier.crawldb import CrawlDb
+from spider.db import queries
+from spider.db.crawldb import CrawlDb
+from spider.db.database import explaining_read_errors
+from spider.errors import UsageError
 from spider.wording import counted, printable, show, tell
 
 
 @contextmanager
 def _opened(arguments: Namespace) -> Iterator[CrawlDb]:
-    try:
-        with CrawlDb(arguments.folder) as db:
-            yield db
-    except sqlite3.Error as error:
-        raise SpiderError(
-            f"cannot use the crawl db or index in {arguments.folder}: {error}"
-        ) from None
+    with explaining_read_errors(arguments.folder), CrawlDb(arguments.folder) as db:
+        yield db
 
 
 def status(arguments: Namespace) -> int:
@@ -72,7 +67,7 @@ def check(arguments: Namespace) -> int:
         for fault in checker.faults():
             faults += 1
             show(fault)
-        unfinished = db.recall("running", False)
+        unfinished = db.meta.running
     checked = f"Checked {counted(checker.files, 'file')} and {counted(checker.links, 'local link')}"
     tell(f"{checked}: {counted(faults, 'fault') if faults else 'all is well'}.")
     if faults:

@@ -6,9 +6,10 @@ from spider.config import values
 from spider.config.text import numbered_lines
 from spider.errors import UsageError
 
+Rules = list[tuple[bool, re.Pattern[str]]]  # in order: whether a pattern accepts, and the pattern
 
-def read_rules(path: str) -> list[tuple[bool, re.Pattern[str]]]:
-    """Whether each pattern accepts, in order."""
+
+def read_rules(path: str) -> Rules:
     rules = []
     for place, line in numbered_lines(path):
         if line.startswith("#"):

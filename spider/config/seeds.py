@@ -26,7 +26,7 @@ class Seed(NamedTuple):
 
     @property
     def fields(self) -> dict[str, float]:
-        """Those that the list gave, as the crawl db stores them."""
+        """Those that the list gave, as the crawl db stores them. A fixed interval is negative."""
         interval = -self.interval if self.interval and self.fixed_interval else self.interval
         given = {"weight": self.score, "interval": interval}
         return {name: value for name, value in given.items() if value is not None}

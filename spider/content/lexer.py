@@ -25,35 +25,51 @@ _NAME = r"[^\t\n\f\r />][^\t\n\f\r />=]*+"
 _TAG_NAME = r"[a-zA-Z][^\t\n\f\r />]*+"
 _REST_OF_TAG = rf"(?:[\t\n\f\r /]++|{_NAME}(?:{_SPACE}*+={_SPACE}*+(?:{_VALUE}))?+)*+"
 
-# The quick patterns only save time. What they do not match is a "tag", and gets the full treatment.
-# "Inert" means that it can hold no link.
+# The quick patterns. One search passes over all the text and tags that hold no link, and stops at
+# the next tag that may. Python then runs once for each link, and not once for each tag.
+#
+# They may only ever say "nothing here". Whatever they do not match, such as an upper-case name or
+# an unquoted value, falls through to the general pattern above and is read by lxml. So a quick
+# pattern that matches too little costs time, and one that matches too much loses links.
+
+# An attribute that can hold no link, as in  class="x"  or  style="color: red".
 _INERT_ATTRIBUTE = (
     rf"""{_SPACE}++(?:class="[^"]*+"|(?:style|fill|stroke)="[^"(&@]*+"|"""
     rf"""(?!(?:{"|".join(sorted(LINK_ATTRIBUTES))})=)[a-z-]++=(?:"[^"]*+"|'[^']*+'))"""
 )
+# A start tag with only such attributes, as in <td colspan="2">. It must not change how the text
+# after it is read, as <script> does, nor need repair, as <form> may.
 _INERT_TAG = (
     rf"(?!{'|'.join(RAW_TEXT)}|plaintext|form)"
     rf"[a-z][a-z0-9]*+(?:>|(?:{_INERT_ATTRIBUTE})*+ ?/?>)"
 )
-_DULL_HEAD = (
+# The <title>, and a <meta> that says nothing of robots, pictures or refreshing.
+_INERT_HEAD = (
     r"""meta (?:name="(?!robots|spider|msapp)[a-z.]++"|http-equiv="Content-Type")"""
     r""" content="[^"]*+" ?/?>|title>[^<]*+</title>"""
 )
+# What begins with < and is no start tag: a comment, an end tag, a doctype, or a < in the text.
 _NO_TAG = (
     r"!--(?:-?>|.*?--!?>|.*+)"
     rf"|/{_TAG_NAME}{_REST_OF_TAG}>?|(?!\?xml-stylesheet|!\[CDATA\[)[!?/][^>]*+>?|(?![a-zA-Z!?])"
 )
-_PLAIN_ANCHOR = (  # or a <link> to another page, which is the same to us
+# <a href="next.html#top">, or a <link> to another page. The value has no entity, space or byte
+# beyond ASCII, so it needs no decoding. The pattern captures it up to the #.
+_PLAIN_ANCHOR = (
     r"""<(?:a|link rel="(?:prev|next|up|index|search|author|copyright|canonical)")"""
     rf"""(?:{_INERT_ATTRIBUTE})*+(?:{_SPACE}++href=(["'])([!$%(-~]*+)(?:#[^"']*+)?\1"""
     rf"(?:{_INERT_ATTRIBUTE})*+)? ?/?>"
 )
-_COMMONEST = (  # the first is what highlighted code is made of
+# Tried first, because most tags are one of these: <span class="k">if</span> in highlighted code, an
+# end tag, or a bare tag such as <li>. The set of first letters leaves out those of the tags that
+# matter even when bare, such as <script>, <title> and <form>.
+_COMMONEST = (
     r"""span class="[^"]*+">[^<]*+</span>|/[a-z0-9]++>|p>|span class="[^"]*+">"""
     r"""|[b-eghj-moqru-w][a-z]*+(?:>| class="[^"]*+">)"""
 )
+# <a href="#section">, which leads to no other file.
 _WITHIN_PAGE = r"""a(?: class="[^"]*+")? href="#[^"]*+"(?: title="[^"]*+")?>"""
-_ANCHOR, _TAG, _NAME_OF_TAG, _CLOSED = 2, 3, 4, 5
+_ANCHOR, _TAG, _NAME_OF_TAG, _CLOSED = 2, 3, 4, 5  # the groups of `_next_tag`
 
 _ATTRIBUTE = re.compile(rf"({_NAME})(?:{_SPACE}*+={_SPACE}*+({_VALUE}))?")
 _SCRIPT_MARK = re.compile(r"<!(?=--)|-->|</?script(?=[\t\n\f\r />])", re.I | re.A)
@@ -81,7 +97,7 @@ def _next_tag(has_base: bool) -> re.Pattern[str]:
     """Passes over all that holds no link. `href="#top"` holds one only if there is a <base>."""
     quick = _COMMONEST if has_base else f"{_COMMONEST}|{_WITHIN_PAGE}"
     return re.compile(
-        rf"[^<]*+(?:<(?:{quick}|(?!a )(?:{_INERT_TAG}|{_DULL_HEAD}|{_NO_TAG}))[^<]*+)*+"
+        rf"[^<]*+(?:<(?:{quick}|(?!a )(?:{_INERT_TAG}|{_INERT_HEAD}|{_NO_TAG}))[^<]*+)*+"
         rf"(?:{_PLAIN_ANCHOR}|(<([?!]?{_TAG_NAME}|!){_REST_OF_TAG})(>)?|\Z)",
         re.DOTALL,
     )

@@ -61,7 +61,7 @@ class Link(NamedTuple):
     syntax: str
     length: int
     starts: list[int]
-    hindrances: tuple[tuple[int, int], ...] = ()  # attributes to drop if the target is local
+    offline_blockers: tuple[tuple[int, int], ...] = ()  # attributes to drop if the target is local
 
 
 @dataclass(slots=True)

@@ -23,7 +23,7 @@ def read_markup(view: View, url: str, document: Document, *, xml: bool) -> Docum
     for name, start, written, content in lexer.scan(view.text, collector.anchors, xml=xml):
         reading = read_tag(name, text := view.decode(written))
         if reading.found:
-            collector.add(text, start, reading.found, reading.hindrances)
+            collector.add(text, start, reading.found, reading.offline_blockers)
         if content and name in ("style", "script"):
             found = _inside(name, code := view.decode(content), reading, document)
             escaped = xml and "<![CDATA[" not in code

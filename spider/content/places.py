@@ -66,7 +66,7 @@ ASSET_RELATIONS = frozenset(
 LIVE_RELATIONS = frozenset({"preconnect", "dns-prefetch", "pingback", "webmention", "edituri"})
 META_IMAGES = frozenset({"og:image", "og:image:url", "twitter:image", "msapplication-tileimage"})
 # Over file:// these make a browser refuse the asset; and relinking changes a style sheet's digest.
-HINDRANCES = ("integrity", "crossorigin")
+OFFLINE_BLOCKERS = ("integrity", "crossorigin")
 READ_ATTRIBUTES = LINK_ATTRIBUTES.union(
-    HINDRANCES, ["rel", "method", "http-equiv", "property", "name", "type"]
+    OFFLINE_BLOCKERS, ["rel", "method", "http-equiv", "property", "name", "type"]
 )

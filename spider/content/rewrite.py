@@ -25,11 +25,11 @@ def rewrite(
     """Each target is a local reference, an absolute URL, or None to leave the link alone."""
     view = View(served, codec)
     data, edits = view.data, list(repairs)
-    for (_, syntax, length, starts, hindrances), target in targets:
+    for (_, syntax, length, starts, offline_blockers), target in targets:
         if not syntax or target is None:
             continue
-        if hindrances and not target.startswith(_SCHEMES):
-            edits += ((start, end, "") for start, end in hindrances)
+        if offline_blockers and not target.startswith(_SCHEMES):
+            edits += ((start, end, "") for start, end in offline_blockers)
         if len(target) == length and data.startswith(target.encode("latin-1"), starts[0]):
             continue
         if target.startswith(_SCHEMES) and _IS_ABSOLUTE(data, starts[0]):

@@ -34,7 +34,7 @@ class Reading(NamedTuple):
     values: dict[str, str]
     found: tuple[Found, ...]
     spans: dict[str, tuple[int, int]]  # of whole attributes
-    hindrances: tuple[tuple[int, int], ...]
+    offline_blockers: tuple[tuple[int, int], ...]
 
 
 def read_tag(name: str, text: str) -> Reading:
@@ -62,8 +62,8 @@ def _read_tag(name: str, text: str, nested: bool = False) -> Reading:
             for start, end, reference, kind, syntax in inner
         )
     spans = {a.name: (a.start, a.end) for a in written.values()}
-    hindrances = tuple(spans[name] for name in places.HINDRANCES if name in spans)
-    return Reading(values, tuple(found), spans, hindrances)
+    offline_blockers = tuple(spans[name] for name in places.OFFLINE_BLOCKERS if name in spans)
+    return Reading(values, tuple(found), spans, offline_blockers)
 
 
 _remembered = lru_cache(4096)(_read_tag)

@@ -9,7 +9,7 @@ from spider.content.encoding import View
 from spider.content.links import Kind, Link
 
 LONGEST_ANCHOR = 100
-_SILENT = frozenset(("script", "style", "template", "noscript", "svg"))
+_SILENT = frozenset(("script", "style", "template", "noscript", "svg", "title"))
 _INLINE = frozenset(
     {"a", "abbr", "b", "code", "em", "font", "i", "kbd", "mark", "s", "small", "span"}
     | {"strong", "sub", "sup", "tt", "u", "var", "wbr"}
@@ -27,12 +27,14 @@ class _Words:
         self._silent = 0
 
     def start(self, tag: str, _attributes: object) -> None:
-        self._silent += tag in _SILENT or tag == "title"
+        if tag in _SILENT:
+            self._silent += 1
         if tag not in _INLINE:
             self._pieces.append(" ")
 
     def end(self, tag: str) -> None:
-        self._silent -= tag in _SILENT or tag == "title"
+        if tag in _SILENT:
+            self._silent -= 1
         if tag not in _INLINE:
             self._pieces.append(" ")
 

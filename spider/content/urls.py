@@ -89,3 +89,9 @@ def split_host(host: str) -> tuple[str, int | None]:
     """Name, or address without brackets, and port."""
     name, colon, port = host.rpartition(":")
     return (name.strip("[]"), int(port)) if colon and port.isdigit() else (host.strip("[]"), None)
+
+
+def split_fragment(location: str) -> tuple[str, str]:
+    """The URL, and the fragment with its #. Only a redirect's location still has one."""
+    url, mark, fragment = location.partition("#")
+    return url, mark + fragment

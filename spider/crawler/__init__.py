@@ -1,1 +1,1 @@
-"""Wires the engine, the frontier, the readers and the mirror together. Begin with `crawl`."""
+"""One run in one folder: open, begin, discover, save, finish. Begin reading at `crawl`."""

@@ -5,10 +5,9 @@ from pathlib import Path
 
 from spider.content.urls import host_of
 from spider.crawler.workspace import Workspace
-from spider.frontier import queries
-from spider.frontier.job import SKIPPED
-from spider.frontier.scope import ELSEWHERE
-from spider.frontier.traps import MAX_REDIRECTS
+from spider.db import queries
+from spider.policy.scope import ELSEWHERE
+from spider.policy.states import REDIRECT_LOOP, SKIPPED
 
 
 @dataclass(frozen=True)
@@ -50,39 +49,44 @@ class CrawlResult:
 
 
 def summarize(
-    space: Workspace, entry: str | None, fetched: int, seconds: float, interrupted: bool
+    space: Workspace,
+    entry: str | None,
+    fetched: int,
+    pruned: int,
+    seconds: float,
+    interrupted: bool,
 ) -> CrawlResult:
     db = space.db
     db.make_room(everything=True)  # for SQLite to sort in
     totals = queries.host_totals(db)
-    changes = queries.change_totals(db) | ({"pruned": space.pruned} if space.pruned else {})
+    changes = queries.change_totals(db) | ({"pruned": pruned} if pruned else {})
     lost = {seed.url: why for seed in space.seeds if (why := _why_lost(space, seed.url))}
     return CrawlResult(
         out=Path(db.folder),
         entry=Path(entry) if entry else None,
         fetched=fetched,
-        saved=sum(total[4] for total in totals),
-        bytes=sum(total[5] for total in totals),
-        remaining=sum(total[3] for total in totals),
+        saved=sum(total.files for total in totals),
+        bytes=sum(total.bytes for total in totals),
+        remaining=sum(total.waiting for total in totals),
         seconds=seconds,
         interrupted=interrupted,
-        changes=changes if space.is_update else None,
+        changes=changes if db.current_pass > 1 else None,
         problems=[Problem(*cause) for cause in queries.causes(db, db.current_pass)],
         lost_seeds=lost,
-        needs_server=db.recall("needs_server", False),
+        needs_server=db.meta.needs_server,
     )
 
 
 def _why_lost(space: Workspace, url: str) -> str | None:
-    row = queries.row_of(space.db, url)
-    for _ in range(MAX_REDIRECTS + 2):
-        if not row or row.waiting or (row.path and not row.location):
-            return None
-        if not row.location:
-            if row.state == SKIPPED and row.reason in ELSEWHERE and row.url != url:
-                return f"it redirects to another site. To mirror that, use {row.url}"
-            if row.status in (401, 403) and row.host != host_of(url):
-                return f"{row.reason}. Credentials go only to the host named, so use {row.url}"
-            return row.reason if row.url == url else f"it redirects to {row.url}: {row.reason}"
-        row = queries.row_of(space.db, row.location.partition("#")[0])
-    return "a redirect loop"
+    row = queries.landing_row(space.db, url)
+    if not row or row.waiting:
+        return None
+    if row.location:
+        return REDIRECT_LOOP
+    if row.path:
+        return None
+    if row.state == SKIPPED and row.reason in ELSEWHERE and row.url != url:
+        return f"it redirects to another site. To mirror that, use {row.url}"
+    if row.status in (401, 403) and row.host != host_of(url):
+        return f"{row.reason}. Credentials go only to the host named, so use {row.url}"
+    return row.reason if row.url == url else f"it redirects to {row.url}: {row.reason}"

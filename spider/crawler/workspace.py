@@ -1,159 +1,166 @@
-"""An output folder, open for writing, with all that takes in links and keeps results there."""
+"""An output folder, open for writing, with the seeds, scope and credentials that apply to it."""
 
 import os
-import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Protocol
+from dataclasses import asdict
 
+from spider.config.cookies import cookies_for, read_cookie_file
+from spider.config.network import read_certificates, read_proxies
 from spider.config.options import Settings
 from spider.config.plugins import Plugins
+from spider.config.rules import read_rules
 from spider.config.seeds import Seed, read_seeds
 from spider.content.links import Kind
-from spider.content.urls import folder_of, host_of, origin_of
-from spider.crawler.follower import Follower
-from spider.crawler.monitor import Monitor
-from spider.crawler.recorder import Recorder
-from spider.crawler.requests import Access, check_proxies, has_credentials, read_certificates
+from spider.content.urls import host_of, origin_of
+from spider.crawler.credentials import Credentials
+from spider.crawler.discover import Discovery
+from spider.db.crawldb import CrawlDb
+from spider.db.database import explaining_disk_errors, has_mirror
 from spider.engine.trace import NO_TRACE, Tracer
-from spider.errors import SpiderError, UsageError
-from spider.frontier import review
-from spider.frontier.cookies import cookies_for, read_cookie_file
-from spider.frontier.crawldb import CrawlDb
-from spider.frontier.database import has_mirror
-from spider.frontier.intake import Intake, Source
-from spider.frontier.job import Job
-from spider.frontier.review import Want
-from spider.frontier.scope import Scope
-from spider.frontier.secrets import Secrets
+from spider.errors import UsageError
+from spider.fetch.monitor import Monitor
+from spider.fetch.requests import Access, has_credentials
+from spider.frontier.hosts import HostState
 from spider.mirror.store import Store
+from spider.policy.scope import Scope
+from spider.policy.states import QUEUED
 
 # Only `spider demo` serves this, so a folder never falls back on it.
 DEMO_URL = "http://demo.localhost/"
-SEEDS_NAMED_ON_SCREEN = 5
 
-
-class Queues(Protocol):
-    """Whatever is to hear that more URLs wait: the frontier, in a crawl."""
-
-    def schedule(self, jobs: list[Job]) -> None: ...
-
-    def add_backlog(self, name: str, count: int) -> None: ...
-
-    def refill(self, name: str, load: Callable[[str, list[int], int], list[Job]]) -> None: ...
+# These decide which links are read from a page, so changing one means reading every page again.
+_READING_OPTIONS = (
+    "strip_param",
+    "keep_visitor_ids",
+    "no_guess",
+    "no_robots",
+    "trap_limit",
+    "plugin",
+)
 
 
 @contextmanager
-def explaining_disk_errors(folder: str) -> Iterator[None]:
-    resume = "Nothing is lost: mend that, and the same command goes on from here."
-    try:
-        yield
-    except sqlite3.OperationalError as error:
-        raise SpiderError(f"cannot write the crawl db in {folder}: {error}. {resume}") from None
-    except sqlite3.DatabaseError as error:
-        raise SpiderError(f"the crawl db in {folder} is damaged: {error}") from None
-    except OSError as error:
-        where = error.filename2 or error.filename or folder
-        raise SpiderError(f"cannot write {where}: {error.strerror or error}. {resume}") from None
+def open_workspace(
+    settings: Settings, monitor: Monitor, trace: Tracer = NO_TRACE
+) -> Iterator["Workspace"]:
+    with explaining_disk_errors(settings.out):
+        inputs = Inputs(settings)
+        with CrawlDb(settings.out, write=True, trace=trace) as db:
+            with db.lock:
+                space = Workspace(settings, inputs, db, monitor)
+            yield space
 
 
-class Workspace:
-    """The crawl db's lock guards all of this while a crawl runs."""
+class Inputs:
+    """All that the settings name. It is read first, so that a typo leaves no folder behind."""
 
-    def __init__(self, settings: Settings, monitor: Monitor, trace: Tracer = NO_TRACE) -> None:
-        # All input is read before the folder is touched, so that a typo leaves nothing behind.
-        self.settings, self.monitor = settings, monitor
+    def __init__(self, settings: Settings) -> None:
         self.plugins = Plugins(settings.plugin)
-        self.scope = Scope(settings, self.plugins)
+        self.rules = read_rules(settings.url_rules) if settings.url_rules else []
         self.seeds = read_seeds(settings.url, settings.seeds)
-        cookies = read_cookie_file(settings.cookies) if settings.cookies else []
+        self.cookies = read_cookie_file(settings.cookies) if settings.cookies else []
         if "cookies" in settings.only_for:
-            cookies = cookies_for(settings.only_for["cookies"], cookies)
-        certificates = read_certificates(settings.ca_file)
-        check_proxies(settings)
-        no_seeds = UsageError(
-            f"no URL was given, and {settings.out} remembers none: try `spider https://example.org/`"
-        )
+            self.cookies = cookies_for(settings.only_for["cookies"], self.cookies)
+        self.certificates = read_certificates(settings.ca_file)
+        read_proxies(settings)  # only to refuse a bad one
         if not self.seeds and not has_mirror(settings.out):
-            raise no_seeds
+            raise _no_seeds(settings.out)
         if os.path.exists(settings.out) and not os.path.isdir(settings.out):
             raise UsageError(f"{settings.out} is a file: --out takes a folder")
 
-        self.db = CrawlDb(settings.out, write=True, trace=trace)
-        try:
-            self.remembered: list[str] = self.db.recall("seeds", [])
-            self.seeds = self.seeds or [Seed(url) for url in self.remembered if url != DEMO_URL]
-            if not self.seeds:
-                raise no_seeds
-            self.store = Store(self.db)
-            for host in {host_of(seed.url) for seed in self.seeds}:
-                self.store.check_host(host)
-            self.secrets = Secrets(settings.out, self.seeds, cookies)
-        except BaseException:
-            self.db.close()
-            raise
+
+class Workspace:
+    """Whoever makes one, or calls a method, holds the crawl db's lock."""
+
+    def __init__(self, settings: Settings, inputs: Inputs, db: CrawlDb, monitor: Monitor) -> None:
+        self.settings = settings
+        self.db = db
+        self.monitor = monitor
+        self.plugins = inputs.plugins
+        self.seeds = inputs.seeds or [Seed(url) for url in db.meta.seeds if url != DEMO_URL]
+        if not self.seeds:
+            raise _no_seeds(settings.out)
+        hosts = {host_of(seed.url) for seed in self.seeds}
+        self.store = Store(db)
+        for host in hosts:
+            self.store.check_host(host)
+
+        self.credentials = Credentials(settings.out, self.seeds, inputs.cookies)
         origins = sorted({origin_of(seed.url) for seed in self.seeds})
-        seen_at: dict[str, bool] = self.db.recall("is_public", {})
-        is_public = {h: seen_at[h] for o in origins if (h := host_of(f"{o}/")) in seen_at}
-        self.access = Access(origins, self.secrets.logins, is_public, certificates)
-        has_login = self.secrets.cookie_file or self.secrets.logins.keys() & origins
+        is_public = {host: public for host, public in db.meta.is_public.items() if host in hosts}
+        self.access = Access(origins, self.credentials.logins, is_public, inputs.certificates)
+        has_login = self.credentials.cookie_file or self.credentials.logins.keys() & origins
+
+        self.scope = Scope(settings, self.plugins, inputs.rules)
         self.scope.logged_in = bool(has_login) or has_credentials(settings)
+        self.discovery = Discovery(settings, db, self.scope, self.plugins, monitor)
+        self._recall_scope()
 
-        self.queues: Queues | None = None
-        self.pruned = 0
-        self._roots_named = 0
-        self.intake = Intake(self.db, self.scope, self.plugins, self._schedule)
-        follower = Follower(settings, self.db, self.scope, self.intake, self._take_root)
-        self.recorder = Recorder(settings, self.db, self.store, follower, self.plugins)
+    def inject_seeds(self, *, reschedule: bool = False) -> int:
+        """Give each seed a row, and return how many were new.
 
-    @property
-    def is_update(self) -> bool:
-        return self.db.current_pass > 1
+        A known seed stays as it is, unless `reschedule` is set and the seed list gives it another
+        score or interval than it did the last time.
+        """
+        db, new, accepted, given = self.db, 0, [], self.db.meta.seed_fields
+        for seed in self.seeds:
+            db.make_room()
+            before = db.find(seed.url)
+            was_seed = before and before.kinds & Kind.SEED
+            known = self.discovery.take_seed(seed.url)
+            if known.waiting and not before:
+                new += 1
+            if self.scope.verdict(known.url, known.kinds, known.depth)[0] == QUEUED:
+                accepted.append(seed.url)
+            if before and not was_seed:
+                db.set_weight(known, 1.0)
+            if seed.fields and seed.fields != given.get(seed.url) and (reschedule or not was_seed):
+                given[seed.url] = seed.fields
+                db.reschedule(known, seed.fields.get("weight"), seed.fields.get("interval"))
+        db.meta.seed_fields = given
+        db.meta.seeds = list(dict.fromkeys(db.meta.seeds + accepted))
+        return new
 
-    def recall_scope(self) -> None:
+    def note_reading_options(self) -> None:
+        options = [getattr(self.settings, name) for name in _READING_OPTIONS]
+        if self.db.meta.reading_options not in (None, options):
+            self.db.distrust_all_copies()
+        self.db.meta.reading_options = options
+
+    def host_state(self, host: str) -> HostState:
+        """What the last frontier knew of it. A new pass keeps only how hard it may be worked."""
+        stored = self.db.meta.host_state(host)
+        is_this_pass = stored.pop("pass", None) == self.db.current_pass
+        state = HostState(**stored)
+        if not is_this_pass:
+            state.pages, state.wrong_guesses, state.robots = 0, 0, {}
+        return state
+
+    def keep_host_states(self, states: Mapping[str, HostState]) -> None:
+        for host, state in states.items():
+            if state.given_up:
+                self.db.note_given_up(host, state.given_up)
+            lasting = asdict(state) | {"given_up": "", "slow": False}
+            self.db.meta.keep_host_state(host, lasting | {"pass": self.db.current_pass})
+
+    def checkpoint(self) -> None:
+        self.credentials.save()  # first: the cookie that a saved page set must not be lost
+        self.db.commit()
+
+    def _recall_scope(self) -> None:
         """The seeds, and as much as earlier runs learnt of where they lead."""
         for seed in self.seeds:
             self.scope.add_seed(seed.url)
-        self.seeds = [seed._replace(url=self.intake.canonical(seed.url)) for seed in self.seeds]
+        # Only now is it known which scheme each host is to be spelt with.
+        self.seeds = [seed._replace(url=self.scope.spelling_of(seed.url)) for seed in self.seeds]
         for seed in self.seeds:
             self.scope.add_seed(seed.url)
         for seed in self.seeds:
-            self.intake.follow_seed(self.db.find(seed.url), self._note_root)
+            self.discovery.recall_folder(seed.url)
 
-    def take_sitemaps(self, urls: list[str]) -> None:
-        """Those of robots.txt. Their pages lie at no distance that --max-depth could measure."""
-        if self.settings.max_depth is None:
-            self.db.make_room()
-            own = [url for url in urls if self.scope.has_host(url)]
-            self.intake.admit(Source(), own, [Kind.SITEMAP] * len(own))
 
-    def add_backlog(self, waiting: dict[str, int]) -> None:
-        if self.queues:
-            for host, count in waiting.items():
-                self.queues.add_backlog(host, count)
-            for host in waiting:
-                self.queues.refill(host, self.db.load_jobs)
-
-    def checkpoint(self) -> None:
-        self.secrets.save()  # first: the cookie that a saved page set must not be lost
-        self.db.commit()
-
-    def close(self) -> None:
-        self.db.close()
-
-    def _schedule(self, jobs: list[Job]) -> None:
-        if self.queues and jobs:
-            self.queues.schedule(jobs)
-
-    def _note_root(self, url: str) -> bool:
-        if is_new := self.scope.add_root(url):
-            self._roots_named += 1
-            if self._roots_named <= SEEDS_NAMED_ON_SCREEN:
-                self.monitor.say(f"Taking the pages under {folder_of(url)}")
-        return is_new
-
-    def _take_root(self, url: str) -> None:
-        """Links into the folder may have come, and been refused, before its seed was answered."""
-        if self._note_root(url):
-            folder = folder_of(url)
-            self.add_backlog(review.review(self.db, self.scope, Want.UNTRIED, folder[:-1]))
+def _no_seeds(folder: str) -> UsageError:
+    return UsageError(
+        f"no URL was given, and {folder} remembers none: try `spider https://example.org/`"
+    )

@@ -89,8 +89,9 @@ class Client:
         connection = Connection(self._loop, self._limits, self._on_response, self._on_close)
         self._busy[connection] = fetch
         address, timeout = fetch.untried.pop(0), self._limits.timeout
-        patience = min(timeout, NEXT_ADDRESS_AFTER) if fetch.untried else timeout
-        connection.open(address, fetch.response, patience)
+        if fetch.untried:
+            timeout = min(timeout, NEXT_ADDRESS_AFTER)
+        connection.open(address, fetch.response, timeout)
 
     def _on_response(self, connection: Connection, response: Response) -> None:
         fetch = self._busy.pop(connection)

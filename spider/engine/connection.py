@@ -25,7 +25,7 @@ from spider.engine import network
 from spider.engine.exchange import Exchange
 from spider.engine.limits import Limits, Watchdog
 from spider.engine.loop import Loop
-from spider.engine.messages import Fault, FetchError, Request, Response
+from spider.engine.messages import Fault, FetchError, Request, Response, unexpected
 
 READ_SIZE = 120 * 1024  # over a TLS record (16 KiB), so no data hides from epoll inside OpenSSL
 READS_PER_TURN = 8  # then the other sockets get their turn
@@ -47,7 +47,7 @@ STATES = {  # state: (what it waits for when it would block, the states that may
     HANDSHAKING: (EPOLLIN, {SENDING, CLOSED}),  # or whichever way TLS says
     SENDING: (EPOLLOUT, {RECEIVING, CLOSED}),
     RECEIVING: (EPOLLIN, {IDLE, HANDSHAKING, CLOSED}),  # a handshake follows a proxy's CONNECT
-    IDLE: (EPOLLIN, {SENDING, CLOSED}),  # nothing was asked, so any news is bad news
+    IDLE: (EPOLLIN, {SENDING, CLOSED}),  # nothing was asked, so whatever comes means the end
 }
 
 
@@ -76,8 +76,8 @@ class Connection:
         self._exchange: Exchange
         self._unsent = b""
 
-    def open(self, address: str, response: Response, patience: float) -> None:
-        """Connect to `address` within `patience` seconds, then fetch `response.request`."""
+    def open(self, address: str, response: Response, timeout: float) -> None:
+        """Connect to `address` within `timeout` seconds, then fetch `response.request`."""
         request = response.request
         self.origin, self.group, self.address = request.origin, request.group, address
         self._response = response
@@ -94,13 +94,14 @@ class Connection:
             self._fail(network.explain(error, connecting=True))
             return
         self._loop.trace.entered(self._fd, CONNECTING.name, request.url)
-        self._watchdog.connecting(patience)
+        self._watchdog.connecting(timeout)
         self._wait_for(EPOLLOUT)
 
     def reuse(self, response: Response) -> None:
         """Fetch another response over this idle connection."""
         self.reused = True
         self._response = response
+        self._http = self._exchange.http
         self._http.start_next_cycle()
         self._begin(response)
         self._advance()
@@ -142,6 +143,8 @@ class Connection:
             self._fail(network.explain(error, connecting=self.state in (CONNECTING, HANDSHAKING)))
         except FetchError as error:
             self._fail(error)
+        except Exception as error:
+            self._fail(unexpected(error))
         if whole:
             self._deliver()
 

@@ -1,4 +1,4 @@
-"""One HTTP request and its response, without a socket: bytes out, bytes in, framed by h11."""
+"""One HTTP request and its response, without a socket: bytes out, bytes in, read by h11."""
 
 import re
 from functools import lru_cache
@@ -8,9 +8,11 @@ import h11
 
 from spider.engine.body import Body
 from spider.engine.messages import Fault, FetchError, Response
-from spider.engine.repair import HEAD_END, MAX_HEAD, ChunkRepair, Head, read_head
+from spider.engine.repair import ChunkRepair, repaired_head
 
+MAX_HEAD = 256 * 1024  # Chromium's limit too
 MAX_ERROR_BODY = 64 * 1024  # beyond this, a new connection is cheaper than reading on
+_HEAD_END = re.compile(rb"\n\r?\n")
 _CONTENT_RANGE = re.compile(r"bytes (\d{1,19})-(\d{1,19})/(\d{1,19})", re.ASCII)
 _NO_BODY = h11.EndOfMessage()
 
@@ -18,7 +20,7 @@ _NO_BODY = h11.EndOfMessage()
 class Exchange:
     def __init__(self, http: h11.Connection, response: Response) -> None:
         self.response = response
-        self._http = http
+        self.http = http
         self._head: bytearray | None = bytearray()  # None once the body has begun
         self._chunk_repair: ChunkRepair | None = None
         self._resumed_size: int | None = None
@@ -34,7 +36,7 @@ class Exchange:
             event = h11.Request(method=request.method, target=request.target, headers=checked)
         except h11.LocalProtocolError:
             raise FetchError(Fault.PROTOCOL, "a header to send is not valid HTTP") from None
-        return self._http.send(event) + self._http.send(_NO_BODY)
+        return self.http.send(event) + self.http.send(_NO_BODY)
 
     def receive(self, data: bytes) -> bool:
         """Take bytes from the server, or b"" if it has closed. True once the response is whole."""
@@ -47,9 +49,9 @@ class Exchange:
                 if self._head is not None:
                     return False
             elif not data:
-                self._http.receive_data(b"")
+                self.http.receive_data(b"")
             if data and (data := self._chunk_repair(data) if self._chunk_repair else data):
-                self._http.receive_data(data)
+                self.http.receive_data(data)
             return self._receive_body()
         except h11.RemoteProtocolError:
             raise FetchError(Fault.LOST, "the answer was cut short") from None
@@ -58,7 +60,7 @@ class Exchange:
 
     def connection_is_reusable(self) -> bool:
         """Only if both sides finished cleanly: stray bytes would pass for the next response."""
-        http = self._http
+        http = self.http
         return http.our_state is http.their_state is h11.DONE and not http.trailing_data[0]
 
     def _receive_head(self, buffer: bytearray, data: bytes) -> bytes:
@@ -67,9 +69,9 @@ class Exchange:
         buffer += data if buffer else data.lstrip()
         if buffer.startswith(b"<"):  # HTTP/0.9: a page with no head at all
             buffer[:0] = b"HTTP/1.0 200 OK\n\n"
-        while (end := HEAD_END.search(buffer, searched)) and end.start() <= MAX_HEAD:
-            head = read_head(bytes(buffer[: end.start()]))
-            if head.status >= 200:
+        while (end := _HEAD_END.search(buffer, searched)) and end.start() <= MAX_HEAD:
+            head = self._read_head(bytes(buffer[: end.end()]))
+            if head:
                 self._head = None
                 self._begin_body(head)
                 return bytes(buffer[end.end() :])
@@ -79,36 +81,53 @@ class Exchange:
             raise FetchError(Fault.TOO_LARGE, f"headers larger than {MAX_HEAD // 1024} KiB")
         return b""
 
-    def _begin_body(self, head: Head) -> None:
+    def _read_head(self, sent: bytes) -> h11.Response | None:
+        """h11 gets the head as it was sent, and a repaired one only if it refuses that."""
+        try:
+            self.http.receive_data(sent)
+            event = self.http.next_event()
+        except h11.RemoteProtocolError:
+            # After a refusal h11 reads no more, so a new one is brought to the same point.
+            self.http = h11.Connection(h11.CLIENT)
+            self.request_bytes()
+            self.http.receive_data(repaired_head(sent))
+            event = self.http.next_event()
+        return event if type(event) is h11.Response else None
+
+    def _begin_body(self, head: h11.Response) -> None:
         response = self.response
-        response.status, response.phrase = head.status, head.phrase
-        response.fields, response.headers = head.fields, head.headers
-        self._http.receive_data(head.for_h11)
-        self._chunk_repair = ChunkRepair() if head.chunked else None
+        response.status, response.phrase = head.status_code, head.reason.decode("latin-1")
+        response.fields = [
+            (name.decode(), value.decode("latin-1")) for name, value in head.headers.raw_items()
+        ]
+        headers = response.headers = {name.lower(): value for name, value in response.fields}
+        length = int(headers.get("content-length", 0))
+        if "transfer-encoding" in headers:  # h11 accepts only "chunked", which overrides a length
+            self._chunk_repair, length = ChunkRepair(), 0
 
         body = response.body
-        if head.status == 206 or (head.status == 416 and body.size):
-            self._resumed_size = _size_once_resumed(head, body)
+        if response.status == 206 or (response.status == 416 and body.size):
+            self._resumed_size = _size_once_resumed(response)
             response.status = 200
-        elif head.status < 300:
-            body.restart(_strong_validator(head.headers))
-            body.expect(head.headers.get("content-type", ""))
+        elif response.status < 300:
+            body.restart(_strong_validator(response))
+            body.expect(headers.get("content-type", ""))
         elif not body.size:
             body.limit, body.truncate = MAX_ERROR_BODY, True
         else:  # an error page must not be appended to half a download
             response.request.body = Body(limit=MAX_ERROR_BODY, truncate=True)
         if not response.body.truncate:
-            _check_size(response.body, response.body.size + (head.length or 0))
+            _check_size(response.body, response.body.size + length)
 
     def _receive_body(self) -> bool:
         body = self.response.body
-        while (event := self._http.next_event()) is not h11.NEED_DATA:
+        while (event := self.http.next_event()) is not h11.NEED_DATA:
             if type(event) is h11.Data:
                 body.append(event.data)
                 if body.truncate and body.limit and body.size > body.limit:
                     return True
                 _check_size(body, body.size)
-            elif type(event) is not h11.Response:  # the end, or a tunnel that has opened
+            else:  # the end, or a tunnel that has opened
                 if self._resumed_size not in (None, body.size):
                     raise FetchError(Fault.LOST, "the answer was cut short")
                 return True
@@ -127,23 +146,23 @@ def _check_size(body: Body, size: int) -> None:
         raise FetchError(Fault.TOO_LARGE, body.too_large)
 
 
-def _strong_validator(headers: dict[str, str]) -> str:
+def _strong_validator(response: Response) -> str:
     """What If-Range may carry. A compressed answer has none: next time its bytes may differ."""
-    etag = headers.get("etag", "")
-    if headers["content-encoding"] or etag.startswith("W/"):
+    etag = response.headers.get("etag", "")
+    if response.coding or etag.startswith("W/"):
         return ""
-    validator = etag or headers.get("last-modified", "")
+    validator = etag or response.headers.get("last-modified", "")
     return validator if validator.isprintable() else ""
 
 
-def _size_once_resumed(head: Head, body: Body) -> int:
+def _size_once_resumed(response: Response) -> int:
     """Check that a partial answer continues what we hold, byte for byte."""
-    span = _CONTENT_RANGE.fullmatch(head.headers.get("content-range", ""))
+    body = response.body
+    span = _CONTENT_RANGE.fullmatch(response.headers.get("content-range", ""))
     same_file = not body.size or (
-        not head.headers["content-encoding"]
-        and _strong_validator(head.headers) in ("", body.validator)
+        not response.coding and _strong_validator(response) in ("", body.validator)
     )
-    if head.status == 206 and span and int(span[1]) == body.size and same_file:
+    if response.status == 206 and span and int(span[1]) == body.size and same_file:
         return int(span[3])
     fault = Fault.STALE_PART if body.size else Fault.LOST
     body.restart()

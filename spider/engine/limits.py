@@ -48,9 +48,9 @@ class Watchdog:
         self._error = (Fault.TIMEOUT, "")
         self._silent_at = self._late_at = 0.0
 
-    def connecting(self, patience: float) -> None:
+    def connecting(self, timeout: float) -> None:
         self._error = (Fault.CONNECT, "timed out while connecting")
-        self._expect(patience, patience)
+        self._expect(timeout, timeout)
 
     def fetching(self) -> None:
         timeout = self._limits.timeout

@@ -61,7 +61,7 @@ class Loop:
             # Errors and hang-ups need no case of their own: the next read or write reports them.
             for fd, callback in [(fd, self._callbacks[fd]) for fd, _events in ready]:
                 # An earlier callback may have closed this socket, and opened another that got
-                # the same number. The news is not for that one.
+                # the same number. The event is not for that one.
                 if self._callbacks.get(fd) == callback:
                     callback()
             self._run_due_timers()

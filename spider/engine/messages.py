@@ -37,12 +37,18 @@ class Fault(Enum):
     TOO_LARGE = auto()
     FORBIDDEN = auto()  # the address is not one that this request may reach
     DISK = auto()
+    BUG = auto()  # our own code raised something that nobody expected
 
 
 class FetchError(Exception):
     def __init__(self, fault: Fault, message: str) -> None:
         super().__init__(message)
         self.fault = fault
+
+
+def unexpected(error: Exception) -> FetchError:
+    """A bug of ours costs the one URL that met it, and not the crawl."""
+    return FetchError(Fault.BUG, f"a bug in spider: {error!r:.200}")
 
 
 @dataclass(slots=True)
@@ -78,3 +84,17 @@ class Response:
     @property
     def body(self) -> Body:
         return self.request.body
+
+    @property
+    def coding(self) -> str:
+        """How the body is compressed, as in "gzip" or "gzip,br". Empty if it is not."""
+        if "content-encoding" not in self.headers:
+            return ""
+        codings = ",".join(self.lines_of("content-encoding")).lower().replace(",", " ").split()
+        return ",".join(coding for coding in codings if coding != "identity")
+
+    def lines_of(self, name: str) -> list[str]:
+        """Every value of a header that may be repeated. `name` is in lower case."""
+        if name not in self.headers:
+            return []
+        return [value for field, value in self.fields if field.lower() == name]

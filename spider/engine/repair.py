@@ -1,74 +1,67 @@
 """Responses as servers really send them, made fit for h11.
 
 h11 refuses a whole response for a slip that browsers pass over, such as a space before a colon.
-So we read the head leniently here, and show h11 a clean one that holds only what decides where
-the body ends. Two lengths that disagree stay an error: nobody can know which is right.
+Such a head is written out again here without the slip. Two lengths that disagree stay an error:
+nobody can know which is right.
 """
 
 import re
-from typing import NamedTuple
 
 from spider.engine.messages import Fault, FetchError, Headers
 
-MAX_HEAD = 256 * 1024  # Chromium's limit too
 MAX_CHUNK_LINE = 16 * 1024
 
-HEAD_END = re.compile(rb"\n\r?\n")
 _STATUS_LINE = re.compile(r"HTTP/?(\d(?:\.\d)?)?[ \t]++(\d{3})(?!\d)[ \t]*+(.*)", re.I | re.A)
 _FOLD = re.compile(r"\n[ \t]++")  # a line that begins with a space continues the one before
-_FIELD = re.compile(r"^[ \t\r]*+([^\s:]++)[ \t\r]*+:[ \t]*+((?:.*[^ \t\r\n])?)", re.M | re.A)
+_FIELD = re.compile(r"^ *+([\w!#$%&'*+.^`|~-]++)[ \t]*+:(.*)", re.M | re.A)
+_AS_SPACES = str.maketrans("\0\r\v\f", "    ")
 _LENGTH = re.compile(r"[0-9]{1,19}")
+_FRAMING = ("transfer-encoding", "content-length")
 
 
-class Head(NamedTuple):
-    status: int
-    phrase: str
-    fields: Headers
-    headers: dict[str, str]
-    chunked: bool
-    length: int | None
-    for_h11: bytes
-
-
-def read_head(raw: bytes) -> Head:
-    first, _, lines = raw.decode("latin-1").replace("\0", " ").partition("\n")
-    status_line = _STATUS_LINE.match(first.strip())
+def repaired_head(sent: bytes) -> bytes:
+    """A valid head that means what this one would mean to a browser."""
+    first, _, lines = sent.decode("latin-1").replace("\r\n", "\n").partition("\n")
+    status_line = _STATUS_LINE.match(first.translate(_AS_SPACES).strip())
     if not status_line or int(status_line[2]) < 100:
         raise FetchError(Fault.PROTOCOL, "the answer is not HTTP")
-    fields: Headers = _FIELD.findall(_FOLD.sub(" ", lines.replace("\r\n", "\n")))
-    headers = {name.lower(): value for name, value in fields}
+    if int(status_line[2]) < 200:
+        return b"HTTP/1.1 100 Continue\r\n\r\n"  # nothing in an interim response matters to us
 
-    transfer = _tokens(fields, headers, "transfer-encoding")
-    codings = _tokens(fields, headers, "content-encoding") + transfer
-    headers["content-encoding"] = ",".join(c for c in codings if c not in ("chunked", "identity"))
-    chunked = "chunked" in transfer
-    lengths = {int(n) for n in _tokens(fields, headers, "content-length") if _LENGTH.fullmatch(n)}
-    if len(lengths) > 1 and not chunked:
-        raise FetchError(Fault.PROTOCOL, "the answer has conflicting Content-Length headers")
-    length = lengths.pop() if lengths and not chunked else None
-
+    fields: Headers = _FIELD.findall(_FOLD.sub(" ", lines).translate(_AS_SPACES))
+    kept = [(name, value) for name, value in fields if name.lower() not in _FRAMING]
     version = "1.0" if status_line[1] in ("1.0", "0.9", None) else "1.1"
-    clean = f"HTTP/{version} {status_line[2]} -\r\n"
-    if chunked:
-        clean += "Transfer-Encoding: chunked\r\n"
-    elif length is not None:
-        clean += f"Content-Length: {length}\r\n"
-    if "close" in headers.get("connection", "").lower():
-        clean += "Connection: close\r\n"
-    status, phrase = int(status_line[2]), status_line[3]
-    return Head(status, phrase, fields, headers, chunked, length, f"{clean}\r\n".encode())
+    head = f"HTTP/{version} {status_line[2]} {status_line[3]}\r\n"
+    for name, value in kept + _framing(fields):
+        head += f"{name}:{value}\r\n"
+    return f"{head}\r\n".encode("latin-1")
 
 
-def _tokens(fields: Headers, headers: dict[str, str], wanted: str) -> list[str]:
+def _framing(fields: Headers) -> Headers:
+    """The headers that say where the body ends, in the only forms that h11 takes."""
+    transfer = _tokens(fields, "transfer-encoding")
+    # A transfer coding such as gzip is undone just as a content coding is.
+    framing = [("Content-Encoding", coding) for coding in transfer if coding != "chunked"]
+    if "chunked" in transfer:
+        return [*framing, ("Transfer-Encoding", "chunked")]
+    lengths = {int(n) for n in _tokens(fields, "content-length") if _LENGTH.fullmatch(n)}
+    if len(lengths) > 1:
+        raise FetchError(Fault.PROTOCOL, "the answer has conflicting Content-Length headers")
+    return framing + [("Content-Length", str(length)) for length in lengths]
+
+
+def _tokens(fields: Headers, wanted: str) -> list[str]:
     """The comma-separated values of a header, over all its lines."""
-    if wanted not in headers:
-        return []
     values = ",".join(value for name, value in fields if name.lower() == wanted)
     return values.lower().replace(",", " ").split()
 
 
 class ChunkRepair:
-    """Ends the framing lines of a chunked body with CRLF, and drops their extensions."""
+    """Ends the framing lines of a chunked body with CRLF, and drops what we never read.
+
+    That is chunk extensions and trailers. This cannot wait for h11 to refuse a line, as the repair
+    of a head does, because by then h11 has consumed a part of the body.
+    """
 
     def __init__(self) -> None:
         self._line = b""

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from spider.engine.loop import Loop
-from spider.engine.messages import Fault, FetchError
+from spider.engine.messages import Fault, FetchError, unexpected
 from spider.engine.network import is_address
 from spider.engine.pool import WorkerPool
 
@@ -19,7 +19,7 @@ Answer = list[str] | FetchError
 
 HOSTS_FILE = "/etc/hosts"
 THREADS = 16
-IPV6_PATIENCE = 1.0  # once IPv4 has answered: some name servers never answer for AAAA
+IPV6_TIMEOUT = 1.0  # once IPv4 has answered: some name servers never answer for AAAA
 
 
 class Names:
@@ -41,7 +41,8 @@ class Names:
             return [host]
         if listed := [address for address in self._hosts.get(name, ()) if is_address(address)]:
             return listed
-        return ["127.0.0.1", "::1"] if f".{name}".endswith(".localhost") else []  # RFC 6761
+        *labels, last = name.split(".")
+        return ["127.0.0.1", "::1"] if last == "localhost" and all(labels) else []  # RFC 6761
 
     def look_up(self, host: str) -> tuple[Answer, float]:
         """The answer, and the seconds for which it holds."""
@@ -54,8 +55,8 @@ class Names:
         expiry, cause = math.inf, "the name has no address"
         for kind in ("A", "AAAA"):
             try:
-                patience = IPV6_PATIENCE if addresses else None
-                records = self._dns.resolve(host, kind, search=True, lifetime=patience)
+                timeout = IPV6_TIMEOUT if addresses else None
+                records = self._dns.resolve(host, kind, search=True, lifetime=timeout)
             except dns.resolver.NoAnswer:
                 continue
             except dns.resolver.NXDOMAIN:
@@ -121,7 +122,10 @@ class Resolver:
             self._pool.close(wait=wait)
 
     def _look_up(self, host: str) -> None:  # on a resolver thread
-        answer, ttl = self.names.look_up(host)
+        try:
+            answer, ttl = self.names.look_up(host)
+        except Exception as error:
+            answer, ttl = unexpected(error), 0.0
         self._loop.post(lambda: self._answer(host, answer, ttl))
 
     def _answer(self, host: str, answer: Answer, ttl: float) -> None:

@@ -19,8 +19,12 @@ class Tracer:
     def worked(self, label: str, began: float) -> None:
         """This worker has finished a task."""
 
-    def counted(self, name: str, value: int) -> None:
-        """A count has changed."""
+    def counted(self, name: str, value: int, when: float) -> None:
+        """A count took this value at that time."""
+
+    def now(self) -> float:
+        """The time for `counted`, so that code which reads no clock can ask for it."""
+        return 0.0
 
     def watch(self, lock: threading.Lock, name: str) -> Lock:
         """The lock itself, or a stand-in that notes each wait for it."""

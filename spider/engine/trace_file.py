@@ -1,13 +1,17 @@
 """Records what the engine does, in the Trace Event Format that Chromium and Perfetto open.
 
-The file is a JSON array with one event a line, written as things happen, so memory stays flat.
-Each thread and each socket gets a lane, which the format calls a `tid`.
+The file is a JSON array with one event a line. Each thread and each socket gets a lane, which the
+format calls a `tid`.
+
+A thread may hold a lock when it has something to record, and must not wait for a disk meanwhile. So
+events go into a queue, and the loop's thread writes them out once a turn, when it holds no lock.
 """
 
 import json
 import select
 import threading
 import time
+from queue import SimpleQueue
 from typing import Any
 
 from spider.engine.trace import Lock, Tracer
@@ -21,11 +25,11 @@ _EVENT_NAMES = {
 
 
 class TraceFile(Tracer):
-    """To be made on the loop's thread, which owns `_sockets`. `_lock` guards the file and lanes."""
+    """To be made on the loop's thread, which owns all of it but the queue `_unwritten`."""
 
     def __init__(self, path: str) -> None:
         self._file = open(path, "w", encoding="ascii")  # noqa: SIM115
-        self._lock = threading.Lock()
+        self._unwritten: SimpleQueue[tuple[str, float, dict[str, Any]]] = SimpleQueue()
         self._lanes: dict[str, int] = {}
         self._loop_thread = threading.current_thread()
         self._sockets: dict[int, tuple[str, str, float]] = {}  # fd: state, URL, since when
@@ -40,6 +44,7 @@ class TraceFile(Tracer):
             for fd, events in ready
         ]
         self.span("loop", "poll", "epoll_wait", began, ready=reported)
+        self._write_out()
 
     def entered(self, fd: int, state: str, url: str) -> None:
         if before := self._sockets.pop(fd, None):
@@ -49,19 +54,23 @@ class TraceFile(Tracer):
 
     def handed_off(self, label: str) -> None:
         event = {"ph": "i", "s": "t", "cat": "hand-off", "name": "hand-off", "args": {"url": label}}
-        self._write(self.this_lane(), time.monotonic(), event)
+        self._unwritten.put((self.this_lane(), time.monotonic(), event))
 
     def worked(self, label: str, began: float) -> None:
         self.span(self.this_lane(), "job", "job", began, url=label)
 
-    def counted(self, name: str, value: int) -> None:
-        self._write("loop", time.monotonic(), {"ph": "C", "name": name, "args": {name: value}})
+    def counted(self, name: str, value: int, when: float) -> None:
+        self._unwritten.put(("loop", when, {"ph": "C", "name": name, "args": {name: value}}))
+
+    def now(self) -> float:
+        return time.monotonic()
 
     def watch(self, lock: threading.Lock, name: str) -> Lock:
         return _WatchedLock(lock, name, self)
 
     def close(self) -> None:
-        with self._lock, self._file:
+        with self._file:
+            self._write_out()
             self._file.write("\n]\n")
 
     def this_lane(self) -> str:
@@ -71,18 +80,18 @@ class TraceFile(Tracer):
     def span(self, lane: str, category: str, name: str, began: float, **details: object) -> None:
         duration = round((time.monotonic() - began) * 1e6, 1)
         event = {"ph": "X", "cat": category, "name": name, "dur": duration, "args": details}
-        self._write(lane, began, event)
+        self._unwritten.put((lane, began, event))
 
-    def _write(self, lane: str, when: float, event: dict[str, Any]) -> None:
-        events = [event | {"ts": round((when - self._zero) * 1e6, 1)}]
-        with self._lock:
-            if self._file.closed:  # a name lookup may outlive an interrupted crawl
-                return
+    def _write_out(self) -> None:
+        while not self._unwritten.empty():
+            lane, when, event = self._unwritten.get()
             if lane not in self._lanes:
                 self._lanes[lane] = len(self._lanes) + 1
-                events.insert(0, {"ph": "M", "name": "thread_name", "args": {"name": lane}})
-            for each in events:
-                self._file.write(f",\n{json.dumps(each | {'pid': 1, 'tid': self._lanes[lane]})}")
+                self._write(lane, {"ph": "M", "name": "thread_name", "args": {"name": lane}})
+            self._write(lane, event | {"ts": round((when - self._zero) * 1e6, 1)})
+
+    def _write(self, lane: str, event: dict[str, Any]) -> None:
+        self._file.write(f",\n{json.dumps(event | {'pid': 1, 'tid': self._lanes[lane]})}")
 
 
 class _WatchedLock:
@@ -93,11 +102,7 @@ class _WatchedLock:
         if not self._lock.acquire(blocking=False):
             began = time.monotonic()
             self._lock.acquire()
-            try:
-                self._trace.span(self._trace.this_lane(), "lock", f"wait: {self._name}", began)
-            except BaseException:
-                self._lock.release()
-                raise
+            self._trace.span(self._trace.this_lane(), "lock", f"wait: {self._name}", began)
 
     def __exit__(self, *_: object) -> None:
         self._lock.release()

@@ -1,1 +1,1 @@
-"""What to fetch next, and what became of everything so far. It knows no sockets and no markup."""
+"""The frontier: which URL goes next, and when. It reads no clock and no disk."""

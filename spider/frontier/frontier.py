@@ -4,34 +4,37 @@
                   ^        |
                   +- retry +
 
-The frontier reads no clock and no disk: callers bring the time and refill the queues' heads.
+The frontier reads no clock and no disk. Callers bring the time, and refill each host's queue from
+the crawl db, because only the front of a queue is kept in memory.
 """
 
 import heapq
 import itertools
 import math
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from spider.config.options import Settings
 from spider.content.links import Kind
 from spider.content.urls import origin_of
 from spider.engine.trace import NO_TRACE, Tracer
-from spider.frontier import robots
-from spider.frontier.hosts import HostQueue, Rotation
-from spider.frontier.job import PAGES, Errand, Job
+from spider.frontier.hosts import HostQueue, HostState, Rotation
+from spider.frontier.job import PAGES, Job, Prerequisite
 from spider.frontier.pace import Feedback, Pace, Sign
 from spider.frontier.pending import Pending
+from spider.policy import robots
 
 JOBS_IN_MEMORY = 20_000  # about; shared out among the hosts
-LONGEST_HEAD = 512
+LONGEST_FRONT = 512
 MAX_WRONG_GUESSES = 1000  # for one host in one run
 
 
 class Frontier:
-    """`_lock` guards the queues, and is never held across I/O, because the loop waits on it.
+    """`_lock` guards every attribute but `pending`, which has a lock of its own.
 
-    Lock order: the crawl db's, then this one, then the pending count's.
+    No `HostQueue` ever leaves this object, so nobody can read one without the lock. The lock is
+    never held across I/O, because the loop waits on it. A worker may take it while it holds the
+    crawl db's lock, and never the other way round.
     """
 
     def __init__(
@@ -48,26 +51,29 @@ class Frontier:
         self._retries: list[tuple[float, int, Job]] = []  # a heap
         self._serial = itertools.count()
         self._allowance = math.inf if settings.max_pages is None else settings.max_pages
-        self.done = 0  # URLs fetched and finished
         self._begun = 0  # jobs taken and not yet finished
+        self._fetched = 0
 
-    def schedule(self, jobs: Iterable[Job]) -> None:
-        news = False
+    def schedule(self, jobs: list[Job]) -> None:
+        if not jobs:
+            return
+        # Count them first. Once they are in the queue, another thread may finish them.
+        self.pending.add(len(jobs))
+        refused, has_new_work = 0, False
         with self._lock:
-            added, size = 0, self._head_size()
+            size = self._front_size()
             for job in jobs:
                 host = self._host(job.host)
                 if host.given_up:
-                    continue
-                added += 1
-                if host.backlog and job.priority >= PAGES:
+                    refused += 1
+                elif host.backlog and job.priority >= PAGES:
                     host.backlog += 1  # it must not overtake those that wait on disk
-                    continue
-                news |= self._load(host, job)
-                if len(host.head) > 2 * size:
-                    host.trim(size)
-            self.pending.add(added)
-        if news:
+                else:
+                    has_new_work |= self._load(host, job)
+                    if len(host.front) > 2 * size:
+                        host.trim(size)
+        self._count_off(refused)
+        if has_new_work:
             self._wake()
 
     def next(self, now: float) -> Job | None:
@@ -75,20 +81,18 @@ class Frontier:
         with self._lock:
             while self._retries and self._retries[0][0] <= now:
                 again = heapq.heappop(self._retries)[2]
-                self._hosts[again.host].push(again)
-                self._rotation.offer(self._hosts[again.host])
-                self._rotation.release(self._hosts[again.host].pace)
-            job = self._rotation.take(now, self._front)
+                host = self._hosts[again.host]
+                host.push(again)
+                self._rotation.offer(host)
+                self._rotation.release(host.pace)
+            job = self._rotation.take(now, self._first_job)
             if job and not job.started:
-                job.started = True
-                self._begun += 1
-                if not (job.errand or job.refusal):
-                    self._allowance -= job.kinds != Kind.SITEMAP
-                    self._hosts[job.host].pages += _is_page(job)
+                self._begin(job)
             return job
 
     def fetched(self, job: Job, feedback: Feedback, cause: str, now: float) -> None:
         """The server is done with the job, so it may have another while a worker has this one."""
+        left_for_next_run = 0
         with self._lock:
             host = self._hosts[job.host]
             host.pace.finish(feedback, now)
@@ -96,10 +100,11 @@ class Frontier:
             if job.kinds == Kind.GUESS and feedback.sign in (Sign.DROPPED, Sign.TIMEOUT):
                 return  # some servers answer so for whatever they lack
             is_hopeless = host.health.is_hopeless(job.url, feedback, host.pace, now)
-            if is_hopeless and not job.errand and (host.backlog or host.has_untried()):
-                self._give_up(host, cause)
+            if is_hopeless and not job.prerequisite and (host.backlog or host.has_untried()):
+                left_for_next_run = host.give_up(cause)
             elif host.health.is_suspect:
                 host.try_elsewhere()
+        self._count_off(left_for_next_run)
 
     def retry(self, job: Job, when: float) -> None:
         with self._lock:
@@ -110,22 +115,26 @@ class Frontier:
         """Call this only after scheduling the job's links, or `pending` could touch zero early."""
         with self._lock:
             host = self._hosts[job.host]
-            host.wrong_guesses += job.wrong_guess
             self._begun -= 1
-            self.done += not (job.errand or job.refusal)
-            if job.errand:
-                host.errand = None
+            if job.prerequisite:
+                host.prerequisite = None
                 self._rotation.release(host.pace)
             elif host.loaded.get(job.id) is job:
                 del host.loaded[job.id]
-            left = self.pending.add(0 if job.errand else -1)
-            news = job.errand or not left or self._allowance <= 0
-        if news:
+            if job.wrong_guess:
+                host.wrong_guesses += 1
+            if not (job.prerequisite or job.refusal):
+                self._fetched += 1
+            may_be_last = self._allowance <= 0
+        if not job.prerequisite:
+            self._count_off(1)
+        if job.prerequisite or may_be_last:
             self._wake()
 
     def is_over(self) -> bool:
         with self._lock:
-            return not self._begun and (self._allowance <= 0 or not self.pending.count)
+            is_idle, may_start_more = not self._begun, self._allowance > 0
+        return is_idle and not (may_start_more and self.pending.count)
 
     def next_alarm(self) -> float:
         """When `next` may have a job, even if nothing else happens."""
@@ -139,32 +148,38 @@ class Frontier:
             self._allowance = 0
         self._wake()
 
-    # The heads of the queues
+    def _count_off(self, count: int) -> None:
+        if count and not self.pending.add(-count):
+            self._wake()
+
+    # Refilling. The caller holds the crawl db's lock from `shortfall` until `refill` returns.
 
     def add_backlog(self, name: str, count: int) -> None:
-        """More of this host's URLs wait in the crawl db."""
+        """Before the crawl begins: so many of this host's URLs wait in the crawl db."""
+        self.pending.add(count)
         with self._lock:
-            if not (host := self._host(name)).given_up:
-                host.backlog += count
-                self.pending.add(count)
+            self._host(name).backlog += count
 
     def runs_low(self, name: str) -> bool:
         with self._lock:
             host = self._hosts[name]
-            return bool(host.backlog) and len(host.head) <= self._head_size() // 2
+            return bool(host.backlog) and len(host.front) <= self._front_size() // 2
 
-    def refill(self, name: str, load: Callable[[str, list[int], int], list[Job]]) -> None:
-        """Top up a head. The caller holds the crawl db's lock, so is alone here."""
+    def shortfall(self, name: str) -> tuple[list[int], int]:
+        """The ids of the host's jobs that are in memory already, and how many more it can take."""
         with self._lock:
             host = self._hosts[name]
-            in_memory, wanted = list(host.loaded), min(self._head_size(), host.backlog)
-        jobs = load(name, in_memory, wanted)
+            return list(host.loaded), min(self._front_size(), host.backlog)
+
+    def refill(self, name: str, jobs: list[Job]) -> None:
+        has_new_work = False
         with self._lock:
-            if host.given_up:
-                return
-            host.backlog -= len(jobs)
-            news = [self._load(host, job) for job in jobs]
-        if any(news):
+            host = self._hosts[name]
+            if not host.given_up:
+                host.backlog -= len(jobs)
+                for job in jobs:
+                    has_new_work |= self._load(host, job)
+        if has_new_work:
             self._wake()
 
     # What is learnt about hosts
@@ -184,18 +199,46 @@ class Frontier:
             host.robots[origin] = rules
             host.pace.obey_crawl_delay(rules.crawl_delay)
 
+    def robots_of(self, name: str, origin: str) -> robots.Robots | None:
+        with self._lock:
+            return self._hosts[name].robots.get(origin)
+
     def give_up(self, name: str, cause: str) -> None:
+        """Start nothing more on this host in this run."""
         with self._lock:
-            self._give_up(self._hosts[name], cause)
+            left_for_next_run = self._host(name).give_up(cause)
+        self._count_off(left_for_next_run)
 
-    def host(self, name: str) -> HostQueue:
-        """For reading, and for setting up before the crawl begins."""
+    def has_given_up(self, name: str) -> bool:
         with self._lock:
-            return self._host(name)
+            return bool(self._hosts[name].given_up)
 
-    def hosts(self) -> list[HostQueue]:
+    def restore_host(self, name: str, state: HostState, now: float, wall_offset: float) -> None:
+        """Go on from what another frontier knew. The wall clock shows `now + wall_offset`."""
+        for origin, (text, expiry) in state.robots.items():
+            rules = robots.Robots(text, expiry - wall_offset, self._settings.user_agent)
+            self.learn_robots(name, origin, rules)
         with self._lock:
-            return list(self._hosts.values())
+            host = self._host(name)
+            host.pages, host.wrong_guesses = state.pages, state.wrong_guesses
+            rest = state.rest_until - wall_offset - now
+            host.pace.take_over(state.window, state.strained, rest, now)
+
+    def host_states(self, wall_offset: float) -> dict[str, HostState]:
+        with self._lock:
+            return {name: host.export(wall_offset) for name, host in self._hosts.items()}
+
+    # For the display and the summary
+
+    def fetched_count(self) -> int:
+        with self._lock:
+            return self._fetched
+
+    def unfinished_hosts(self, now: float) -> dict[str, str]:
+        """Each host that has URLs left, with what holds it back, if anything does."""
+        with self._lock:
+            hosts = [host for host in self._hosts.values() if host.loaded or host.backlog]
+            return {host.name: host.why_held_back(now) for host in hosts}
 
     # The rest runs under the lock.
 
@@ -204,51 +247,53 @@ class Frontier:
             self._hosts[name] = HostQueue(name, self._settings)
         return self._hosts[name]
 
-    def _head_size(self) -> int:
-        share = min(JOBS_IN_MEMORY // (len(self._hosts) + 1), LONGEST_HEAD)
+    def _front_size(self) -> int:
+        share = min(JOBS_IN_MEMORY // (len(self._hosts) + 1), LONGEST_FRONT)
         return max(share, 2 * self._settings.per_host + 2)
 
     def _load(self, host: HostQueue, job: Job) -> bool:
+        """True if the host had nothing to do before."""
         host.loaded[job.id] = job
         host.push(job)
         return self._rotation.offer(host)
 
-    def _front(self, host: HostQueue, now: float) -> Job | None:
-        """The job that this host would send next, which may be an errand made here."""
-        if not host.head:
+    def _begin(self, job: Job) -> None:
+        host = self._hosts[job.host]
+        job.started, job.queue_key = True, host.key
+        self._begun += 1
+        if job.prerequisite or job.refusal:
+            return
+        if job.kinds != Kind.SITEMAP:
+            self._allowance -= 1
+        if job.is_page:
+            host.pages += 1
+
+    def _first_job(self, host: HostQueue, now: float) -> Job | None:
+        """The job that this host would send next, which may be a prerequisite made here."""
+        if not host.front:
             return None
-        job = host.head[0][-1]
+        job = host.front[0][-1]
         if job.started:
             job.refusal = job.last_failure if host.given_up else ""
             return job
         if self._allowance <= 0:
             return None
-        if host.errand:
+        if host.prerequisite:
             return job
         origin = origin_of(job.url)
         rules = host.robots.get(origin)
         if not host.key:
-            host.errand = Job(0, job.url, host.name, errand=Errand.LOOK_UP)
+            host.prerequisite = Job(0, job.url, host.name, prerequisite=Prerequisite.LOOK_UP)
         elif not self._settings.no_robots and (not rules or rules.expires <= now):
-            host.errand = Job(0, f"{origin}/robots.txt", host.name, errand=Errand.ROBOTS)
-        if host.errand:
-            host.push(host.errand)
-            return host.errand
+            url = f"{origin}/robots.txt"
+            host.prerequisite = Job(0, url, host.name, prerequisite=Prerequisite.ROBOTS)
+        if host.prerequisite:
+            host.push(host.prerequisite)
+            return host.prerequisite
         if rules and not rules.allows(job.url):
             job.refusal = robots.DISALLOWED
-        elif _is_page(job) and host.pages >= (self._settings.max_host_pages or math.inf):
+        elif job.is_page and host.pages >= (self._settings.max_host_pages or math.inf):
             job.refusal = "the host has had its share (--max-host-pages)"
         elif job.kinds == Kind.GUESS and host.wrong_guesses >= MAX_WRONG_GUESSES:
             job.refusal = f"a guess, after {MAX_WRONG_GUESSES} wrong ones"
         return job
-
-    def _give_up(self, host: HostQueue, cause: str) -> None:
-        """Its URLs stay in the crawl db for the next run, but this one no longer waits for them."""
-        host.given_up = host.given_up or cause
-        host.trim(0)
-        self.pending.add(-host.backlog)
-        host.backlog = 0
-
-
-def _is_page(job: Job) -> bool:
-    return bool(job.kinds & (Kind.SEED | Kind.PAGE)) and not job.kinds & (Kind.ASSET | Kind.FRAME)

@@ -46,8 +46,10 @@ class Health:
             return False
 
         self._failures[url] += 1
-        self._timeouts += sign is Sign.TIMEOUT
-        self._long_waits += (feedback.retry_after or 0) > self._settings.max_wait
+        if sign is Sign.TIMEOUT:
+            self._timeouts += 1
+        if (feedback.retry_after or 0) > self._settings.max_wait:
+            self._long_waits += 1
         rest = backoff(len(self._failures)) / 4
         if sign is Sign.TOO_MANY and feedback.retry_after is None:
             pace.pause(now + rest, "HTTP 429")

@@ -1,6 +1,6 @@
 """One queue for each host, and whose turn it is. The states are Heritrix's.
 
-    EMPTY -> INACTIVE -> READY <-> BUSY     its window is full, or an errand is out
+    EMPTY -> INACTIVE -> READY <-> BUSY     its window is full, or it waits for robots.txt
                  ^         |  <-> SNOOZED   it must wait for the clock
                  +---------+                it has spent its budget, and others wait
 
@@ -15,13 +15,14 @@ import itertools
 import math
 from collections import deque
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from enum import Enum
 
 from spider.config.options import Settings
 from spider.frontier.health import Health
-from spider.frontier.job import PROBE, RETRY_NEXT, Errand, Job
+from spider.frontier.job import PROBE, RETRY_NEXT, Job, Prerequisite
 from spider.frontier.pace import Pace
-from spider.frontier.robots import Robots
+from spider.policy.robots import Robots
 
 BUDGET = 200  # URLs in one turn
 
@@ -34,53 +35,103 @@ class State(Enum):
     SNOOZED = "snoozed"
 
 
+@dataclass
+class HostState:
+    """What is known of a host, as plain values that can outlive the frontier that learnt it.
+
+    Its times are by the wall clock, since another process has another monotonic one.
+    """
+
+    robots: dict[str, tuple[str, float]] = field(default_factory=dict)  # by origin: text, expiry
+    window: float = 1.0
+    strained: bool = False
+    rest_until: float = 0.0
+    pages: int = 0
+    wrong_guesses: int = 0
+    given_up: str = ""  # why
+    slow: bool = False  # the frontier was closed while this host still had a request open
+
+
 class HostQueue:
-    """Only the head of the queue is here. The rest, `backlog` URLs, waits in the crawl db."""
+    """Only the front of the queue is here. The rest, `backlog` URLs, waits in the crawl db."""
 
     def __init__(self, name: str, settings: Settings) -> None:
         self.name = name
         self.key = name if settings.queue_key == "host" else ""  # else known after a look-up
         self.state = State.EMPTY
-        self.head: list[tuple[int, float, int, int, Job]] = []  # a heap
-        self.loaded: dict[int, Job] = {}  # every unfinished job in memory, in the head or not
+        self.front: list[tuple[int, float, int, int, Job]] = []  # a heap
+        self.loaded: dict[int, Job] = {}  # every unfinished job in memory, in the front or not
         self.backlog = 0
         self.pace = Pace(settings)
         self.health = Health(settings)
         self.robots: dict[str, Robots] = {}  # by origin
-        self.errand: Job | None = None  # while there is one, nothing else goes
+        self.prerequisite: Job | None = None  # while there is one, nothing else goes
         self.spent = 0
         self.pages = 0
         self.wrong_guesses = 0
         self.given_up = ""  # why
         self._probes = 0
 
+    def export(self, wall_offset: float) -> HostState:
+        """`wall_offset` is what to add to the frontier's clock to get the wall clock."""
+        return HostState(
+            robots={origin: (r.text, r.expires + wall_offset) for origin, r in self.robots.items()},
+            window=self.pace.window,
+            strained=bool(self.pace.why_narrow),
+            rest_until=max(self.pace.not_before + wall_offset, 0.0),
+            pages=self.pages,
+            wrong_guesses=self.wrong_guesses,
+            given_up=self.given_up,
+            slow=any(job.started for job in self.loaded.values()),
+        )
+
+    def why_held_back(self, now: float) -> str:
+        """For the display. Empty if nothing holds it back."""
+        pace = self.pace
+        if (left := pace.not_before - now) >= 1:
+            return f"waits {left:.0f} s: {pace.why_paused}"
+        if left > 0:
+            return f"is paced by {pace.why_paused}"
+        if self.prerequisite:
+            return "waits for robots.txt" if self.key else "waits for DNS"
+        if pace.why_narrow:
+            return f"down to {int(pace.window)} at a time: {pace.why_narrow}"
+        return ""
+
     def push(self, job: Job) -> None:
-        priority = RETRY_NEXT if job.started and not job.errand else job.priority
-        heapq.heappush(self.head, (priority, -job.weight, job.depth, job.id, job))
+        priority = RETRY_NEXT if job.started and not job.prerequisite else job.priority
+        heapq.heappush(self.front, (priority, -job.weight, job.depth, job.id, job))
 
     def has_untried(self) -> bool:
-        return any(not entry[-1].started for entry in self.head)
+        return any(not entry[-1].started for entry in self.front)
 
     def try_elsewhere(self) -> None:
         """Bring forward a URL from far down the queue: neighbours often fail for one cause."""
-        self.head.sort()
-        untried = [n for n, entry in enumerate(self.head) if entry[0] > RETRY_NEXT]
-        if untried and self.head[0][0] > PROBE:
+        self.front.sort()
+        untried = [n for n, entry in enumerate(self.front) if entry[0] > RETRY_NEXT]
+        if untried and self.front[0][0] > PROBE:
             self._probes += 1
             n = untried[-1 if self._probes % 2 else len(untried) // 2]
-            self.head.insert(0, (PROBE, *self.head.pop(n)[1:]))
+            self.front.insert(0, (PROBE, *self.front.pop(n)[1:]))
+
+    def give_up(self, cause: str) -> int:
+        """Its URLs stay in the crawl db for the next run. Returns how many are left to that."""
+        self.given_up = self.given_up or cause
+        self.trim(0)
+        left, self.backlog = self.backlog, 0
+        return left
 
     def trim(self, size: int) -> None:
         """Forget all but the first `size` jobs. The crawl db still has them."""
-        self.head.sort()
-        kept = self.head[:size]
-        for entry in self.head[size:]:
-            if entry[-1].started or entry[-1].errand:
+        self.front.sort()
+        kept = self.front[:size]
+        for entry in self.front[size:]:
+            if entry[-1].started or entry[-1].prerequisite:
                 kept.append(entry)
             else:
                 del self.loaded[entry[-1].id]
                 self.backlog += 1
-        self.head = kept
+        self.front = kept
 
 
 class Rotation:
@@ -101,12 +152,12 @@ class Rotation:
         return True
 
     def release(self, pace: Pace) -> None:
-        """A request or an errand has ended, so the hosts that waited for it may try again."""
+        """A request or a prerequisite has ended, so the hosts that waited for it may try again."""
         for host in self._busy.pop(pace, ()):
             self._move(host, State.READY)
 
-    def take(self, now: float, front: Callable[[HostQueue, float], Job | None]) -> Job | None:
-        """The next job that may go. `front` says which job a host would send."""
+    def take(self, now: float, first_job: Callable[[HostQueue, float], Job | None]) -> Job | None:
+        """The next job that may go. `first_job` says which job a host would send."""
         while self._snoozed and self._snoozed[0][0] <= now:
             self._move(heapq.heappop(self._snoozed)[2], State.READY)
         while self._ready or self._inactive:
@@ -114,16 +165,18 @@ class Rotation:
                 self._inactive[0].spent = 0
                 self._move(self._inactive.popleft(), State.READY)
             host = self._ready.popleft()
-            job = front(host, now)
-            needs_server = job and not job.refusal and job.errand is not Errand.LOOK_UP
+            job = first_job(host, now)
+            needs_server = job and not job.refusal and job.prerequisite is not Prerequisite.LOOK_UP
             if not job:
                 self._move(host, State.EMPTY)
-            elif (host.errand and job is not host.errand) or (needs_server and host.pace.is_full):
+            elif (host.prerequisite and job is not host.prerequisite) or (
+                needs_server and host.pace.is_full
+            ):
                 self._move(host, State.BUSY)
             elif needs_server and host.pace.not_before > now:
                 self._move(host, State.SNOOZED)
             else:
-                heapq.heappop(host.head)
+                heapq.heappop(host.front)
                 if needs_server:
                     host.pace.start(now)
                 host.spent += 1

@@ -1,4 +1,4 @@
-"""One URL on its way through a crawl, and how that ends."""
+"""One URL on its way through a crawl."""
 
 import json
 from collections.abc import Mapping
@@ -8,15 +8,8 @@ from typing import NamedTuple
 
 from spider.content.links import Kind
 
-# The states of a URL in the crawl db.
-QUEUED, SAVED, REDIRECT, GONE, FAILED, SKIPPED = STATES = (
-    *("queued", "saved", "redirect"),
-    *("gone", "failed", "skipped"),
-)
-GIVEN_UP = "host given up on"  # how the reason begins for the URLs that it leaves
-
 # Lower goes first. Assets come before pages, so that a partial mirror looks right.
-ERRAND_FIRST, PROBE, RETRY_NEXT, SEEDS, ASSETS, PAGES, GUESSES, OLD_FAILURES = range(-3, 5)
+PREREQUISITES, PROBE, RETRY_NEXT, SEEDS, ASSETS, PAGES, GUESSES, OLD_FAILURES = range(-3, 5)
 
 
 def priority_of(kinds: int) -> int:
@@ -39,7 +32,7 @@ class Loader(NamedTuple):
         return cls(*json.loads(context)) if context else cls()
 
 
-class Errand(Enum):
+class Prerequisite(Enum):
     """What must be done for a host before any of its URLs."""
 
     LOOK_UP = auto()  # to learn its queue key, if that is the IP address
@@ -56,7 +49,7 @@ class Job:
     host: str
     kinds: int = 0
     depth: int = 0
-    priority: int = ERRAND_FIRST
+    priority: int = PREREQUISITES
     weight: float = 0.0
     hops: int = 0  # links in a row that cost no depth
     context: str | None = None  # for an asset: a `Loader`, as JSON
@@ -66,7 +59,8 @@ class Job:
     interval: float | None = None
     must_read: bool = False  # read it for links even if it has not changed
     # Of this run alone
-    errand: Errand | None = None
+    prerequisite: Prerequisite | None = None
+    queue_key: str = ""  # its host, or that host's address: what shares its connections
     via: str = ""  # what to ask for instead, after a redirect that stays with this URL
     redirects: int = 0
     failures: int = 0
@@ -74,3 +68,12 @@ class Job:
     refusal: str = ""  # why it is not to be fetched after all
     last_failure: str = ""
     wrong_guess: bool = False
+
+    @property
+    def is_page(self) -> bool:
+        return is_page(self.kinds)
+
+
+def is_page(kinds: int) -> bool:
+    """Whether a reader goes to it, as opposed to a page loading it."""
+    return bool(kinds & (Kind.SEED | Kind.PAGE)) and not kinds & (Kind.ASSET | Kind.FRAME)

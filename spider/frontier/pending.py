@@ -11,7 +11,10 @@ from spider.engine.trace import Tracer
 
 
 class Pending:
-    """`_lock` guards `_count`, since `+=` is a read and a write with room for a thread between."""
+    """`_lock` guards `_count`, since `+=` is a read and a write with room for a thread between.
+
+    Workers change the count while they hold no queue lock, so this lock is all that protects it.
+    """
 
     def __init__(self, trace: Tracer) -> None:
         self._lock = trace.watch(threading.Lock(), "pending count")
@@ -19,10 +22,12 @@ class Pending:
         self._trace = trace
 
     def add(self, change: int) -> int:
+        """Returns the new count, so that exactly one caller sees it reach zero."""
         with self._lock:
             self._count += change
-            self._trace.counted("pending", self._count)
-            return self._count
+            count, when = self._count, self._trace.now()
+        self._trace.counted("pending", count, when)
+        return count
 
     @property
     def count(self) -> int:

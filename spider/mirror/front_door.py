@@ -6,10 +6,10 @@ from html import escape
 
 from spider.content.types import PAGES, expected_type
 from spider.content.urls import host_of, origin_of
-from spider.frontier import queries
-from spider.frontier.crawldb import CrawlDb
+from spider.db import queries
+from spider.db.crawldb import CrawlDb
 from spider.mirror.names import reference
-from spider.mirror.relink import lead_of
+from spider.mirror.relink import destination_of
 from spider.mirror.store import Store
 
 NAME = "index.html"
@@ -31,7 +31,7 @@ def entrances(db: CrawlDb, seeds: list[str]) -> dict[str, str]:
     files = {
         url: file
         for url in sorted(seeds)
-        if (known := db.find(url)) and (file := lead_of(db, known, hopeful=False)[0])
+        if (known := db.find(url)) and (file := destination_of(db, known)[0])
     }
     pages = {url: file for url, file in files.items() if expected_type(file) in PAGES}
     hosts_with_pages = set(map(host_of, pages))

@@ -1,11 +1,14 @@
 """Gets back what was served from what was saved."""
 
 import hashlib
+from collections.abc import Iterable
 
 from spider.content.encoding import unspliced
-from spider.frontier import queries
-from spider.frontier.crawldb import CrawlDb
-from spider.frontier.documents import Stored
+from spider.db import queries
+from spider.db.crawldb import CrawlDb
+from spider.db.documents import Stored
+from spider.db.rows import Row
+from spider.mirror.store import digest_of
 
 
 def original_of(db: CrawlDb, id: int, stored: Stored) -> bytes | None:
@@ -26,3 +29,10 @@ def read_copy(db: CrawlDb, path: str) -> bytes:
             return file.read()
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
         return b""
+
+
+def distrust_damaged(db: CrawlDb, rows: Iterable[Row]) -> None:
+    """A file that is not as we left it must be downloaded, even if the site has not changed."""
+    for row in rows:
+        if row.path and digest_of(db.file(row.path)) != row.file_digest:
+            db.distrust_copy(db.entry(row.url))

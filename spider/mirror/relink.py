@@ -11,16 +11,17 @@ from collections.abc import Callable, Iterable
 
 from spider.content.links import Document, Kind, Link
 from spider.content.rewrite import Rewritten, rewrite
-from spider.frontier import moves
-from spider.frontier.crawldb import CrawlDb
-from spider.frontier.documents import Stored
-from spider.frontier.entries import Known
-from spider.frontier.traps import MAX_REDIRECTS
+from spider.content.urls import split_fragment
+from spider.db import graph
+from spider.db.crawldb import CrawlDb
+from spider.db.documents import Stored
+from spider.db.rows import Known
 from spider.mirror.names import expected_name, reference
 from spider.mirror.originals import original_of
 from spider.mirror.store import Store
 
-Lead = tuple[str | None, str]  # a file and a fragment, or else None and the URL
+# Where a link leads: a file of the mirror and a fragment, or else None and the live URL.
+Destination = tuple[str | None, str]
 
 
 def expected_path(known: Known) -> str:
@@ -28,42 +29,41 @@ def expected_path(known: Known) -> str:
     return known.expected_path
 
 
-def lead_of(db: CrawlDb, known: Known, *, hopeful: bool) -> Lead:
-    """`hopeful` takes a URL that still waits for saved."""
-    end, fragment, last_copy = known, "", known.path
-    for _ in range(MAX_REDIRECTS + 1):
-        if not end.location:
-            if end.path:
-                return end.path, fragment
-            if hopeful and end.is_expected:
-                return expected_path(end), fragment
-            break
-        url, mark, newer_fragment = end.location.partition("#")
-        fragment = mark + newer_fragment or fragment
-        end = db.find(url) or end
-        last_copy = end.path or last_copy
-    return (last_copy, "") if last_copy else (None, known.url)
+def destination_of(db: CrawlDb, known: Known, *, assume_saved: bool = False) -> Destination:
+    """With `assume_saved`, a URL that is still queued gets the file name that we expect for it."""
+    chain = db.redirect_chain(known) if known.location else [known]
+    end, fragment = chain[-1], ""
+    for step in chain[:-1]:
+        fragment = split_fragment(step.location or "")[1] or fragment
+    if end.path and not end.location:
+        return end.path, fragment
+    if assume_saved and end.is_expected:
+        return expected_path(end), fragment
+    # The redirects lead to nothing that we have, but one of these URLs may once have been a page.
+    old_copy = next((step.path for step in reversed(chain) if step.path), None)
+    return (old_copy, "") if old_copy else (None, known.url)
 
 
-def leads_of(
-    db: CrawlDb, targets: Iterable[Known], links: list[Link], *, hopeful: bool
-) -> list[Lead]:
-    return [
-        (None, known.url)
-        if link.kind == Kind.LIVE
-        else (known.path, "")
-        if known.path and not known.location  # most links, so they are spared the call
-        else lead_of(db, known, hopeful=hopeful)
-        for known, link in zip(targets, links, strict=True)
-    ]
+def destinations_of(
+    db: CrawlDb, targets: Iterable[Known], links: list[Link], *, assume_saved: bool = False
+) -> list[Destination]:
+    destinations: list[Destination] = []
+    for known, link in zip(targets, links, strict=True):
+        if link.kind == Kind.LIVE:
+            destinations.append((None, known.url))
+        elif known.path and not known.location:
+            destinations.append((known.path, ""))
+        else:
+            destinations.append(destination_of(db, known, assume_saved=assume_saved))
+    return destinations
 
 
 def for_offline(
-    original: bytes, layout: Document | Stored, path: str, leads: list[Lead]
+    original: bytes, layout: Document | Stored, path: str, destinations: list[Destination]
 ) -> Rewritten:
     """What the file at `path` should hold."""
     folder = path[: path.rindex("/") + 1]
-    targets = (reference(folder, file) + rest if file else rest for file, rest in leads)
+    targets = (reference(folder, file) + rest if file else rest for file, rest in destinations)
     return rewrite(original, layout.codec, zip(layout.links, targets, strict=True), layout.repairs)
 
 
@@ -72,13 +72,8 @@ def relink(db: CrawlDb, store: Store, progress: Callable[[int, int], None]) -> N
     now = db.tick()
     # Links to what still waits now go to the live site. Stamped later than `now`, those URLs
     # make the same pages stale again at the end of the run that fetches them.
-    moves.mark_expected_as_moved(db, db.tick())
-    moved = moves.moved_since(db, db.recall("relinked_at", 0))
-    stale = [
-        id
-        for id, written_at, targets in (db.documents.all_targets() if moved else ())
-        if any(moved[target] > written_at for target in moved.keys() & targets)
-    ]
+    graph.mark_expected_as_moved(db)
+    stale = graph.stale_documents(db)
     for id in stale:
         _keep_original(db, id)
     db.commit()  # before any file is overwritten
@@ -86,7 +81,7 @@ def relink(db: CrawlDb, store: Store, progress: Callable[[int, int], None]) -> N
         progress(done, len(stale))
         db.make_room()
         _write_again(db, store, id)
-    db.remember("relinked_at", now)
+    db.meta.relinked_at = now
     db.commit()
 
 
@@ -102,20 +97,20 @@ def _write_again(db: CrawlDb, store: Store, id: int) -> None:
     assert stored
     entries = db.by_ids([id, *stored.targets])
     if stored.original is None:  # someone has changed its file, so the next update must write it
-        db.update(entries[id], etag=None, modified=None, must_read=True)
+        db.distrust_copy(entries[id])
         return
     path = entries[id].path
     assert path
-    leads = leads_of(db, map(entries.__getitem__, stored.targets), stored.links, hopeful=False)
-    data = for_offline(stored.original, stored, path, leads).data
-    db.update(entries[id], file_digest=hashlib.sha256(data).hexdigest())
+    destinations = destinations_of(db, [entries[id] for id in stored.targets], stored.links)
+    data = for_offline(stored.original, stored, path, destinations).data
+    db.set_file_digest(entries[id], hashlib.sha256(data).hexdigest())
     # Compare with the file, not the digest: a killed run may have changed only one of them.
     store.write_if_different(path, data)
 
 
 def prune(db: CrawlDb, store: Store) -> int:
     """Delete the copies of URLs that answer 404 or 410. Returns how many."""
-    gone = db.by_ids(db.gone_with_files()).values()
+    gone = db.by_ids(graph.gone_with_files(db)).values()
     for known in gone:
         assert known.path
         store.remove(known.path)

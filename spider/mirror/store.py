@@ -7,10 +7,10 @@ import threading
 from contextlib import suppress
 
 from spider.content.urls import host_of
+from spider.db.crawldb import CrawlDb
+from spider.db.database import state_path
+from spider.db.rows import Known
 from spider.errors import UsageError
-from spider.frontier.crawldb import CrawlDb
-from spider.frontier.database import state_path
-from spider.frontier.entries import Known
 from spider.mirror import names
 
 MAX_REMEMBERED_FOLDERS = 10_000

@@ -9,24 +9,21 @@ segments under way.
 import math
 import os
 import shutil
-import time
-from collections.abc import Callable
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
 from queue import Empty, SimpleQueue
 
 from spider.config.options import Settings
 from spider.content.links import Kind
-from spider.crawler import passes
-from spider.crawler.journal import Journal
-from spider.crawler.monitor import Monitor, Snapshot
-from spider.crawler.summary import CrawlResult, summarize
-from spider.crawler.workspace import Workspace, explaining_disk_errors
+from spider.crawler.run import open_run
+from spider.crawler.summary import CrawlResult
+from spider.db.database import state_path
 from spider.errors import SpiderError
-from spider.frontier.database import state_path
+from spider.fetch.monitor import Monitor, Snapshot
 from spider.frontier.job import Job
 from spider.rounds.cluster import Cluster, SegmentLostError, connect
 from spider.rounds.generate import QueueKeys, make_order, mirror_id, partition
-from spider.rounds.merge import Merger
+from spider.rounds.merge import Merged, Merger
 from spider.rounds.segment import Order
 
 SEGMENTS_PER_WORKER = 4
@@ -54,16 +51,15 @@ class Coordinator:
         self._progress = Snapshot()
 
     def run(self) -> CrawlResult:
-        settings, began = self._settings, time.monotonic()
+        settings = self._settings
         self._inbox = state_path(settings.out, "spool/segment")
-        with explaining_disk_errors(settings.out), ExitStack() as cleanup:
-            space = self._space = cleanup.enter_context(closing(Workspace(settings, self._monitor)))
-            self._journal = cleanup.enter_context(closing(Journal(space)))
-            scratch = os.path.abspath(state_path(settings.out, "dask"))
+        scratch = os.path.abspath(state_path(settings.out, "dask"))
+        with open_run(settings, self._monitor) as run, run.space.db.lock, ExitStack() as cleanup:
+            self._run, self._space = run, run.space
             cleanup.callback(shutil.rmtree, scratch, ignore_errors=True)
             cluster = cleanup.enter_context(connect(settings.cluster or "", scratch))
-            mirror = mirror_id(space)
-            passes.begin(space, self, afresh=self._journal.needs_every_body)
+            mirror = mirror_id(run.space)
+            self._offer(run.begin())
             cluster.discard(mirror)  # what a killed coordinator left running
             self._monitor.watch(lambda: self._progress)
             try:
@@ -71,28 +67,20 @@ class Coordinator:
                 self._keep_what_is_fetched(cluster, mirror)
             finally:
                 cluster.abandon(mirror)
-            entry = passes.finish(space, complete=not self._stopped and not self._offered)
-            self._journal.finish()
-            return summarize(
-                space, entry, self._progress.done, time.monotonic() - began, self._stopped
+            return run.finish(
+                complete=not self._stopped and not self._offered,
+                fetched=self._progress.done,
+                interrupted=self._stopped,
             )
 
     def stop(self) -> None:
         self._stopped = True
         self._ended.put(None)
 
-    # The workspace tells us here of URLs that wait.
-
-    def schedule(self, jobs: list[Job]) -> None:
-        for job in jobs:
-            self.add_backlog(job.host, 1)
-
-    def add_backlog(self, name: str, count: int) -> None:
-        self._offered[name] = None
-        self._progress.pending += count
-
-    def refill(self, name: str, load: Callable[[str, list[int], int], list[Job]]) -> None:
-        """URLs stay in the crawl db until a segment takes them."""
+    def _offer(self, waiting: Mapping[str, int]) -> None:
+        """So many more URLs of each host wait in the crawl db for a segment to take them."""
+        self._offered |= dict.fromkeys(waiting)
+        self._progress.pending += sum(waiting.values())
 
     def _run_rounds(self, cluster: Cluster) -> None:
         while not self._stopped:
@@ -105,10 +93,8 @@ class Coordinator:
                 return
             progress = self._progress
             progress.waits = [] if workers else [("the cluster", "waits for a worker")]
-            progress.workers, progress.busy_workers = (
-                len(workers),
-                min(len(self._under_way), len(workers)),
-            )
+            progress.workers = len(workers)
+            progress.busy_workers = min(len(self._under_way), len(workers))
             progress.hosts = sum(len(order.hosts) for order in self._under_way.values())
             with suppress(Empty):
                 if order := self._ended.get(timeout=LOOK_FOR_WORKERS_EVERY):
@@ -155,11 +141,11 @@ class Coordinator:
     def _merge(self, cluster: Cluster, order: Order) -> None:
         shutil.rmtree(self._inbox, ignore_errors=True)
         os.mkdir(self._inbox, 0o700)
-        merger = Merger(self._space, self._journal)
+        merged = Merged()
         try:
             cluster.collect(order, self._inbox)
-            merger.merge(self._inbox, order)
-            self._space.checkpoint()
+            merged = Merger(self._run).merge(self._inbox, order)
+            self._run.checkpoint()
             self._losses = 0
         except SegmentLostError as error:
             self._losses += 1
@@ -170,12 +156,12 @@ class Coordinator:
             self._monitor.say("A segment was lost with its worker, and will be fetched again")
         shutil.rmtree(self._inbox)
         del self._under_way[order.id]
+        self._offer(merged.new_jobs)
         self._offered |= dict.fromkeys(order.hosts)
-        self._given_up.update(merger.given_up)
-        self._slow.update(merger.slow)
-        self._allowance += len(order.urls) - sum(
-            job.kinds != Kind.SITEMAP for job in merger.fetched
-        )
-        self._progress.done += len(merger.fetched)
-        self._progress.pending = max(self._progress.pending - merger.concluded, 0)
-        self._progress.bytes += merger.received
+        self._given_up.update(host for host, state in merged.hosts.items() if state.given_up)
+        self._slow.update(host for host, state in merged.hosts.items() if state.slow)
+        counted = [job for job in merged.fetched if job.kinds != Kind.SITEMAP]
+        self._allowance += len(order.urls) - len(counted)
+        self._progress.done += len(merged.fetched)
+        self._progress.pending = max(self._progress.pending - merged.outcomes, 0)
+        self._progress.bytes += merged.received

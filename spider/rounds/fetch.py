@@ -8,32 +8,34 @@ import threading
 import time
 from contextlib import ExitStack, closing, suppress
 from dataclasses import asdict
-from typing import Any
 
+from spider.config.cookies import Cookie
 from spider.config.options import Settings
 from spider.config.plugins import Plugins
-from spider.crawler.examine import Result
-from spider.crawler.fetcher import Fetcher
-from spider.crawler.journal import add_exchange, log_entry, open_archive
-from spider.crawler.monitor import Monitor
-from spider.crawler.requests import Access, Requests
-from spider.crawler.workspace import explaining_disk_errors
+from spider.crawler.credentials import write_private
+from spider.db.database import explaining_disk_errors
 from spider.engine.messages import Response
 from spider.errors import UsageError
-from spider.frontier.canonical import Canonical
-from spider.frontier.cookies import Cookie, Cookies
-from spider.frontier.hosts import HostQueue
+from spider.fetch.attempts import Attempts
+from spider.fetch.cookies import Cookies
+from spider.fetch.fetcher import Fetcher
+from spider.fetch.logs import add_exchange, log_entry, open_archive
+from spider.fetch.monitor import Monitor
+from spider.fetch.requests import Access, Requests
+from spider.frontier.hosts import HostState
 from spider.frontier.job import Job
-from spider.frontier.robots import Robots
-from spider.frontier.secrets import write_private
+from spider.policy.canonical import Canonical
 from spider.rounds import segment
-from spider.rounds.segment import DONE, OUTCOMES, RESPONSES, HostMemory
+from spider.rounds.segment import DONE, OUTCOMES, RESPONSES
 
 WAIT_FOR_STRAGGLERS = 1.0  # with a time limit: once half of the hosts have nothing left
 
 
 class SegmentFetch:
-    """The workers' `Sink`. `_lock` guards the outcomes file and the three tables below it."""
+    """It stands where a crawl has its `Worker`, and writes each outcome into the segment.
+
+    `_lock` guards `_unfinished` and `_hosts_done`.
+    """
 
     def __init__(self, folder: str, monitor: Monitor) -> None:
         self._folder = folder
@@ -42,15 +44,13 @@ class SegmentFetch:
         self._fetcher: Fetcher | None = None
         self._stopped = self._wrapped_up = False
         self._lock = threading.Lock()
-        self._archived: dict[int, dict[str, Any]] = {}  # by job: where its last body is
-        self._unfinished: dict[str, dict[int, Job]] = {}  # by host: jobs not yet concluded
+        self._unfinished: dict[str, dict[int, Job]] = {}  # by host: jobs that have no outcome yet
         self._hosts_done = 0
 
     def run(self) -> bool:
         """False if it was stopped. An unfinished segment starts over; a finished one stays."""
-        with explaining_disk_errors(self._folder), ExitStack() as cleanup:
+        with explaining_disk_errors(self._folder), open(self._path(segment.ORDER)) as claim:
             try:
-                claim = cleanup.enter_context(open(self._path(segment.ORDER)))
                 fcntl.flock(claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 raise UsageError(f"another spider is already fetching {self._folder}") from None
@@ -64,18 +64,16 @@ class SegmentFetch:
             cookies.add(before)
             requests = Requests(settings, Access(**self._order.access), cookies, spool)
             with ExitStack() as writing:
-                self._warc = writing.enter_context(
-                    closing(open_archive(self._path(RESPONSES), settings))
-                )
-                self._outcomes = writing.enter_context(open(self._path(OUTCOMES), "w"))
-                fetcher = self._fetcher = writing.enter_context(
-                    closing(Fetcher(settings, requests))
-                )
-                if not self._fetch(settings, fetcher):
+                self._warc = open_archive(self._path(RESPONSES), settings)
+                writing.callback(self._warc.close)
+                # A buffered binary file has a lock of its own, and keeps each write in one piece.
+                self._outcomes = writing.enter_context(open(self._path(OUTCOMES), "wb"))
+                fetcher = writing.enter_context(closing(Fetcher(settings, requests)))
+                if not self._fetch(settings, fetcher, requests):
                     return False
             shutil.rmtree(spool)
             done = {
-                "hosts": {host.name: asdict(_memory_of(host)) for host in fetcher.frontier.hosts()},
+                "hosts": {host: asdict(state) for host, state in fetcher.host_states().items()},
                 "cookies_set": list(set(cookies.all()) - set(before)),
                 "cookies_dropped": list(set(before) - set(cookies.all())),
                 "is_public": requests.access.is_public,
@@ -96,82 +94,74 @@ class SegmentFetch:
         if self._fetcher:
             self._fetcher.loop.stop()
 
-    def _fetch(self, settings: Settings, fetcher: Fetcher) -> bool:
-        frontier = self._frontier = fetcher.frontier
-        now, wall_now = time.monotonic(), time.time()
-        for name, stored in self._order.hosts.items():
-            memory, host = HostMemory(**stored), frontier.host(name)
-            for origin, (text, expiry) in memory.robots.items():
-                frontier.learn_robots(
-                    name, origin, Robots(text, now + expiry - wall_now, settings.user_agent)
-                )
-            host.pace.take_over(memory.window, memory.strained, memory.rest_until - wall_now, now)
-            host.pages, host.wrong_guesses = memory.pages, memory.wrong_guesses
-        jobs = self._order.jobs()
+    def _fetch(self, settings: Settings, fetcher: Fetcher, requests: Requests) -> bool:
+        order, plugins = self._order, Plugins(settings.plugin)
+        self._fetcher, self._frontier = fetcher, fetcher.frontier
+        canonical = Canonical(settings, plugins)
+        canonical.schemes = order.schemes
+        self._attempts = Attempts(
+            settings, self._frontier, requests, plugins, canonical, self._monitor
+        )
+        fetcher.restore_hosts({host: HostState(**state) for host, state in order.hosts.items()})
+        jobs = order.jobs()
         for job in jobs:
             self._unfinished.setdefault(job.host, {})[job.id] = job
-        frontier.schedule(jobs)
-        if self._order.time_limit:
-            first_request = max(now, min(host.pace.not_before for host in frontier.hosts()))
-            fetcher.loop.call_at(first_request + self._order.time_limit, frontier.stop_starting)
-        plugins = Plugins(settings.plugin)
-        canonical = Canonical(settings, plugins)
-        canonical.schemes = self._order.schemes
-        ended = not self._stopped and fetcher.run(self, plugins, canonical, self._monitor)
+        self._frontier.schedule(jobs)
+        if order.time_limit:
+            first_request = min(state.rest_until for state in fetcher.host_states().values())
+            time_left = max(first_request - time.time(), 0) + order.time_limit
+            fetcher.loop.call_at(time.monotonic() + time_left, self._frontier.stop_starting)
+        ended = not self._stopped and fetcher.run(self, self._monitor)
         return ended or self._wrapped_up
 
     def _path(self, name: str) -> str:
         return os.path.join(self._folder, name)
 
-    def _write(self, **line: object) -> None:
-        text = json.dumps(line) + "\n"
-        with self._lock:
-            self._outcomes.write(text)
+    # On a worker's thread
 
-    # The sink
-
-    def attempted(self, job: Job, response: Response, result: Result) -> None:
-        offset = add_exchange(self._warc, response)
-        if result.payload:
-            coding = response.headers["content-encoding"]
-            with self._lock:
-                self._archived[job.id] = {
-                    "offset": offset,
-                    "url": response.request.url,
-                    "coding": coding,
-                }
-        entry = log_entry(job, result, response.received)
-        self._write(log=entry, received=response.received)
-        self._monitor.fetched(*entry)
-
-    def conclude(self, job: Job, result: Result) -> bool:
-        with self._lock:
-            body = self._archived.pop(job.id, None)
-            del self._unfinished[job.host][job.id]
-            was_last = not self._unfinished[job.host]
-            self._hosts_done += was_last
-            half_done = was_last and self._hosts_done == (len(self._unfinished) + 1) // 2
-        self._write(
-            id=job.id, result=segment.result_as_json(result), body=body if result.payload else None
-        )
-        if half_done and self._order.time_limit and self._fetcher and not self._order.patient:
-            self._fetcher.loop.post(self._hurry_up)
-        return True
-
-    def take_sitemaps(self, urls: list[str]) -> None:
-        self._write(sitemaps=urls)
-
-    def refill(self, host: str) -> None:
-        if self._frontier.runs_low(host):
-            with self._lock:
-                self._frontier.refill(host, self._load_jobs)
+    def handle(self, job: Job, response: Response | None) -> None:
+        self._top_up(job.host)
+        outcome = self._attempts.examine(job, response)
+        body = None
+        if response:
+            offset = add_exchange(self._warc, response)
+            if outcome.payload:
+                body = {"offset": offset, "url": response.request.url, "coding": response.coding}
+            entry = log_entry(job, outcome, response.received)
+            self._write(log=entry, received=response.received)
+            self._monitor.fetched(*entry)
+        if outcome.sitemaps:
+            self._write(sitemaps=outcome.sitemaps)
+        if outcome.retry_in is None and not job.prerequisite:
+            self._write(id=job.id, result=segment.outcome_as_json(outcome), body=body)
+            self._tick_off(job)
+        self._attempts.give_back(job, response, outcome)
 
     def checkpoint(self) -> None:
         """A segment is kept whole or not at all."""
 
-    def _load_jobs(self, host: str, passing_over: list[int], most: int) -> list[Job]:
-        loaded = set(passing_over)
-        return [job for id, job in self._unfinished[host].items() if id not in loaded][:most]
+    def _write(self, **line: object) -> None:
+        self._outcomes.write(f"{json.dumps(line)}\n".encode())
+
+    def _top_up(self, host: str) -> None:
+        if self._frontier.runs_low(host):
+            with self._lock:
+                in_memory, wanted = self._frontier.shortfall(host)
+                loaded = set(in_memory)
+                others = [job for id, job in self._unfinished[host].items() if id not in loaded]
+                self._frontier.refill(host, others[:wanted])
+
+    def _tick_off(self, job: Job) -> None:
+        with self._lock:
+            del self._unfinished[job.host][job.id]
+            if self._unfinished[job.host]:
+                return
+            self._hosts_done += 1
+            is_half_done = self._hosts_done == (len(self._unfinished) + 1) // 2
+        if is_half_done and self._order.time_limit and self._fetcher and not self._order.patient:
+            self._fetcher.loop.post(self._hurry_up)
+
+    # On the loop's thread
 
     def _hurry_up(self) -> None:
         """The hosts that are done have new links by now, and should not wait for the slow ones."""
@@ -179,17 +169,3 @@ class SegmentFetch:
         then = time.monotonic() + WAIT_FOR_STRAGGLERS
         self._fetcher.loop.call_at(then, self._frontier.stop_starting)
         self._fetcher.loop.call_at(then + WAIT_FOR_STRAGGLERS, self.wrap_up)
-
-
-def _memory_of(host: HostQueue) -> HostMemory:
-    to_wall_clock = time.time() - time.monotonic()
-    return HostMemory(
-        robots={origin: (r.text, r.expires + to_wall_clock) for origin, r in host.robots.items()},
-        window=host.pace.window,
-        strained=bool(host.pace.why_narrow),
-        rest_until=max(host.pace.not_before + to_wall_clock, 0.0),
-        pages=host.pages,
-        wrong_guesses=host.wrong_guesses,
-        given_up=host.given_up,
-        slow=any(job.started for job in host.loaded.values()),
-    )

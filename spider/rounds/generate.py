@@ -3,19 +3,19 @@
 import os
 import time
 import uuid
-from contextlib import closing
 from dataclasses import asdict, replace
 
+from spider.config.cookies import cookies_for
 from spider.config.options import Settings
 from spider.content.urls import host_of, split_host
-from spider.crawler import passes
-from spider.crawler.monitor import Monitor
-from spider.crawler.requests import names_for
-from spider.crawler.workspace import Workspace, explaining_disk_errors
-from spider.frontier import leases, review
-from spider.frontier.cookies import cookies_for
-from spider.frontier.database import state_path
+from spider.crawler import review
+from spider.crawler.workspace import Workspace, open_workspace
+from spider.db import leases, queries
+from spider.db.database import state_path
+from spider.fetch.monitor import Monitor
+from spider.fetch.requests import names_for
 from spider.frontier.job import Job
+from spider.mirror.originals import distrust_damaged
 from spider.rounds.segment import Order, job_as_json, write_order
 
 
@@ -35,11 +35,10 @@ class QueueKeys:
 
 def inject(settings: Settings) -> tuple[int, int]:
     """Returns how many seeds were added, and how many were known or filtered out."""
-    with explaining_disk_errors(settings.out), closing(Workspace(settings, Monitor())) as space:
+    with open_workspace(settings, Monitor()) as space, space.db.lock:
         if not space.db.current_pass:
-            review.begin_pass(space.db)
-        space.recall_scope()
-        new = passes.inject(space)
+            space.db.begin_pass()
+        new = space.inject_seeds()
         space.checkpoint()
         return new, len(space.seeds) - new
 
@@ -49,13 +48,13 @@ def generate(
 ) -> list[str]:
     """Returns the folders of the new segments."""
     settings = replace(settings, url=[], seeds=None)
-    with explaining_disk_errors(settings.out), closing(Workspace(settings, Monitor())) as space:
+    with open_workspace(settings, Monitor()) as space, space.db.lock:
         db, now, key_of = space.db, time.time(), QueueKeys(settings)
-        space.recall_scope()
-        passes.note_reading_options(space)
+        space.note_reading_options()
         was_idle = not leases.any_waiting(db)
         if review.review(db, space.scope, review.Want.SCHEDULED) and was_idle:
-            review.begin_pass(db)  # an update
+            db.begin_pass()  # an update
+            distrust_damaged(db, queries.waiting_saved_rows(db))
         held = leases.leased_by_host(db, now)
         chosen: dict[str, list[Job]] = {}
         count = 0
@@ -89,19 +88,14 @@ def partition(groups: list[list[Job]], parts: int) -> list[list[Job]]:
 
 
 def mirror_id(space: Workspace) -> str:
-    """It ties a segment to the crawl db whose row ids it uses."""
-    if not space.db.recall("id"):
-        space.db.remember("id", uuid.uuid4().hex)
-    return str(space.db.recall("id"))
+    space.db.meta.mirror_id = space.db.meta.mirror_id or uuid.uuid4().hex
+    return space.db.meta.mirror_id
 
 
 def make_order(space: Workspace, jobs: list[Job]) -> Order:
     """It carries the credentials of its own hosts alone."""
-    db, settings, access = space.db, space.settings, space.access
-    hosts = {host: db.recall(f"host {host}", {}) for host in {job.host for job in jobs}}
-    for memory in hosts.values():
-        if memory.pop("pass", None) != db.current_pass:
-            memory.update(pages=0, wrong_guesses=0)
+    settings, access = space.settings, space.access
+    hosts = {host: asdict(space.host_state(host)) for host in {job.host for job in jobs}}
     origins = [origin for origin in access.origins if host_of(f"{origin}/") in hosts]
     return Order(
         id=f"{time.strftime('%Y%m%d%H%M%S', time.gmtime())}-{uuid.uuid4().hex[:8]}",
@@ -119,7 +113,7 @@ def make_order(space: Workspace, jobs: list[Job]) -> Order:
         schemes={
             host: scheme for host in hosts if (scheme := space.scope.canonical.schemes.get(host))
         },
-        cookies=cookies_for(hosts, space.secrets.cookies.all()),
+        cookies=cookies_for(hosts, space.credentials.cookies.all()),
         hosts=hosts,
         urls=list(map(job_as_json, jobs)),
     )

@@ -3,22 +3,22 @@
 import json
 import os
 import time
-from contextlib import closing
-from dataclasses import replace
+from collections import Counter
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from spider.config.cookies import Cookie
 from spider.config.options import Settings
-from spider.crawler import passes
-from spider.crawler.examine import Result, failure
-from spider.crawler.journal import Journal
-from spider.crawler.monitor import Monitor
-from spider.crawler.payload import unpack
-from spider.crawler.summary import CrawlResult, summarize
-from spider.crawler.workspace import Workspace, explaining_disk_errors
+from spider.crawler.run import Run, open_run
+from spider.crawler.summary import CrawlResult
+from spider.db import leases
 from spider.engine.messages import FetchError
 from spider.errors import UsageError
-from spider.frontier import leases
-from spider.frontier.cookies import Cookie
+from spider.fetch.examine import Outcome, failure
+from spider.fetch.logs import LogEntry
+from spider.fetch.monitor import Monitor
+from spider.fetch.payload import unpack
+from spider.frontier.hosts import HostState
 from spider.frontier.job import Job
 from spider.mirror.warc import open_body
 from spider.rounds import segment
@@ -36,88 +36,97 @@ def merge(out: str, folders: list[str], monitor: Monitor) -> CrawlResult:
         batches.setdefault(json.dumps(order.settings), []).append(folder)
     for batch in batches.values():
         settings = replace(Settings(**orders[batch[0]].settings), out=out)
-        with (
-            explaining_disk_errors(out),
-            closing(Workspace(settings, monitor)) as space,
-            closing(Journal(space)) as journal,
-        ):
+        with open_run(settings, monitor) as run, run.space.db.lock:
+            db = run.space.db
             for folder, order in orders.items():
-                if order.mirror != space.db.recall("id"):
+                if order.mirror != db.meta.mirror_id:
                     raise UsageError(f"{folder} was generated from another mirror than {out}")
-            space.recall_scope()
             for folder in batch:
-                if space.db.recall(mark := f"merged {orders[folder].id}"):
+                if db.meta.was_merged(orders[folder].id):
                     monitor.say(f"{folder} was merged before")
                     continue
-                merger = Merger(space, journal)
-                merger.merge(folder, orders[folder])
-                fetched += len(merger.fetched)
-                space.db.remember(mark, True)
-                space.checkpoint()
-            entry = passes.finish(space, complete=not leases.any_waiting(space.db))
-            journal.finish()
-            result = summarize(space, entry, fetched, time.monotonic() - began, False)
-    return result
+                fetched += len(Merger(run).merge(folder, orders[folder]).fetched)
+                db.meta.note_merged(orders[folder].id)
+                run.checkpoint()
+            result = run.finish(complete=not leases.any_waiting(db), fetched=fetched)
+    return replace(result, seconds=time.monotonic() - began)
+
+
+@dataclass
+class Merged:
+    """What one segment has brought."""
+
+    hosts: dict[str, HostState] = field(default_factory=dict)
+    fetched: list[Job] = field(default_factory=list)
+    new_jobs: Counter[str] = field(default_factory=Counter)  # how many for each host
+    outcomes: int = 0
+    received: int = 0
 
 
 class Merger:
-    """The only writer, on one thread. Killed half way, it can merge the same segment again."""
+    """The only writer, on one thread, which holds the crawl db's lock throughout.
 
-    def __init__(self, space: Workspace, journal: Journal) -> None:
-        self.received = self.concluded = 0
-        self.fetched: list[Job] = []
-        self.given_up: list[str] = []
-        self.slow: list[str] = []
-        self._space = space
-        self._journal = journal
+    Killed half way, it can merge the same segment again.
+    """
 
-    def merge(self, folder: str, order: Order) -> None:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._space = run.space
+        self._merged = Merged()
+
+    def merge(self, folder: str, order: Order) -> Merged:
         """The caller commits."""
-        space, done = self._space, segment.read_done(folder)
+        space, merged, done = self._space, self._merged, segment.read_done(folder)
         jobs = {job.id: job for job in order.jobs()}
         with open(os.path.join(folder, OUTCOMES)) as lines:
             for line in map(json.loads, lines):
                 if "log" in line:
-                    self._journal.log(*line["log"])
-                    self.received += line["received"]
+                    self._run.journal.log(LogEntry(*line["log"]))
+                    merged.received += line["received"]
                 elif "sitemaps" in line:
-                    space.take_sitemaps(line["sitemaps"])
+                    self._count(space.discovery.take_sitemaps(line["sitemaps"]))
                 else:
-                    job, result = jobs[line["id"]], segment.result_from_json(line["result"])
-                    self.concluded += 1
-                    self.fetched += [job] if result.fetched_at else []
-                    # A coordinator's segments are never late, and its workers' clocks may differ.
-                    if leases.still_wanted(space.db, job, order.leased_until and result.fetched_at):
-                        self._record(job, result, folder, line["body"])
-                        if order.leased_until and result.document:
-                            leases.pass_on_cash(space.db, job)
-        for host, memory in done["hosts"].items():
-            if cause := memory.pop("given_up"):
-                space.db.note_given_up(host, cause)
-                self.given_up.append(host)
-            self.slow += [host] if memory.pop("slow") else []
-            space.db.remember(f"host {host}", memory | {"pass": space.db.current_pass})
-        space.secrets.cookies.remove([Cookie(*cookie) for cookie in done["cookies_dropped"]])
-        space.secrets.cookies.add([Cookie(*cookie) for cookie in done["cookies_set"]])
+                    self._take(jobs[line["id"]], line, folder, order)
+        merged.hosts = {host: HostState(**state) for host, state in done["hosts"].items()}
+        space.keep_host_states(merged.hosts)
+        space.credentials.cookies.remove([Cookie(*cookie) for cookie in done["cookies_dropped"]])
+        space.credentials.cookies.add([Cookie(*cookie) for cookie in done["cookies_set"]])
         space.access.is_public |= done["is_public"]
         leases.release(space.db, list(jobs.values()), order.leased_until)
-        if self._journal.warc:
-            self._journal.warc.copy_from(os.path.join(folder, RESPONSES))
-        self._journal.checkpoint()
+        if self._run.journal.warc:
+            self._run.journal.warc.copy_from(os.path.join(folder, RESPONSES))
+        return merged
 
-    def _record(self, job: Job, result: Result, folder: str, body: dict[str, Any] | None) -> None:
-        space = self._space
+    def _take(self, job: Job, line: dict[str, Any], folder: str, order: Order) -> None:
+        db, outcome = self._space.db, segment.outcome_from_json(line["result"])
+        self._merged.outcomes += 1
+        if outcome.fetched_at:
+            self._merged.fetched.append(job)
+        # A coordinator's segments are never late, and its workers' clocks may differ.
+        if not leases.still_wanted(db, job, order.leased_until and outcome.fetched_at):
+            return
+        if line["body"]:
+            outcome = self._with_payload(outcome, folder, line["body"])
+        found = self._space.discovery.discover(job, outcome)
+        self._count(found.new_jobs)
+        if draft := self._run.saver.prepare(job, outcome, found):
+            self._run.saver.write(draft)
+            self._run.saver.record(draft)
+        if outcome.payload:
+            outcome.payload.discard()
+        if order.leased_until and outcome.document:
+            leases.pass_on_cash(db, job)
+
+    def _with_payload(self, outcome: Outcome, folder: str, body: dict[str, Any]) -> Outcome:
+        settings, spool = self._space.settings, self._space.store.spool
         try:
-            if body:
-                with open_body(os.path.join(folder, RESPONSES), body["offset"]) as served:
-                    result.payload = unpack(
-                        *(served, body["url"], result.content_type, body["coding"]),
-                        *(space.settings, space.store.spool),
-                    )
+            with open_body(os.path.join(folder, RESPONSES), body["offset"]) as served:
+                outcome.payload = unpack(
+                    served, body["url"], outcome.content_type, body["coding"], settings, spool
+                )
         except FetchError as error:
-            result = failure(str(error))
-        payload = result.payload
-        if not space.recorder.record(job, result) and (known := space.db.find(job.url)):
-            space.db.update(known, etag=None, modified=None, digest=None)  # the next round's
-        if payload:
-            payload.discard()
+            return failure(str(error))
+        return outcome
+
+    def _count(self, new_jobs: list[Job]) -> None:
+        self._merged.new_jobs.update(job.host for job in new_jobs)

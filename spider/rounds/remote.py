@@ -6,7 +6,7 @@ import shutil
 import threading
 from typing import Any
 
-from spider.crawler.monitor import Monitor
+from spider.fetch.monitor import Monitor
 from spider.rounds import segment
 from spider.rounds.fetch import SegmentFetch
 

@@ -8,33 +8,20 @@ done.json        what was learnt of the hosts. It is written last, and so marks 
 
 import json
 import os
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from typing import Any
 
 from spider.content.links import Document, Link
-from spider.crawler.examine import Result
+from spider.crawler.credentials import write_private
+from spider.db.crawldb import JOB_COLUMNS
 from spider.errors import UsageError
-from spider.frontier.crawldb import JOB_COLUMNS
+from spider.fetch.examine import Outcome
 from spider.frontier.job import Job
-from spider.frontier.secrets import write_private
 
 VERSION = 1
 ORDER, RESPONSES, OUTCOMES, DONE = "segment.json", "responses.warc", "outcomes.jsonl", "done.json"
+_NOT_STORED = ("payload", "sitemaps", "retry_in")
 _JOB_FIELDS = JOB_COLUMNS.split(", ")
-
-
-@dataclass
-class HostMemory:
-    """What carries over from one round to the next. Times are by the wall clock."""
-
-    robots: dict[str, tuple[str, float]] = field(default_factory=dict)  # by origin: text, expiry
-    window: float = 1.0
-    strained: bool = False
-    rest_until: float = 0.0
-    pages: int = 0
-    wrong_guesses: int = 0
-    given_up: str = ""
-    slow: bool = False  # the segment ended without waiting for it
 
 
 @dataclass
@@ -45,11 +32,11 @@ class Order:
     access: dict[str, Any]
     schemes: dict[str, str]
     cookies: list[Any]
-    hosts: dict[str, dict[str, Any]]  # a HostMemory for each
+    hosts: dict[str, dict[str, Any]]  # a HostState for each
     urls: list[dict[str, Any]]
     leased_until: float | None = None
     time_limit: float | None = None  # after which no more URLs are begun
-    patient: bool = False  # its hosts are known to be slow, so none is left behind
+    patient: bool = False  # its hosts are known to be slow, so it waits for all of them
     format: int = VERSION
 
     def jobs(self) -> list[Job]:
@@ -90,18 +77,18 @@ def read_done(folder: str) -> dict[str, Any]:
     return done
 
 
-def result_as_json(result: Result) -> dict[str, Any]:
+def outcome_as_json(outcome: Outcome) -> dict[str, Any]:
     """Without its payload, which is in the WARC."""
-    plain = {f.name: getattr(result, f.name) for f in fields(result) if f.name != "payload"}
-    if document := result.document:
+    plain = {f.name: getattr(outcome, f.name) for f in fields(outcome) if f.name not in _NOT_STORED}
+    if document := outcome.document:
         plain["document"] = {f.name: getattr(document, f.name) for f in fields(document)}
     return plain
 
 
-def result_from_json(plain: dict[str, Any]) -> Result:
-    result = Result(**plain)
+def outcome_from_json(plain: dict[str, Any]) -> Outcome:
+    outcome = Outcome(**plain)
     if stored := plain["document"]:
-        result.document = Document(**stored)
-        result.document.links = list(map(Link._make, stored["links"]))
-        result.document.repairs = [tuple(edit) for edit in stored["repairs"]]
-    return result
+        outcome.document = Document(**stored)
+        outcome.document.links = list(map(Link._make, stored["links"]))
+        outcome.document.repairs = [tuple(edit) for edit in stored["repairs"]]
+    return outcome

@@ -11,8 +11,8 @@ from urllib.parse import quote, unquote
 from spider.content import types
 from spider.content.links import UnreadableError
 from spider.content.read import read
-from spider.frontier import queries
-from spider.frontier.crawldb import CrawlDb
+from spider.db import queries
+from spider.db.crawldb import CrawlDb
 from spider.mirror import front_door
 from spider.mirror.store import digest_of
 
@@ -38,7 +38,7 @@ class Checker:
                 yield from self._dead_links(row.path, row.media)
         if front_door.is_ours(self._path(front_door.NAME)):
             yield from self._dead_links(front_door.NAME, types.HTML)
-        elif self._db.recall("has_front_door") and not os.path.lexists(self._path(front_door.NAME)):
+        elif self._db.meta.has_front_door and not os.path.lexists(self._path(front_door.NAME)):
             yield f"missing: {front_door.NAME}"
 
     def _path(self, name: str) -> str:

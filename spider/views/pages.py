@@ -3,10 +3,10 @@
 from collections.abc import Collection
 
 from spider.content import encoding
-from spider.frontier import moves
-from spider.frontier.crawldb import CrawlDb
-from spider.frontier.documents import Stored
-from spider.frontier.queries import Row
+from spider.db import graph
+from spider.db.crawldb import CrawlDb
+from spider.db.documents import Stored
+from spider.db.rows import Row
 from spider.mirror.originals import original_of, read_copy
 
 
@@ -37,7 +37,7 @@ def inlinks(db: CrawlDb, ids: Collection[int], most: int) -> dict[int, tuple[int
     for source, _, targets in db.documents.all_targets() if ids else ():
         for target in (counts.keys() & targets) - {source}:
             note(source, target)
-    for source, target in moves.redirects(db):
+    for source, target in graph.redirects(db):
         if target in counts:
             note(source, target)
     return {id: (counts[id], sources[id]) for id in ids}

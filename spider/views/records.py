@@ -7,11 +7,11 @@ from datetime import UTC, datetime
 from spider.config.options import OPTIONS, Settings
 from spider.config.plugins import Plugins
 from spider.content.urls import normalize
+from spider.db import graph, queries
+from spider.db.crawldb import CrawlDb
+from spider.db.rows import Row
 from spider.errors import UsageError
-from spider.frontier import graph, queries
-from spider.frontier.canonical import Canonical
-from spider.frontier.crawldb import CrawlDb
-from spider.frontier.queries import Row
+from spider.policy.canonical import Canonical
 
 
 @dataclass(frozen=True)
@@ -56,10 +56,21 @@ class Ranking:
     def record(self, row: Row) -> UrlRecord:
         served_as = (row.content_type or "").partition(";")[0].strip().lower()
         return UrlRecord(
-            *(row.url, row.state, row.status, served_as or row.media, row.path, row.size),
-            *(row.depth, row.referrer, row.reason or "not fetched yet"),
-            *(timestamp(row.fetched_at), timestamp(row.due_at), self.score(row.id)),
-            *(row.location, self.duplicate_of.get(row.id), row.change),
+            url=row.url,
+            state=row.state,
+            status=row.status,
+            type=served_as or row.media,
+            path=row.path,
+            size=row.size,
+            depth=row.depth,
+            referrer=row.referrer,
+            reason=row.reason or "not fetched yet",
+            fetched_at=timestamp(row.fetched_at),
+            due_at=timestamp(row.due_at),
+            score=self.score(row.id),
+            location=row.location,
+            duplicate_of=self.duplicate_of.get(row.id),
+            change=row.change,
         )
 
 

@@ -12,12 +12,12 @@ from urllib.parse import unquote
 from spider.content import types
 from spider.content.links import Kind
 from spider.content.text import title_of
-from spider.frontier import queries
-from spider.frontier.crawldb import CrawlDb
-from spider.frontier.database import state_path
-from spider.frontier.job import FAILED, GIVEN_UP, GONE, SKIPPED
-from spider.frontier.queries import Row
+from spider.db import queries
+from spider.db.crawldb import CrawlDb
+from spider.db.database import state_path
+from spider.db.rows import Row
 from spider.mirror.names import reference
+from spider.policy.states import FAILED, GIVEN_UP, GONE, SKIPPED
 from spider.views.pages import characters_of, inlinks
 from spider.views.records import timestamp
 from spider.views.render import render
@@ -61,10 +61,12 @@ class Survey:
             self.moments.append(row.fetched_at)
             self.statuses[str(row.status or "no answer")] += 1
             self.times[bisect_right(_TIMES, row.elapsed or 0)] += 1
-        self.wrong_guesses += row.kinds == Kind.GUESS and row.state == SKIPPED
+        if row.kinds == Kind.GUESS and row.state == SKIPPED:
+            self.wrong_guesses += 1
         if row.state in (GONE, FAILED) and row.kinds != Kind.GUESS:
             self.dead_total += 1
-            self.dead += [row] * (len(self.dead) < MOST_LISTED)
+            if len(self.dead) < MOST_LISTED:
+                self.dead.append(row)
         if row.change and len(listed := self.changed.setdefault(row.change, [])) < MOST_LISTED:
             listed.append(row)
         if not row.path:
@@ -98,7 +100,7 @@ def report_page(db: CrawlDb, link_to: Callable[[Row], str], *, served: bool = Fa
     def describe(key: int | str) -> dict[str, str]:
         if key not in described and (row := queries.row_of(db, key)):
             if row.location and isinstance(key, str):
-                row = queries.row_of(db, row.location.partition("#")[0]) or row
+                row = queries.landing_row(db, key) or row
             title = (
                 title_of(characters_of(db, row)) if row.path and row.media in types.PAGES else ""
             )

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
-from spider.frontier.crawldb import CrawlDb
+from spider.db.crawldb import CrawlDb
 from spider.views.indexing import Progress, open_index
 from spider.views.terms import CLOSE, OPEN, for_index, unmarked
 
-WEIGHTS = "12, 4, 1"  # of title, anchors and body
 CANDIDATES, MOST_TERMS = 200, 64
 
 
@@ -35,13 +34,13 @@ class Index:
     """Opening it brings it up to date."""
 
     def __init__(self, db: CrawlDb, progress: Progress = lambda *_: None) -> None:
-        self._sql = open_index(db, progress)
+        self._index = open_index(db, progress)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._sql.close()
+        self._index.close()
 
     def search(self, query: str, limit: int) -> list[Hit]:
         """Every term must occur, and "two words" in this order. Nothing else is syntax."""
@@ -49,31 +48,16 @@ class Index:
         terms = [term for term in terms if re.search(r"[^\W_]", term)][:MOST_TERMS]
         if not terms:
             return []
-        match = " ".join(f'"{term}"' for term in terms)
-        candidates = self._sql.execute(
-            f"SELECT id, digest, url, path, -bm25(words, {WEIGHTS}) * boost AS value"
-            " FROM words JOIN pages ON id = words.rowid WHERE words MATCH ? AND boost"
-            " ORDER BY value DESC, url LIMIT ?",
-            (match, max(limit, CANDIDATES)),
-        ).fetchall()
-        one = "FROM words WHERE words MATCH ? AND rowid = ?"
-        marked = f"SELECT highlight(words, 0, '{OPEN}', '{CLOSE}') {one}"
         ranked = []
-        for id, _, url, path, value in candidates:
-            title, spans = unmarked(self._sql.execute(marked, (match, id)).fetchone()[0])
+        for found in self._index.candidates(terms, max(limit, CANDIDATES)):
+            title, spans = unmarked(self._index.marked_title(terms, found.id, (OPEN, CLOSE)))
             # A page whose title is little but the query is the page about it.
             coverage = sum(end - start for start, end in spans) / max(len(title), 1)
             coverage *= min(len(spans) / len(terms), 1) ** 2
-            ranked.append((value * (1 + 2 * coverage), id, url, title, path))
+            ranked.append((found.value * (1 + 2 * coverage), found, title))
         ranked.sort(key=lambda entry: -entry[0])
-        cut = f"SELECT snippet(words, 2, '{OPEN}', '{CLOSE}', '…', 32) {one}"
-        return [
-            Hit(
-                url,
-                title or url,
-                path,
-                *unmarked(self._sql.execute(cut, (match, id)).fetchone()[0]),
-                value,
-            )
-            for value, id, url, title, path in ranked[:limit]
-        ]
+        hits = []
+        for score, found, title in ranked[:limit]:
+            snippet, spans = unmarked(self._index.marked_snippet(terms, found.id, (OPEN, CLOSE)))
+            hits.append(Hit(found.url, title or found.url, found.path, snippet, spans, score))
+        return hits

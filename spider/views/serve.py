@@ -7,7 +7,6 @@ nothing but the mirror's files can be reached.
 import errno
 import io
 import re
-import sqlite3
 import sys
 import threading
 from collections.abc import Callable
@@ -17,11 +16,12 @@ from socketserver import TCPServer
 from typing import Any, BinaryIO
 from urllib.parse import parse_qs
 
+from spider.content.urls import split_fragment
+from spider.db import queries
+from spider.db.crawldb import CrawlDb
+from spider.db.database import explaining_read_errors, state_path
+from spider.db.rows import Row
 from spider.errors import SpiderError
-from spider.frontier import queries
-from spider.frontier.crawldb import CrawlDb
-from spider.frontier.database import state_path
-from spider.frontier.queries import Row
 from spider.views.render import render
 from spider.views.report import report_page
 from spider.views.search import Index
@@ -90,12 +90,12 @@ class _Handler(BaseHTTPRequestHandler):
         # The base class rewrites a path that starts with two slashes.
         target = self.requestline.split()[1].encode("latin-1").decode(errors="replace")
         try:
-            with CrawlDb(self.server.folder) as db:
+            with explaining_read_errors(self.server.folder), CrawlDb(self.server.folder) as db:
                 if target.startswith(OWN) and not target.startswith(OTHER_HOSTS):
                     self._own_page(db, *target.removeprefix(OWN).partition("?")[::2])
                 else:
                     self._mirrored(db, target)
-        except (sqlite3.Error, SpiderError) as error:
+        except SpiderError as error:
             self._message(500, "The mirror cannot be read", str(error))
 
     do_HEAD = do_GET
@@ -108,11 +108,11 @@ class _Handler(BaseHTTPRequestHandler):
         url = site.url_for(target)
         row, exact = site.find(db, url) if url else (None, False)
         if row and row.location:
-            location, mark, fragment = row.location.partition("#")
+            location, fragment = split_fragment(row.location)
             known = db.find(location)
             status = row.status if row.status in (301, 302, 303, 307, 308) else 302
             self._redirect(
-                status or 302, (site.link_to(db, known) if known else location) + mark + fragment
+                status or 302, (site.link_to(db, known) if known else location) + fragment
             )
         elif row:
             self._file(db, row)

@@ -5,14 +5,13 @@ import re
 from spider.content import encoding, types
 from spider.content.links import Edit, Kind
 from spider.content.rewrite import rewrite
-from spider.content.urls import host_of, normalize, origin_of, target_of
+from spider.content.urls import host_of, normalize, origin_of, split_fragment, target_of
+from spider.db import queries
+from spider.db.crawldb import CrawlDb
+from spider.db.rows import Known, Row
 from spider.errors import UsageError
-from spider.frontier import queries
-from spider.frontier.crawldb import CrawlDb
-from spider.frontier.entries import Known
-from spider.frontier.queries import Row
 from spider.mirror.originals import original_of
-from spider.mirror.relink import lead_of
+from spider.mirror.relink import destination_of
 from spider.views.records import find_row
 
 OWN = "/_spider/"
@@ -24,7 +23,7 @@ class Site:
     """One site has the server's root, so that its scripts find the paths that they expect."""
 
     def __init__(self, db: CrawlDb, host: str | None) -> None:
-        ends = [_end_of(db, url) for url in db.recall("seeds", [])]
+        ends = [queries.landing_row(db, url) for url in db.meta.seeds]
         ends.sort(key=lambda row: not (row and row.path))
         rows = [
             row for row in ends if row and host in (None, row.host, row.host.rpartition(":")[0])
@@ -68,7 +67,7 @@ class Site:
 
     def link_to(self, db: CrawlDb, known: Known) -> str:
         """Local for the site itself, saved or not, and for whatever else was saved."""
-        is_local = self.is_own(known.url) or lead_of(db, known, hopeful=False)[0]
+        is_local = self.is_own(known.url) or destination_of(db, known)[0]
         return self.path_for(known.url) if is_local else known.url
 
     def document(self, db: CrawlDb, row: Row) -> bytes | None:
@@ -84,7 +83,7 @@ class Site:
             known = entries[id]
             written = text[link.starts[0] : link.starts[0] + link.length] if link.starts else ""
             if link.kind == Kind.LIVE or (
-                link.kind == Kind.FORM and not lead_of(db, known, hopeful=False)[0]
+                link.kind == Kind.FORM and not destination_of(db, known)[0]
             ):
                 targets.append((link, known.url))
             elif (
@@ -109,7 +108,7 @@ class Site:
         return (start + base.end(1), start + base.start(3), "/") if base else None
 
     def _loops(self, row: Row, url: str) -> bool:
-        return self.path_for((row.location or "").partition("#")[0]) == self.path_for(url)
+        return self.path_for(split_fragment(row.location or "")[0]) == self.path_for(url)
 
 
 def _answering(db: CrawlDb, url: str) -> Row | None:
@@ -118,11 +117,3 @@ def _answering(db: CrawlDb, url: str) -> Row | None:
     except UsageError:
         return None
     return row if row and (row.path or row.location) else None
-
-
-def _end_of(db: CrawlDb, url: str) -> Row | None:
-    seen = set()
-    while (row := queries.row_of(db, url)) and row.location and url not in seen:
-        seen.add(url)
-        url = row.location.partition("#")[0]
-    return row

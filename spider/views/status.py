@@ -3,15 +3,16 @@
 from collections.abc import Iterator
 from typing import Any
 
-from spider.frontier import queries
-from spider.frontier.database import Database, is_being_written
-from spider.frontier.job import SKIPPED, STATES
+from spider.db import queries
+from spider.db.crawldb import CrawlDb
+from spider.db.database import is_being_written
+from spider.policy.states import SKIPPED, STATES
 from spider.wording import counted, size
 
 MOST_HOSTS = 20
 
 
-def status_of(db: Database) -> dict[str, Any]:
+def status_of(db: CrawlDb) -> dict[str, Any]:
     def empty() -> dict[str, int]:
         return dict.fromkeys((*STATES, "pending", "files", "bytes"), 0)
 
@@ -28,9 +29,9 @@ def status_of(db: Database) -> dict[str, Any]:
         for c in queries.causes(db)
     ]
     return {
-        "seeds": db.recall("seeds", []),
+        "seeds": db.meta.seeds,
         "running": is_being_written(db.folder),
-        "finished": not totals["pending"] and not db.recall("running", False),
+        "finished": not totals["pending"] and not db.meta.running,
         "totals": totals,
         # A host that is only linked to is no part of the crawl.
         "hosts": {

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from spider.content.links import Kind
 from spider.content.text import anchor_texts
+from spider.db import queries
+from spider.db.crawldb import CrawlDb
+from spider.db.rows import Row
 from spider.errors import SpiderError
-from spider.frontier import queries
-from spider.frontier.crawldb import CrawlDb
-from spider.frontier.queries import Row
 from spider.views.pages import inlinks, view_of
 from spider.views.records import find_row, timestamp
 from spider.wording import counted, size

@@ -270,8 +270,9 @@ def cluster():
 
     def timed(*arguments):
         began = time.thread_time()
-        merge(*arguments)
+        merged = merge(*arguments)
         merging.append(time.thread_time() - began)
+        return merged
 
     Merger.merge = timed
     with scratch() as work, ExitStack() as servers:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from socketserver import StreamRequestHandler, ThreadingTCPServer
 
 CLOSE, RESET, HANG = "close", "reset", "hang"
+SO_TIMESTAMPNS = 35  # from asm-generic/socket.h; Python has no name for it
 TYPES = {
     "css": "text/css",
     "js": "text/javascript",
@@ -71,6 +72,7 @@ class Site(ThreadingTCPServer):
     def __init__(self, routes, address="127.0.0.1", tls=None):
         self.address_family = socket.AF_INET6 if ":" in address else socket.AF_INET
         super().__init__((address, 0), _Conversation)
+        self.socket.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMPNS, 1)  # connections inherit it
         self.routes, self.tls, self.log = dict(routes), tls, []
         self.address, self.port = self.server_address[:2]
         self.host = f"[{address}]:{self.port}" if ":" in address else f"{address}:{self.port}"
@@ -131,12 +133,15 @@ class _Conversation(StreamRequestHandler):
 
     def handle(self):
         site = self.server
-        while line := self.rfile.readline().decode("latin-1").split():
+        while True:
+            arrived = self.next_arrival()
+            if not (line := self.rfile.readline().decode("latin-1").split()):
+                return
             headers = {}
             while header := self.rfile.readline().decode("latin-1").strip():
                 name, _, value = header.partition(":")
                 headers[name.lower()] = value.strip()
-            request = Request(line[0], line[1], headers, self.number, time.monotonic())
+            request = Request(line[0], line[1], headers, self.number, arrived or time.time())
             with site.changed:
                 site.log.append(request)
                 site.open_requests += 1
@@ -151,6 +156,16 @@ class _Conversation(StreamRequestHandler):
                 map(self.perform, route if isinstance(route, tuple) else [encode(route, request)])
             ):
                 return
+
+    def next_arrival(self):
+        """When the kernel received the next request. This thread may come to look much later."""
+        if self.server.tls:
+            return None
+        _, notes, _, _ = self.request.recvmsg(1, 64, socket.MSG_PEEK)
+        for _, _, stamp in notes:
+            seconds, nanoseconds = struct.unpack("ll", stamp)
+            return seconds + nanoseconds / 1e9
+        return None
 
     def perform(self, step):
         if callable(step):

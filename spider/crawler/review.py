@@ -1,0 +1,85 @@
+"""Goes over the known URLs with this run's scope, and decides which of them wait.
+
+This one step resumes a crawl, starts an update, and makes changed options take effect.
+"""
+
+import time
+from collections import Counter
+from enum import Enum, auto
+
+from spider.content.links import Kind
+from spider.db import queries
+from spider.db.crawldb import CrawlDb, Decision
+from spider.db.rows import Row
+from spider.frontier.job import OLD_FAILURES, priority_of
+from spider.policy.scope import ELSEWHERE, Scope
+from spider.policy.states import FAILED, QUEUED, SKIPPED
+
+BATCH = 5000
+
+
+class Want(Enum):
+    UNFINISHED = auto()  # what has not had its turn, and what failed
+    SCHEDULED = auto()  # strictly by the clock, as rounds need if they are ever to end
+    DUE = auto()
+    EVERYTHING = auto()
+
+
+def has_unfinished(db: CrawlDb, scope: Scope) -> bool:
+    refusals = (scope.verdict(row.url, row.kinds, row.depth)[1] for row in queries.untried_rows(db))
+    return any(refusal not in ELSEWHERE for refusal in refusals)
+
+
+def review(db: CrawlDb, scope: Scope, want: Want) -> Counter[str]:
+    """Returns how many URLs of each host wait."""
+    waiting: Counter[str] = Counter()
+    now, decisions = time.time(), []
+    for row in queries.all_rows(db):
+        decision = _decide(row, scope, _is_wanted(row, want, now))
+        if decision.waits:
+            waiting[row.host] += 1
+        before, after = (row.waiting, row.state, row.reason), decision[1:4]
+        if after != before or decision.has_just_failed:
+            decisions.append(decision)
+        if len(decisions) >= BATCH:
+            db.apply(decisions)
+            decisions.clear()
+    db.apply(decisions)
+    return waiting
+
+
+def _is_wanted(row: Row, want: Want, now: float) -> bool:
+    if want is Want.SCHEDULED and row.due_at and not row.waiting:
+        return row.due_at <= now
+    if row.waiting or row.incomplete or row.state == QUEUED or want is Want.EVERYTHING:
+        return True
+    if row.state == SKIPPED and row.fetched_at is None:
+        return True  # the rule that left it out may have been lifted
+    # Sitemaps say what else is due, so they always are.
+    return want is Want.DUE and bool((row.due_at or 0) <= now or row.kinds & Kind.SITEMAP)
+
+
+def _decide(row: Row, scope: Scope, is_wanted: bool) -> Decision:
+    verdict, refusal = scope.verdict(row.url, row.kinds, row.depth)
+    waits = is_wanted and not refusal and _is_still_spelt_so(row, scope)
+    is_untried = row.state in (SKIPPED, QUEUED) or (row.state == FAILED and row.fetched_at is None)
+    state, reason = row.state, row.reason
+    if waits and is_untried:
+        state, reason = QUEUED, None
+    elif verdict == FAILED or (refusal and is_untried and refusal not in ELSEWHERE):
+        state, reason = verdict, refusal
+    failed_before = row.incomplete and row.state == FAILED and not row.kinds & Kind.SEED
+    return Decision(
+        id=row.id,
+        waits=waits,
+        state=state,
+        reason=reason,
+        priority=OLD_FAILURES if failed_before else priority_of(row.kinds),
+        has_moved=QUEUED in (state, row.state),
+        has_just_failed=verdict == FAILED,
+    )
+
+
+def _is_still_spelt_so(row: Row, scope: Scope) -> bool:
+    """After --strip-param or a move to https, links lead to another row, and this one may rest."""
+    return row.waiting or row.url in scope.seeds or scope.canonical(row.url) == row.url

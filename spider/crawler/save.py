@@ -1,0 +1,218 @@
+"""Keeps an outcome: its file goes into the mirror, and its ending into the crawl db.
+
+There are three steps, so that the crawl db's lock is let go while the file is written: `prepare`,
+`write`, `record`. A URL is marked done only once its file is in place, so a crash costs no more
+than fetching it again.
+"""
+
+import hashlib
+import time
+from dataclasses import dataclass
+
+from spider.config.options import Settings
+from spider.config.plugins import Page, PluginError, Plugins
+from spider.content.links import Undo
+from spider.crawler.discover import Found
+from spider.db.crawldb import CrawlDb
+from spider.db.documents import layout_of
+from spider.db.rows import Copy, Ending, Known
+from spider.fetch.examine import Outcome
+from spider.fetch.payload import Payload
+from spider.frontier.job import Job
+from spider.mirror import relink
+from spider.mirror.store import ForeignFolderError, Store
+from spider.policy import recrawl
+from spider.policy.scope import Scope
+from spider.policy.states import FAILED, GONE, REDIRECT, SAVED
+
+
+@dataclass(slots=True)
+class Draft:
+    """A file on its way into the mirror. It belongs to one worker."""
+
+    job: Job
+    outcome: Outcome
+    payload: Payload
+    path: str
+    old_copy: Copy | None
+    targets: list[int]
+    destinations: list[relink.Destination]
+    written_at: int  # the tick at which those destinations were right
+    # `write` fills in the rest.
+    file_digest: str = ""
+    layout: str = ""
+    original: bytes | None = None
+
+
+class Saver:
+    def __init__(
+        self, settings: Settings, db: CrawlDb, store: Store, scope: Scope, plugins: Plugins
+    ) -> None:
+        self._settings = settings
+        self._db = db
+        self._store = store
+        self._scope = scope
+        self._plugins = plugins
+        self._being_written: set[int] = set()  # guarded by the crawl db's lock
+
+    def prepare(self, job: Job, outcome: Outcome, found: Found) -> Draft | None:
+        """With the lock: choose the file's name and where its links lead.
+
+        An outcome that brings no new file is recorded at once, and there is no draft.
+        """
+        if job.prerequisite:
+            return None
+        known, payload = self._db.find(job.url), outcome.payload
+        assert known
+        if outcome.state != SAVED or not payload or not _must_be_written(job, outcome, payload):
+            self._finish(job, known, outcome)
+            return None
+        self._retire_http_twin(known)
+        old_copy = self._db.copy_of(known)
+        try:
+            keeps_name = old_copy and old_copy.media == payload.media
+            path = (
+                old_copy.path
+                if old_copy and keeps_name
+                else self._store.claim(known, payload.media)
+            )
+        except ForeignFolderError as error:
+            outcome.fail(str(error))
+            self._finish(job, known, outcome)
+            return None
+        self._being_written.add(job.id)
+        links = outcome.document.links if outcome.document else []
+        return Draft(
+            job=job,
+            outcome=outcome,
+            payload=payload,
+            path=path,
+            old_copy=old_copy,
+            targets=[target.id for target in found.targets],
+            destinations=relink.destinations_of(self._db, found.targets, links, assume_saved=True),
+            written_at=self._db.tick(),
+        )
+
+    def write(self, draft: Draft) -> None:
+        """With no lock: splice in the new links, and put the file in place."""
+        payload, document, data = draft.payload, draft.outcome.document, draft.payload.data
+        undo: list[Undo] | None = []
+        if document and data is not None:
+            data, undo = relink.for_offline(data, document, draft.path, draft.destinations)
+        if data is None:
+            self._store.move_in(payload.file, draft.path)
+        else:
+            self._store.write(draft.path, data)
+        is_as_served = data is None or data is payload.data
+        draft.file_digest = (
+            payload.digest if is_as_served else hashlib.sha256(data or b"").hexdigest()
+        )
+        draft.layout = layout_of(document, undo or []) if document else ""
+        draft.original = payload.data if undo is None else None
+        if "page_saved" in self._plugins:
+            self._tell_plugins(draft)
+
+    def record(self, draft: Draft) -> None:
+        """With the lock: mark the URL done."""
+        job, outcome, payload = draft.job, draft.outcome, draft.payload
+        known = self._db.entry(job.url)
+        self._being_written.discard(job.id)
+        if outcome.document:
+            self._db.documents.put(
+                job.id, draft.written_at, draft.targets, draft.layout, draft.original
+            )
+        elif draft.old_copy:
+            self._db.documents.delete(job.id)
+        if draft.old_copy and draft.old_copy.path != draft.path:
+            self._store.remove(draft.old_copy.path)
+        copy = Copy(
+            path=draft.path,
+            media=payload.media,
+            content_type=outcome.content_type,
+            size=payload.size,
+            digest=payload.digest,
+            file_digest=draft.file_digest,
+            etag=outcome.etag,
+            modified=outcome.modified,
+        )
+        self._finish(job, known, outcome, copy)
+        if outcome.state == FAILED:  # in a plug-in, which must get another try
+            self._db.distrust_copy(known)
+
+    def _finish(self, job: Job, known: Known, outcome: Outcome, copy: Copy | None = None) -> None:
+        change = _change(job, known, outcome, copy)
+        interval, due_at = self._next_turn(job, known, outcome, change)
+        # A failure says nothing of where the URL leads, so an old redirect outlives it.
+        keeps_location = outcome.incomplete and not copy
+        ending = Ending(
+            state=outcome.state,
+            reason=outcome.reason,
+            incomplete=outcome.incomplete,
+            status=outcome.status,
+            location=known.location if keeps_location else outcome.location,
+            fetched_at=outcome.fetched_at,
+            elapsed=outcome.elapsed,
+            change=change,
+            interval=interval,
+            due_at=due_at,
+        )
+        as_expected = bool(copy and known.is_expected and copy.path == relink.expected_path(known))
+        self._db.finish(known, ending, copy, as_expected)
+        if not copy and outcome.state == SAVED and (outcome.etag or outcome.modified):
+            self._db.set_validators(known, outcome.etag, outcome.modified)
+
+    def _next_turn(
+        self, job: Job, known: Known, outcome: Outcome, change: str | None
+    ) -> tuple[float, float]:
+        """The URL's interval from now on, and when it is due."""
+        interval = job.interval or self._settings.interval
+        if not outcome.fetched_at or (outcome.incomplete and not change):
+            return interval, time.time() + min(recrawl.AFTER_FAILURE, abs(interval))
+        if not known.fetched or change == "added":
+            factor = 1.0
+        elif outcome.state == GONE:
+            factor = recrawl.GROW_WHEN_GONE
+        else:
+            factor = recrawl.SHRINK if change else recrawl.GROW
+        interval = recrawl.next_interval(interval, factor)
+        return interval, outcome.fetched_at + abs(interval)
+
+    def _retire_http_twin(self, known: Known) -> None:
+        """When a mirrored site moves to https, its pages keep their file names."""
+        if known.path or self._db.current_pass < 2 or not known.url.startswith("https:"):
+            return
+        twin = self._db.find(f"http{known.url[5:]}")
+        is_same = twin and self._scope.spelling_of(twin.url) == known.url
+        if twin and is_same and twin.path and twin.id not in self._being_written:
+            self._store.give_up_name(twin.path)
+            self._db.forget_copy(twin)
+            self._db.turn_into_redirect(twin, known.url)
+
+    def _tell_plugins(self, draft: Draft) -> None:
+        file, payload = self._store.path(draft.path), draft.payload
+        body = payload.data
+        if body is None and payload.size <= self._settings.max_parse_size:
+            with open(file, "rb") as saved:
+                body = saved.read()
+        try:
+            self._plugins.page_saved(Page(draft.job.url, payload.media, body or b"", file))
+        except PluginError as error:  # the file is there, so it must be recorded all the same
+            draft.outcome.fail(str(error))
+
+
+def _must_be_written(job: Job, outcome: Outcome, payload: Payload) -> bool:
+    return bool(outcome.document) or payload.digest != job.digest or job.must_read
+
+
+def _change(job: Job, known: Known, outcome: Outcome, copy: Copy | None) -> str | None:
+    """What `spider changes` is to say of the URL."""
+    was_there = known.path and known.state != GONE
+    if copy or outcome.state == SAVED:
+        if not was_there:
+            return "added"
+        return "changed" if copy and job.digest not in (None, copy.digest) else None
+    if outcome.state == GONE and was_there:
+        return "gone"
+    if outcome.state == REDIRECT and known.path and not known.location:
+        return "changed"
+    return None

@@ -1,0 +1,1 @@
+"""The crawl db: the schema and all SQL, behind typed rows and named operations."""

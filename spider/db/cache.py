@@ -1,0 +1,105 @@
+"""The seen-check: finds a URL's row, through a bounded cache before the unique index."""
+
+import json
+from collections.abc import Iterable
+
+from spider.content.urls import split_fragment
+from spider.db.database import Database
+from spider.db.rows import Known
+from spider.engine.trace import NO_TRACE, Tracer
+from spider.policy.traps import MAX_REDIRECTS
+
+CACHE_BYTES = 100_000_000  # about 210,000 short URLs; then it starts over
+ENTRY_BYTES = 400  # about, besides an entry's URL and its path of much the same length
+_KNOWN_COLUMNS = "id, url, kinds, depth, state, waiting, fetched_at IS NOT NULL, path, location"
+
+
+class CachedDatabase(Database):
+    """A `Known` stays current only while the caller holds `lock`; ask again after letting go."""
+
+    def __init__(self, folder: str, *, write: bool = False, trace: Tracer = NO_TRACE) -> None:
+        super().__init__(folder, write=write, trace=trace)
+        self._by_url: dict[str, Known] = {}
+        self._by_spelling: dict[str, Known] = {}  # the same entries, by what links call them
+        self._cached_bytes = 0
+        with self.lock:
+            self._last_id: int = self.value("SELECT max(id) FROM urls") or 0
+        self._all_cached = write and not self._last_id
+
+    def make_room(self, *, everything: bool = False) -> None:
+        """Call this only while holding no `Known`, or a row could end up with two."""
+        self.assert_locked()
+        if everything or self._cached_bytes > CACHE_BYTES:
+            self._by_url.clear()
+            self._by_spelling.clear()
+            self._cached_bytes, self._all_cached = 0, False
+
+    def find(self, url: str) -> Known | None:
+        self.assert_locked()
+        if url not in self._by_url:
+            self._load_missing([url])
+        return self._by_url.get(url)
+
+    def entry(self, url: str) -> Known:
+        """For a URL that has a row. Like `make_room`, only while holding no other `Known`."""
+        self.make_room()
+        known = self.find(url)
+        assert known
+        return known
+
+    def redirect_chain(self, known: Known) -> list[Known]:
+        """The URL and those that it redirects through. If they loop, the last has a `location`."""
+        chain = [known]
+        while known.location and len(chain) <= MAX_REDIRECTS + 1:
+            target = self.find(split_fragment(known.location)[0])
+            if not target or target in chain:
+                break
+            chain.append(known := target)
+        return chain
+
+    def by_ids(self, ids: Iterable[int]) -> dict[int, Known]:
+        wanted = list(ids)
+        batches = (self._load("id", wanted[at : at + 5000]) for at in range(0, len(wanted), 5000))
+        return {known.id: known for batch in batches for known in batch}
+
+    def blank(self, url: str) -> Known:
+        """An entry for a new URL, which the caller must `insert`."""
+        self._last_id += 1
+        return self._keep(Known(self._last_id, url))
+
+    def unseen(self, spellings: list[str]) -> list[str]:
+        """Those that `entries` does not know yet."""
+        self.assert_locked()
+        return [spelling for spelling in spellings if spelling not in self._by_spelling]
+
+    def learn_spellings(self, spellings: dict[str, str]) -> None:
+        """Given each one's canonical URL, make it known to `entries`. New ones are `blank`."""
+        self._load_missing(list(spellings.values()))
+        for spelling, url in spellings.items():
+            known = self._by_url.get(url) or self.blank(url)
+            if spelling == url:
+                spelling = known.url  # one string, not two
+            else:
+                self._cached_bytes += ENTRY_BYTES + len(spelling)
+            self._by_spelling[spelling] = known
+
+    def entries(self, spellings: list[str]) -> list[Known]:
+        return [self._by_spelling[spelling] for spelling in spellings]
+
+    def _load_missing(self, urls: list[str]) -> None:
+        if not self._all_cached and (missing := [url for url in urls if url not in self._by_url]):
+            self._load("url", missing)
+
+    def _keep(self, known: Known) -> Known:
+        self._cached_bytes += ENTRY_BYTES + 2 * len(known.url)
+        self._by_url[known.url] = known
+        return known
+
+    def _load(self, column: str, keys: list[str] | list[int]) -> list[Known]:
+        # One row of JSON, because sqlite3 gives up the GIL for every row that it fetches.
+        rows = self.value(
+            f"SELECT json_group_array(json_array({_KNOWN_COLUMNS})) FROM urls"
+            f" WHERE {column} IN (SELECT value FROM json_each(?))",
+            json.dumps(keys),
+        )
+        return [self._by_url.get(row[1]) or self._keep(Known(*row)) for row in json.loads(rows)]

@@ -1,0 +1,278 @@
+"""What a crawl does to a URL's row, as named operations."""
+
+import json
+import time
+from typing import NamedTuple
+
+from spider.content.links import Kind
+from spider.db.cache import CachedDatabase
+from spider.db.documents import Documents
+from spider.db.meta import Meta
+from spider.db.rows import Copy, Ending, Known
+from spider.engine.trace import NO_TRACE, Tracer
+from spider.frontier.job import Job
+from spider.policy.recrawl import AFTER_FAILURE
+from spider.policy.states import FAILED, GIVEN_UP, QUEUED, REDIRECT, SKIPPED
+
+ROWS_AT_ONCE = 32
+
+JOB_COLUMNS = (
+    "id, url, host, kinds, depth, priority, weight, hops, context,"
+    " etag, modified, digest, interval, must_read"
+)
+
+# OR FAIL spares SQLite a journal for undoing the statement. After any error we commit nothing.
+_INSERT = (
+    "INSERT OR FAIL INTO urls (id, url, host, kinds, depth, priority, weight, hops, context,"
+    " referrer, state, reason, pass, waiting, incomplete) VALUES "
+)
+_ONE_ROW = f"({', '.join('?' * 15)})"
+_SET_ENDING = (
+    "state = ?, reason = ?, incomplete = ?, status = ?, location = ?, fetched_at = ?, elapsed = ?,"
+    # A URL may be fetched twice in one pass, and the first time's change must stand.
+    " change = coalesce(?, change), interval = ?, due_at = ?,"
+    " waiting = 0, leased_until = NULL, pass = ?, moved_at = max(moved_at, ?)"
+)
+_SET_COPY = (
+    "path = ?, media = ?, content_type = ?, size = ?, digest = ?, file_digest = ?,"
+    " etag = ?, modified = ?, must_read = 0"
+)
+
+
+class NewUrl(NamedTuple):
+    job: Job
+    referrer: int | None
+    state: str
+    reason: str | None
+
+
+class Decision(NamedTuple):
+    """What `crawler.review` has decided for one row."""
+
+    id: int
+    waits: bool
+    state: str
+    reason: str | None
+    priority: int
+    has_moved: bool
+    has_just_failed: bool
+
+
+class CrawlDb(CachedDatabase):
+    def __init__(self, folder: str, *, write: bool = False, trace: Tracer = NO_TRACE) -> None:
+        super().__init__(folder, write=write, trace=trace)
+        self.meta = Meta(self)
+        self.documents = Documents(self)
+        with self.lock:
+            self.current_pass = self.meta.last_pass
+            self._tick = self.meta.tick
+
+    def commit(self) -> None:
+        self.meta.tick = self._tick
+        super().commit()
+
+    def tick(self) -> int:
+        """A clock that orders "this page was written" and "that URL has moved"."""
+        self.assert_locked()
+        self._tick += 1
+        return self._tick
+
+    def begin_pass(self) -> None:
+        """A pass is one crawl or one update, however many runs it takes."""
+        self.current_pass += 1
+        self.meta.last_pass = self.current_pass
+        self.run("UPDATE urls SET change = NULL WHERE change IS NOT NULL")
+
+    # Finding URLs
+
+    def insert(self, urls: list[NewUrl]) -> None:
+        """Many go in one statement, because sqlite3 gives up the GIL for each."""
+        for at in range(0, len(urls), ROWS_AT_ONCE):
+            values: list[object] = []
+            for job, referrer, state, reason in (batch := urls[at : at + ROWS_AT_ONCE]):
+                values += job.id, job.url, job.host, job.kinds, job.depth, job.priority, job.weight
+                values += job.hops, job.context, referrer, state, reason, self.current_pass
+                values += int(state == QUEUED), int(state == FAILED)
+            self.run(_INSERT + ", ".join([_ONE_ROW] * len(batch)), *values)
+
+    def add_kinds(self, known: Known, kinds: int) -> None:
+        self._update(known, kinds=known.kinds | kinds, linked=True)
+
+    def shorten_way(self, known: Known, depth: int, referrer: int | None) -> None:
+        self._update(known, depth=depth, referrer=referrer)
+
+    def refuse(self, known: Known, state: str, reason: str | None) -> None:
+        self._update(known, state=state, reason=reason, incomplete=state == FAILED)
+
+    def set_weight(self, known: Known, weight: float) -> None:
+        self._update(known, weight=weight)
+
+    def reschedule(self, known: Known, weight: float | None, interval: float | None) -> None:
+        """None leaves a value as it is."""
+        self.run(
+            "UPDATE urls SET weight = coalesce(?, weight), interval = coalesce(?, interval),"
+            " due_at = NULL WHERE id = ?",
+            weight,
+            interval,
+            known.id,
+        )
+
+    def untried_under(self, prefix: str) -> list[Known]:
+        """The URLs with this prefix that do not wait, and have never been fetched."""
+        rows = self.rows(
+            "SELECT id FROM urls WHERE url >= ? AND url < ? AND state IN ('skipped', 'queued')"
+            " AND NOT waiting AND fetched_at IS NULL",
+            prefix,
+            f"{prefix}\x7f",
+        )
+        ids = sorted(id for (id,) in rows)
+        return list(self.by_ids(ids).values())
+
+    def note_lastmod(self, known: Known, lastmod: float) -> bool:
+        """Note a sitemap's date. True if it makes a URL due that this pass has not fetched."""
+        outdated = self.value(
+            "SELECT pass < ?2 AND (?1 > lastmod OR (lastmod IS NULL AND ?1 > fetched_at))"
+            " FROM urls WHERE id = ?3",
+            lastmod,
+            self.current_pass,
+            known.id,
+        )
+        self._update(known, lastmod=lastmod)
+        return bool(outdated)
+
+    # The queue
+
+    def queue(self, known: Known, priority: int, context: str | None = None) -> Job:
+        if known.state == SKIPPED or not known.fetched:
+            self._update(known, waiting=True, state=QUEUED, reason=None)
+        else:
+            self._update(known, waiting=True)
+        self.run(
+            "UPDATE urls SET priority = ?, pass = ?, context = coalesce(?, context) WHERE id = ?",
+            priority,
+            self.current_pass,
+            context,
+            known.id,
+        )
+        return Job(*self.rows(f"SELECT {JOB_COLUMNS} FROM urls WHERE id = ?", known.id)[0])
+
+    def apply(self, decisions: list[Decision]) -> None:
+        tick = self.tick()
+        self.run_many(
+            "UPDATE urls SET waiting = ?2, state = ?3, reason = ?4, priority = ?5,"
+            " moved_at = CASE WHEN ?6 THEN ?8 ELSE moved_at END,"
+            " incomplete = ?3 = 'failed' AND (incomplete OR ?7),"
+            " pass = CASE WHEN ?2 OR ?3 = 'failed' THEN ?9 ELSE pass END WHERE id = ?1",
+            [(*decision, tick, self.current_pass) for decision in decisions],
+        )
+        self.make_room(everything=True)
+
+    def load_jobs(self, host: str, passing_over: list[int], most: int) -> list[Job]:
+        rows = self.value(
+            f"SELECT json_group_array(json_array({JOB_COLUMNS})) FROM (SELECT * FROM urls"
+            " WHERE waiting AND host = ? AND id NOT IN (SELECT value FROM json_each(?))"
+            " ORDER BY priority, weight DESC, depth, id LIMIT ?)",
+            host,
+            json.dumps(passing_over),
+            most,
+        )
+        return [Job(*row) for row in json.loads(rows)]
+
+    def note_given_up(self, host: str, cause: str) -> None:
+        """Its URLs count as dealt with in this pass, and the next one takes them up again."""
+        self.run(
+            "UPDATE urls SET waiting = 0, incomplete = kinds != ?, leased_until = NULL, reason = ?,"
+            " due_at = ?, pass = ?, moved_at = CASE WHEN path IS NULL THEN ? ELSE moved_at END"
+            " WHERE waiting AND host = ?",
+            Kind.GUESS,
+            f"{GIVEN_UP}: {cause}",
+            time.time() + AFTER_FAILURE,
+            self.current_pass,
+            self.tick(),
+            host,
+        )
+        self.make_room(everything=True)
+
+    # Endings and copies
+
+    def finish(self, known: Known, ending: Ending, copy: Copy | None, as_expected: bool) -> None:
+        """`as_expected`: it was saved under the name that links to it already use."""
+        before = known.link_facts
+        known.state, known.location, known.waiting = ending.state, ending.location, False
+        known.fetched = ending.fetched_at is not None
+        if copy:
+            known.path = copy.path
+            if copy.path == known.expected_path:
+                known.path = known.expected_path  # one string, not two
+        moved_at = 0 if as_expected or known.link_facts == before else self.tick()
+        values = *ending, self.current_pass, moved_at, known.id
+        if copy:
+            self.run(f"UPDATE urls SET {_SET_COPY}, {_SET_ENDING} WHERE id = ?", *copy, *values)
+        else:
+            self.run(f"UPDATE urls SET {_SET_ENDING} WHERE id = ?", *values)
+
+    def copy_of(self, known: Known) -> Copy | None:
+        if not known.path:
+            return None
+        columns = ", ".join(Copy._fields)
+        return Copy(*self.rows(f"SELECT {columns} FROM urls WHERE id = ?", known.id)[0])
+
+    def forget_copy(self, known: Known) -> None:
+        self.documents.delete(known.id)
+        self._update(known, **dict.fromkeys(Copy._fields))
+
+    def turn_into_redirect(self, known: Known, location: str) -> None:
+        self._update(known, state=REDIRECT, location=location)
+
+    def set_file_digest(self, known: Known, file_digest: str) -> None:
+        self._update(known, file_digest=file_digest)
+
+    def set_validators(self, known: Known, etag: str | None, modified: str | None) -> None:
+        self._update(known, etag=etag, modified=modified)
+
+    def distrust_copy(self, known: Known) -> None:
+        """At its next turn it is downloaded, read and written, even if it has not changed."""
+        self._update(known, etag=None, modified=None, must_read=True)
+
+    def distrust_all_copies(self) -> None:
+        self.run(
+            "UPDATE urls SET etag = NULL, modified = NULL, must_read = 1 WHERE path IS NOT NULL"
+        )
+
+    # Guesses
+
+    def add_fallback(self, known: Known, urls: list[str]) -> None:
+        self.run("INSERT OR IGNORE INTO fallbacks VALUES (?, ?)", known.id, json.dumps(urls))
+
+    def fallbacks(self, known: Known) -> list[list[str]]:
+        rows = self.rows("SELECT urls FROM fallbacks WHERE id = ?", known.id)
+        return [json.loads(urls) for (urls,) in rows]
+
+    def referrer_of(self, known: Known) -> int | None:
+        referrer: int | None = self.value("SELECT referrer FROM urls WHERE id = ?", known.id)
+        return referrer
+
+    # File names
+
+    def claim_name(self, key: str, path: str, owner: int | None) -> tuple[str, int | None]:
+        """The path and owner that the key has afterwards. A folder has no owner."""
+        if self.run("INSERT OR IGNORE INTO names VALUES (?, ?, ?)", key, path, owner).rowcount:
+            return path, owner
+        [(path, owner)] = self.rows("SELECT path, owner FROM names WHERE key = ?", key)
+        return path, owner
+
+    def has_name(self, key: str) -> bool:
+        return bool(self.value("SELECT 1 FROM names WHERE key = ?", key))
+
+    def release_name(self, key: str) -> None:
+        self.run("DELETE FROM names WHERE key = ?", key)
+
+    def _update(self, known: Known, **columns: object) -> None:
+        """Set columns of a row and of its entry, and note if the URL has moved."""
+        before = known.link_facts
+        for name in columns.keys() & Known.__slots__:
+            setattr(known, name, columns[name])
+        if known.link_facts != before:
+            columns["moved_at"] = self.tick()
+        assignments = ", ".join(f"{name} = ?" for name in columns)
+        self.run(f"UPDATE urls SET {assignments} WHERE id = ?", *columns.values(), known.id)

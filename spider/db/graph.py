@@ -1,0 +1,123 @@
+"""The links between URLs, unpacked on demand: what has moved, what is reached, what scores."""
+
+from array import array
+from collections.abc import Iterator, Sequence
+
+from spider.content.links import Kind
+from spider.db.crawldb import CrawlDb
+from spider.policy.states import UNLINKED
+
+DAMPING = 0.85
+MAX_SWEEPS, TOLERANCE = 40, 1e-4
+
+
+def redirects(db: CrawlDb) -> Iterator[tuple[int, int]]:
+    """The ids of each redirect and its target."""
+    return db.run(
+        "SELECT a.id, b.id FROM urls a JOIN urls b"
+        " ON b.url = substr(a.location, 1, instr(a.location || '#', '#') - 1)"
+        " WHERE a.location IS NOT NULL"
+    )
+
+
+def mark_expected_as_moved(db: CrawlDb) -> None:
+    db.run("UPDATE urls SET moved_at = ? WHERE waiting AND path IS NULL", db.tick())
+
+
+def stale_documents(db: CrawlDb) -> list[int]:
+    """Those whose file was written before one of its targets moved. See `mirror.relink`."""
+    moved = dict(db.run("SELECT id, moved_at FROM urls WHERE moved_at > ?", db.meta.relinked_at))
+    if not moved:
+        return []
+    sources: dict[int, list[int]] = {}
+    for source, target in redirects(db):
+        sources.setdefault(target, []).append(source)
+    todo = list(sources.keys() & moved.keys())
+    while todo:  # a redirect moves with its target
+        for source in sources.get(target := todo.pop(), ()):
+            if moved.get(source, 0) < moved[target]:
+                moved[source] = moved[target]
+                todo.append(source)
+    return [
+        id
+        for id, written_at, targets in db.documents.all_targets()
+        if any(moved[target] > written_at for target in moved.keys() & targets)
+    ]
+
+
+def gone_with_files(db: CrawlDb) -> list[int]:
+    """The URLs that have a copy and are gone, or now redirect to one that is."""
+    rows = db.run(
+        "WITH RECURSIVE gone (id, url) AS (SELECT id, url FROM urls WHERE state = 'gone'"
+        " UNION SELECT u.id, u.url FROM urls u JOIN gone ON u.location = gone.url)"
+        " SELECT id FROM gone JOIN urls USING (id) WHERE path IS NOT NULL"
+    )
+    return [id for (id,) in rows]
+
+
+def outlinks(db: CrawlDb) -> dict[int, Sequence[int]]:
+    """As the site has them now: a page that is gone, or now redirects, has lost its own."""
+    links: dict[int, Sequence[int]] = {
+        id: array("q", set(targets) - {id}) for id, _, targets in db.documents.all_targets()
+    }
+    for (id,) in db.run("SELECT id FROM urls WHERE state = 'gone' AND path IS NOT NULL"):
+        links.pop(id, None)
+    return links | {source: [target] for source, target in redirects(db)}
+
+
+def mark_unlinked(db: CrawlDb, seeds: list[str]) -> None:
+    """After an update: note what no chain of links from a seed reaches any more."""
+    links = outlinks(db)
+    # Guesses and the sitemaps of robots.txt stand in no document's links.
+    unwritten: dict[int | None, list[int]] = {}
+    sql = "SELECT referrer, id FROM urls WHERE kinds & ? OR (kinds & ? AND referrer IS NULL)"
+    for referrer, id in db.run(sql, Kind.GUESS, Kind.SITEMAP):
+        unwritten.setdefault(referrer, []).append(id)
+    todo = [known.id for url in seeds if (known := db.find(url))] + unwritten.get(None, [])
+    reached = set(todo)
+    while todo:
+        id = todo.pop()
+        onward = {*links.get(id, ()), *unwritten.get(id, ())} - reached
+        reached |= onward
+        todo += onward
+    mentioned = reached.union(*links.values())
+    rows = db.run("SELECT id, linked, path, state, kinds FROM urls").fetchall()
+    for id, linked, path, state, kinds in rows:
+        if id not in mentioned and not path and kinds:  # so that no update asks for it again
+            sql = (
+                "UPDATE urls SET linked = 0, kinds = 0, location = NULL, state = 'skipped',"
+                " reason = ? WHERE id = ?"
+            )
+            db.run(sql, UNLINKED, id)
+        elif linked != (id in reached):
+            change = "unlinked" if linked and path and state != "gone" else None
+            sql = "UPDATE urls SET linked = NOT linked, change = coalesce(?, change) WHERE id = ?"
+            db.run(sql, change, id)
+    db.make_room(everything=True)
+
+
+def scores(db: CrawlDb) -> Sequence[float]:
+    """By id: a URL's own weight, plus a damped share of the score of each page that links to it.
+
+    This is PageRank with the seeds as its sources. It depends on the links alone, so unlike
+    Nutch's OPIC it cannot grow by fetching the same pages again.
+    """
+    links = outlinks(db)
+    weights = dict(db.run("SELECT id, weight FROM urls WHERE weight"))
+    size = (db.value("SELECT max(id) FROM urls") or 0) + 1
+    # In URL order, so that the rounding is the same whichever order they were found in.
+    order = [id for (id,) in db.run("SELECT id FROM urls ORDER BY url")]
+    inlinks = [array("q") for _ in range(size)]
+    for source in order:
+        for target in links.get(source, ()):
+            inlinks[target].append(source)
+    score, share = [0.0] * size, [0.0] * size
+    for _ in range(MAX_SWEEPS):
+        before = sum(score)
+        for id in order:
+            score[id] = weights.get(id, 0.0) + sum(map(share.__getitem__, inlinks[id]))
+            if targets := links.get(id):
+                share[id] = DAMPING * score[id] / len(targets)
+        if sum(score) - before <= TOLERANCE * before:
+            break
+    return score

@@ -1,0 +1,134 @@
+"""The search index: SQLite's FTS5 over each page's title, text and the text of links to it.
+
+It is a file of its own. It can always be made again, so one that is damaged, or of another
+version, is simply dropped. One thread uses an `IndexDb` at a time.
+"""
+
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+VERSION = 1
+SCHEMA = f"""
+BEGIN IMMEDIATE;
+DROP TABLE IF EXISTS words; DROP TABLE IF EXISTS pages; DROP TABLE IF EXISTS anchors;
+DROP TABLE IF EXISTS seen;
+CREATE VIRTUAL TABLE words USING fts5(
+    title, anchors, body, tokenize = 'porter unicode61 remove_diacritics 2'
+);
+CREATE TABLE pages (id INTEGER PRIMARY KEY, digest TEXT, url TEXT, path TEXT, boost REAL);
+CREATE TABLE anchors (
+    source INTEGER, target INTEGER, text TEXT, PRIMARY KEY (source, target, text)
+) WITHOUT ROWID;
+CREATE INDEX anchors_by_target ON anchors (target);
+CREATE TABLE seen (state TEXT);
+INSERT INTO seen VALUES ('');
+PRAGMA user_version = {VERSION};
+COMMIT;
+"""
+WEIGHTS = "12, 4, 1"  # of title, anchors and body
+MOST_ANCHORS = 200
+
+
+class Candidate(NamedTuple):
+    id: int
+    url: str
+    path: str
+    value: float
+
+
+class IndexDb:
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._sql = sqlite3.connect(path, timeout=600)
+
+    def close(self) -> None:
+        self._sql.close()
+
+    def start_over_if_damaged(self, error: Exception) -> bool:
+        if getattr(error, "sqlite_errorname", "") not in ("SQLITE_CORRUPT", "SQLITE_NOTADB"):
+            return False
+        self._sql.close()
+        os.unlink(self._path)
+        self._sql = sqlite3.connect(self._path, timeout=600)
+        return True
+
+    # Building
+
+    def is_current(self, state: str) -> bool:
+        """`state` is any text that changes whenever the mirror does."""
+        if self._sql.execute("PRAGMA user_version").fetchone()[0] != VERSION:
+            self._sql.executescript(SCHEMA)
+        return bool(self._sql.execute("SELECT state FROM seen").fetchone()[0] == state)
+
+    @contextmanager
+    def updating_to(self, state: str) -> Iterator[None]:
+        with self._sql:
+            self._sql.execute("UPDATE seen SET state = ?", [state])
+            yield
+
+    def digests(self) -> dict[int, str]:
+        return dict(self._sql.execute("SELECT id, digest FROM pages"))
+
+    def remove_page(self, id: int) -> set[int]:
+        """Returns the pages that it linked to."""
+        rows = self._sql.execute("SELECT target FROM anchors WHERE source = ?", [id])
+        targets = {target for (target,) in rows}
+        for table, column in (("words", "rowid"), ("pages", "id"), ("anchors", "source")):
+            self._sql.execute(f"DELETE FROM {table} WHERE {column} = ?", [id])
+        return targets
+
+    def add_anchors(self, source: int, anchors: Iterable[tuple[int, str]]) -> None:
+        rows = ((source, target, text) for target, text in anchors)
+        self._sql.executemany("INSERT INTO anchors VALUES (?, ?, ?)", rows)
+
+    def anchors_to(self, id: int) -> list[str]:
+        """Each wording once, so that a menu on every page does not outweigh all else."""
+        rows = self._sql.execute(
+            "SELECT text FROM anchors WHERE target = ?"
+            " GROUP BY text ORDER BY count(*) DESC, text LIMIT ?",
+            (id, MOST_ANCHORS),
+        )
+        return [text for (text,) in rows]
+
+    def add_page(self, id: int, digest: str, title: str, anchors: str, body: str) -> None:
+        sql = "INSERT INTO words (rowid, title, anchors, body) VALUES (?, ?, ?, ?)"
+        self._sql.execute(sql, (id, title, anchors, body))
+        self._sql.execute("INSERT INTO pages (id, digest) VALUES (?, ?)", (id, digest))
+
+    def set_anchors(self, id: int, anchors: str) -> None:
+        sql = "UPDATE words SET anchors = ?1 WHERE rowid = ?2 AND anchors != ?1"
+        self._sql.execute(sql, (anchors, id))
+
+    def place_page(self, id: int, url: str, path: str | None, boost: float) -> None:
+        """A page without a boost is never found."""
+        sql = "UPDATE pages SET url = ?, path = ?, boost = ? WHERE id = ?"
+        self._sql.execute(sql, (url, path, boost, id))
+
+    # Asking. Every term must occur. `marks` go before and after each match.
+
+    def candidates(self, terms: list[str], most: int) -> list[Candidate]:
+        rows = self._sql.execute(
+            f"SELECT id, url, path, -bm25(words, {WEIGHTS}) * boost AS value"
+            " FROM words JOIN pages ON id = words.rowid WHERE words MATCH ? AND boost"
+            " ORDER BY value DESC, url LIMIT ?",
+            (_match(terms), most),
+        )
+        return [Candidate._make(row) for row in rows]
+
+    def marked_title(self, terms: list[str], id: int, marks: tuple[str, str]) -> str:
+        return self._of_page("highlight(words, 0, ?, ?)", terms, id, marks)
+
+    def marked_snippet(self, terms: list[str], id: int, marks: tuple[str, str]) -> str:
+        return self._of_page("snippet(words, 2, ?, ?, '…', 32)", terms, id, marks)
+
+    def _of_page(self, function: str, terms: list[str], id: int, marks: tuple[str, str]) -> str:
+        sql = f"SELECT {function} FROM words WHERE words MATCH ? AND rowid = ?"
+        return str(self._sql.execute(sql, (*marks, _match(terms), id)).fetchone()[0])
+
+
+def _match(terms: list[str]) -> str:
+    """In quotes, a term is no syntax to FTS5. No term holds a quote itself."""
+    return " ".join(f'"{term}"' for term in terms)

@@ -1,0 +1,64 @@
+"""What a crawl db knows besides its URLs. Each fact is a row of the table `meta`, as JSON."""
+
+import json
+from typing import Any, Generic, TypeVar
+
+from spider.db.database import Database
+
+T = TypeVar("T")
+
+
+class Fact(Generic[T]):
+    """An attribute that is read from the table, and written to it, each time that it is used."""
+
+    def __init__(self, default: T, key: str = "") -> None:
+        self._default = json.dumps(default)
+        self._key = key
+
+    def __set_name__(self, _owner: type, name: str) -> None:
+        self._key = self._key or name
+
+    def __get__(self, meta: "Meta", _owner: type) -> T:
+        value: T = meta._read(self._key, self._default)
+        return value
+
+    def __set__(self, meta: "Meta", value: T) -> None:
+        meta._write(self._key, value)
+
+
+class Meta:
+    mirror_id = Fact("", key="id")  # it ties a segment to the crawl db whose row ids it uses
+    seeds = Fact[list[str]]([])
+    seed_fields = Fact[dict[str, dict[str, float]]]({})  # as a seed list last gave them
+    last_pass = Fact(0, key="pass")
+    running = Fact(False)  # a run has begun, and has not finished
+    tick = Fact(0)
+    relinked_at = Fact(0)  # a tick
+    has_front_door = Fact(False)
+    needs_server = Fact(False)
+    is_public = Fact[dict[str, bool]]({})  # by seed host: whether its address was, when last seen
+    reading_options = Fact[list[Any] | None](None, key="reading")
+    binding_options = Fact[list[str]]([], key="binding")
+    open_archives = Fact[dict[str, int | None]]({})  # by path: how much of a WARC file is whole
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def host_state(self, host: str) -> dict[str, Any]:
+        state: dict[str, Any] = self._read(f"host {host}", "{}")
+        return state
+
+    def keep_host_state(self, host: str, state: dict[str, Any]) -> None:
+        self._write(f"host {host}", state)
+
+    def was_merged(self, segment_id: str) -> bool:
+        return bool(self._read(f"merged {segment_id}", "false"))
+
+    def note_merged(self, segment_id: str) -> None:
+        self._write(f"merged {segment_id}", True)
+
+    def _read(self, key: str, default: str) -> Any:
+        return json.loads(self._db.value("SELECT value FROM meta WHERE key = ?", key) or default)
+
+    def _write(self, key: str, value: object) -> None:
+        self._db.run("REPLACE INTO meta VALUES (?, ?)", key, json.dumps(value))

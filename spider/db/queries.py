@@ -1,0 +1,152 @@
+"""Questions to a crawl db. Nothing here writes."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from spider.content.links import Kind
+from spider.db.crawldb import CrawlDb
+from spider.db.rows import Row
+
+BATCH = 5000
+
+
+class HostTotal(NamedTuple):
+    """The URLs of one host that are in one state."""
+
+    host: str
+    state: str
+    urls: int
+    waiting: int
+    files: int
+    bytes: int
+
+
+class Cause(NamedTuple):
+    """The URLs that ended for one reason."""
+
+    state: str
+    reason: str
+    incomplete: bool
+    total: int
+    examples: list[tuple[str, str | None]]  # a URL, and a page that links to it
+
+
+_COLUMNS = ", ".join("r.url" if name == "referrer" else f"u.{name}" for name in Row._fields)
+_ROWS = f"SELECT {_COLUMNS} FROM urls u LEFT JOIN urls r ON r.id = u.referrer"
+
+
+def all_rows(db: CrawlDb) -> Iterator[Row]:
+    return _in_batches(db, "1")
+
+
+def saved_rows(db: CrawlDb) -> Iterator[Row]:
+    return _in_batches(db, "u.path IS NOT NULL")
+
+
+def waiting_saved_rows(db: CrawlDb) -> Iterator[Row]:
+    return _in_batches(db, "u.waiting AND u.path IS NOT NULL")
+
+
+def untried_rows(db: CrawlDb) -> Iterator[Row]:
+    return _in_batches(db, "u.waiting OR (u.state = 'queued' AND u.reason IS NULL)")
+
+
+def _in_batches(db: CrawlDb, where: str) -> Iterator[Row]:
+    """In the order of their URLs. No cursor stays open, so the caller may write as it goes."""
+    sql = f"{_ROWS} WHERE ({where}) AND u.url > ? ORDER BY u.url LIMIT ?"
+    last = ""
+    while batch := [Row._make(row) for row in db.rows(sql, last, BATCH)]:
+        yield from batch
+        last = batch[-1].url
+
+
+def changed_rows(db: CrawlDb) -> Iterator[Row]:
+    return map(Row._make, db.run(f"{_ROWS} WHERE u.change IS NOT NULL ORDER BY u.change, u.url"))
+
+
+def row_of(db: CrawlDb, url_or_id: str | int) -> Row | None:
+    column = "url" if isinstance(url_or_id, str) else "id"
+    rows = db.rows(f"{_ROWS} WHERE u.{column} = ?", url_or_id)
+    return Row._make(rows[0]) if rows else None
+
+
+def landing_row(db: CrawlDb, url: str) -> Row | None:
+    """The row at the end of a URL's redirects. It has a `location` only if they loop."""
+    known = db.find(url)
+    return row_of(db, db.redirect_chain(known)[-1].id) if known else None
+
+
+def first_page(db: CrawlDb, origin: str) -> str | None:
+    """The path of the page that is nearest to an origin's root."""
+    path: str | None = db.value(
+        "SELECT path FROM urls WHERE url >= ?1 || '/' AND url < ?1 || '0' AND media = 'text/html'"
+        " AND path IS NOT NULL ORDER BY length(url), url LIMIT 1",
+        origin,
+    )
+    return path
+
+
+def duplicates(db: CrawlDb) -> list[list[tuple[int, str]]]:
+    """Groups of ids and URLs that were served the same bytes."""
+    groups: dict[str, list[tuple[int, str]]] = {}
+    for digest, id, url in db.run(
+        "SELECT digest, id, url FROM urls WHERE state = 'saved' AND digest IN"
+        " (SELECT digest FROM urls WHERE state = 'saved' GROUP BY digest HAVING count(*) > 1)"
+    ):
+        groups.setdefault(digest, []).append((id, url))
+    return list(groups.values())
+
+
+def last_activity(db: CrawlDb) -> tuple[object, ...]:
+    """Equal for as long as no URL has been fetched, and no page written."""
+    return db.meta.tick, db.value("SELECT max(fetched_at) FROM urls")
+
+
+def host_totals(db: CrawlDb) -> list[HostTotal]:
+    rows = db.run(
+        "SELECT host, state, count(*), sum(waiting), count(path), coalesce(sum(size), 0)"
+        " FROM urls GROUP BY host, state"
+    )
+    return [HostTotal._make(row) for row in rows]
+
+
+def pages_fetched(db: CrawlDb) -> dict[str, int]:
+    """In this pass, by host."""
+    rows = db.run(
+        "SELECT host, count(*) FROM urls WHERE pass = ? AND NOT waiting AND fetched_at IS NOT NULL"
+        " AND kinds & ? AND NOT kinds & ? GROUP BY host",
+        db.current_pass,
+        Kind.SEED | Kind.PAGE,
+        Kind.ASSET | Kind.FRAME,
+    )
+    return dict(rows)
+
+
+def change_totals(db: CrawlDb) -> dict[str, int]:
+    return dict(db.run("SELECT change, count(*) FROM urls WHERE change IS NOT NULL GROUP BY 1"))
+
+
+def causes(db: CrawlDb, since_pass: int = 0, examples: int = 3) -> list[Cause]:
+    """Why URLs were not saved, the commonest first. Failures count only from `since_pass` on."""
+    found: dict[tuple[str, str, bool], list[tuple[str, str | None]]] = {}
+    totals: dict[tuple[str, str, bool], int] = {}
+    for state, reason, incomplete, total, url, referrer in db.run(
+        "SELECT state, reason, bad, total, url, (SELECT url FROM urls WHERE id = t.referrer) FROM ("
+        " SELECT CASE WHEN incomplete THEN 'failed' ELSE state END AS state,"
+        "  reason, url, referrer,"
+        "  incomplete AND linked AS bad,"
+        "  count(*) OVER causes AS total, row_number() OVER (causes ORDER BY depth, url) AS place"
+        " FROM urls WHERE NOT waiting AND kinds != ? AND reason IS NOT NULL"
+        "  AND (state = 'skipped' OR (pass >= ? AND (incomplete OR state IN ('gone', 'failed'))))"
+        " WINDOW causes AS (PARTITION BY incomplete AND linked, reason,"
+        "  CASE WHEN incomplete THEN 'failed' ELSE state END)"
+        ") t WHERE place <= ?",
+        Kind.GUESS,
+        since_pass,
+        examples,
+    ):
+        key = state, reason, bool(incomplete)
+        totals[key] = total
+        found.setdefault(key, []).append((url, referrer))
+    listed = [Cause(*key, totals[key], found[key]) for key in found]
+    return sorted(listed, key=lambda cause: (not cause.incomplete, -cause.total, cause.reason))

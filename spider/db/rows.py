@@ -1,0 +1,90 @@
+"""The shapes of a URL's row.
+
+`Known` is the little that every link to a URL needs, and `Row` is all that a person may ask. A
+fetch reads a `Job` from the row, and writes back an `Ending` and perhaps a `Copy`.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from spider.policy.states import QUEUED
+
+
+@dataclass(slots=True, eq=False)
+class Known:
+    """An entry of the URL cache. There is one object for a row at a time."""
+
+    id: int
+    url: str
+    kinds: int = 0
+    depth: int = 0
+    state: str = ""  # empty until the row has been inserted
+    waiting: bool = False
+    fetched: bool = False
+    path: str | None = None
+    location: str | None = None
+    expected_path: str = ""  # not in the row: `mirror.relink` works it out when first asked
+
+    @property
+    def is_expected(self) -> bool:
+        """It has no copy yet, but links are written as if it had: see `mirror.relink`."""
+        return self.waiting and self.state == QUEUED and not (self.path or self.location)
+
+    @property
+    def link_facts(self) -> tuple[object, ...]:
+        """All that decides how a link to it is written. When this changes, the URL has moved."""
+        return self.path, self.location, self.is_expected
+
+
+class Copy(NamedTuple):
+    """A URL's file in the mirror."""
+
+    path: str
+    media: str
+    content_type: str
+    size: int
+    digest: str
+    file_digest: str
+    etag: str | None
+    modified: str | None
+
+
+class Ending(NamedTuple):
+    """What came of a URL's last fetch."""
+
+    state: str
+    reason: str
+    incomplete: bool = False
+    status: int | None = None
+    location: str | None = None
+    fetched_at: float | None = None
+    elapsed: float | None = None
+    change: str | None = None
+    interval: float | None = None
+    due_at: float | None = None
+
+
+class Row(NamedTuple):
+    id: int
+    url: str
+    host: str
+    kinds: int
+    depth: int
+    referrer: str | None
+    state: str
+    reason: str | None
+    waiting: bool
+    incomplete: bool
+    linked: bool
+    status: int | None
+    location: str | None
+    fetched_at: float | None
+    elapsed: float | None
+    change: str | None
+    path: str | None
+    media: str | None
+    content_type: str | None
+    size: int | None
+    digest: str | None
+    file_digest: str | None
+    due_at: float | None

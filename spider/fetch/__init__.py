@@ -1,0 +1,1 @@
+"""Fetching with no crawl db: the loop, pool and frontier joined, and what each response means."""

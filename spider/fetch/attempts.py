@@ -1,0 +1,186 @@
+"""One try at a URL: what came of it, and whether there is to be another.
+
+This is the part of a worker's job that needs no crawl db, so a round's `fetch` shares it.
+"""
+
+import time
+
+from spider.config.options import Settings
+from spider.config.plugins import PluginError, Plugins
+from spider.content.links import Kind
+from spider.content.urls import origin_of, resolve, split_fragment
+from spider.engine.decoding import decode
+from spider.engine.messages import Fault, FetchError, Response, unexpected
+from spider.errors import SpiderError
+from spider.fetch.examine import Examiner, Outcome, by_status, failure, feedback_from
+from spider.fetch.monitor import Monitor
+from spider.fetch.requests import Requests
+from spider.frontier.frontier import Frontier
+from spider.frontier.job import Job
+from spider.frontier.pace import backoff
+from spider.policy import robots
+from spider.policy.canonical import Canonical
+from spider.policy.states import FAILED, REDIRECT, REDIRECT_LOOP, SAVED, SKIPPED
+
+MAX_RETURNS = 4  # redirects that come back to the URL itself
+# No other URL would escape these either, so they end the run and leave the URL waiting.
+FATAL = (OSError, SpiderError)
+
+
+def cause_of(error: Exception) -> str:
+    """The reason to give for a URL that this error has failed."""
+    return str(error if isinstance(error, PluginError | FetchError) else unexpected(error))
+
+
+class Attempts:
+    """Workers share it. It keeps nothing of its own that changes."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        frontier: Frontier,
+        requests: Requests,
+        plugins: Plugins,
+        canonical: Canonical,
+        monitor: Monitor,
+    ) -> None:
+        self._settings = settings
+        self._frontier = frontier
+        self._requests = requests
+        self._examiner = Examiner(settings, plugins, requests.spool)
+        self._canonical = canonical
+        self._monitor = monitor
+
+    def examine(self, job: Job, response: Response | None) -> Outcome:
+        """Decode the response and find its links, or set `retry_in`."""
+        if response:
+            outcome = self._outcome_of(job, response)
+            outcome.retry_in = self._wait_before_next_try(job, response, outcome)
+        elif job.failures:
+            outcome = failure(job.refusal)
+        else:
+            outcome = Outcome(SKIPPED, job.refusal)
+
+        if outcome.retry_in is None and job.prerequisite:
+            self._learn_robots(job, response, outcome)
+        elif outcome.retry_in is None:
+            job.wrong_guess = job.kinds == Kind.GUESS and not job.refusal and outcome.is_no_asset
+        return outcome
+
+    def give_back(self, job: Job, response: Response | None, outcome: Outcome) -> None:
+        """Clear up after the try, and give the job to the frontier as finished or to retry."""
+        if outcome.payload:
+            outcome.payload.discard()
+        if response and not (
+            _broke_off(response) and self._requests.keep_partial(job, response.body)
+        ):
+            response.body.discard()
+        # This comes last, because the loop may start a retry, with the same spool file, at once.
+        if outcome.retry_in is None:
+            self._frontier.finished(job)
+        else:
+            self._frontier.retry(job, time.monotonic() + outcome.retry_in)
+
+    def _outcome_of(self, job: Job, response: Response) -> Outcome:
+        if response.error and response.error.fault is Fault.DISK:
+            raise OSError(0, str(response.error), response.body.path)
+        try:
+            if set_cookies := response.lines_of("set-cookie"):
+                self._requests.cookies.take(response.request.url, set_cookies)
+            if job.prerequisite:
+                outcome = by_status(response) or Outcome(SAVED, f"HTTP {response.status}")
+            else:
+                outcome = self._examiner.examine(job, response)
+        except FATAL:
+            raise
+        except Exception as error:
+            outcome = failure(cause_of(error))
+        outcome.status, outcome.elapsed = response.status or None, response.elapsed
+        outcome.fetched_at = time.time()
+        return outcome
+
+    # Trying again
+
+    def _wait_before_next_try(self, job: Job, response: Response, outcome: Outcome) -> float | None:
+        if response.error and response.error.fault is Fault.STALE_PART:
+            return 0.0  # asking for a part was our own idea, so this try does not count
+        if outcome.state == REDIRECT:
+            return 0.0 if self._follows_in_place(job, response, outcome) else None
+        if not outcome.retry:
+            return None
+        asked = feedback_from(response).retry_after
+        if asked is not None and asked > self._settings.max_wait:
+            outcome.reason += ", with a Retry-After beyond --max-wait"
+            return None
+        job.failures += 1
+        job.last_failure = outcome.reason
+        if job.failures > self._settings.retries or self._frontier.has_given_up(job.host):
+            return None
+        if asked:
+            self._monitor.say(
+                f"{job.host} answered {outcome.reason}: waiting {asked:.0f} s (Retry-After)"
+            )
+        return asked or backoff(job.failures)
+
+    def _follows_in_place(self, job: Job, response: Response, outcome: Outcome) -> bool:
+        """A redirect's target is a new job, unless it is the same URL or the job is robots.txt."""
+        target, _ = split_fragment(outcome.location or "")
+        if job.prerequisite:
+            follow = job.redirects < robots.MAX_REDIRECTS
+        elif job.kinds & Kind.SEED and job.url.startswith("http:") and target.startswith("https:"):
+            return False  # the whole site moves to https
+        elif self._canonical(target) != job.url:
+            return False
+        else:
+            may_differ = "set-cookie" in response.headers or target != (job.via or job.url)
+            follow = may_differ and job.redirects < MAX_RETURNS
+        if follow:
+            job.via = target
+            job.redirects += 1
+        else:
+            outcome.state, outcome.reason, outcome.location = FAILED, REDIRECT_LOOP, None
+        return follow
+
+    # robots.txt
+
+    def _learn_robots(self, job: Job, response: Response | None, outcome: Outcome) -> None:
+        origin = origin_of(job.url)
+        if not outcome.incomplete:
+            text = _robots_text(response) if response and outcome.state == SAVED else ""
+        elif known := self._frontier.robots_of(job.host, origin):
+            text = known.text  # the old rules serve for another day
+        else:
+            # RFC 9309, 2.3.1.4: while robots.txt is unreachable, everything is disallowed.
+            cause = f"{outcome.reason} for robots.txt" if outcome.status else outcome.reason
+            self._frontier.give_up(job.host, cause)
+            return
+        rules = robots.Robots(text, time.monotonic() + robots.LIFETIME, self._settings.user_agent)
+        self._frontier.learn_robots(job.host, origin, rules)
+        outcome.sitemaps = [url for line in rules.sitemaps if (url := resolve(job.url, line))]
+        if rules.crawl_delay > self._settings.delay:
+            gap = min(rules.crawl_delay, self._settings.max_wait)
+            cut = f", cut to {gap:g} s by --max-wait" if gap < rules.crawl_delay else ""
+            self._monitor.say(
+                f"{job.host} asks for {rules.crawl_delay:g} s between requests (Crawl-delay){cut}"
+            )
+
+
+def _broke_off(response: Response) -> bool:
+    """Whether the part of the body that we hold is good, so that the rest can be asked for."""
+    if not response.error:
+        return False
+    return not response.status or response.error.fault in (Fault.LOST, Fault.TIMEOUT)
+
+
+def _robots_text(response: Response) -> str:
+    from w3lib.encoding import html_to_unicode
+
+    data = bytearray()
+    with response.body.open() as served:
+        for piece in decode([served.read()], response.coding):
+            data += piece
+            if len(data) > robots.MAX_SIZE:
+                last_whole_line = data.rfind(b"\n", 0, robots.MAX_SIZE)
+                del data[last_whole_line + 1 :]  # half a rule would say too much
+                break
+    return html_to_unicode("text/plain; charset=utf-8", bytes(data))[1]

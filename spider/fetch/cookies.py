@@ -1,0 +1,99 @@
+"""The cookies of a crawl. `http.cookiejar` has the rules."""
+
+import threading
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from spider.config.cookies import Cookie
+
+if TYPE_CHECKING:
+    import http.cookiejar
+
+MAX_COOKIE_SIZE, MAX_COOKIES_AT_ONCE, MAX_COOKIES_FOR_HOST = 4096, 60, 180  # as in browsers
+
+
+class Cookies:
+    def __init__(self) -> None:
+        self.changes = 0  # only ever compared with an earlier reading
+        self._lock = threading.Lock()  # guards the jar, whose own lock does not cover iterating
+        self._jar: http.cookiejar.CookieJar | None = None
+
+    def header_for(self, url: str) -> str | None:
+        if not self.changes:
+            return None
+        from urllib.request import Request
+
+        request = Request(url)
+        with self._lock:
+            self._open().add_cookie_header(request)
+        return request.get_header("Cookie")
+
+    def take(self, url: str, set_cookies: list[str]) -> None:
+        from email.message import Message
+        from types import SimpleNamespace
+        from urllib.request import Request
+
+        headers = Message()
+        for line in set_cookies[:MAX_COOKIES_AT_ONCE]:
+            if len(line) <= MAX_COOKIE_SIZE and min(line, default=" ") >= " ":
+                headers["Set-Cookie"] = line
+        response: Any = SimpleNamespace(info=lambda: headers)
+        request = Request(url)
+        with self._lock:
+            jar = self._open()
+            jar.extract_cookies(response, request)
+            if len(jar) > MAX_COOKIES_FOR_HOST:
+                own = [
+                    cookie for cookie in jar if cookie.domain.strip(".") in f"{request.host}.local"
+                ]
+                for cookie in own[MAX_COOKIES_FOR_HOST:]:
+                    jar.clear(cookie.domain, cookie.path, cookie.name)
+            self.changes += 1
+
+    def add(self, cookies: list[Cookie]) -> None:
+        for domain, path, secure, expires, name, value in cookies:
+            from http.cookiejar import Cookie as Entry
+
+            wide = domain.startswith(".")
+            entry = Entry(
+                version=0,
+                name=name,
+                value=value,
+                port=None,
+                port_specified=False,
+                domain=domain,
+                domain_specified=wide,
+                domain_initial_dot=wide,
+                path=path,
+                path_specified=True,
+                secure=secure,
+                expires=expires,
+                discard=False,
+                comment=None,
+                comment_url=None,
+                rest={},
+            )
+            with self._lock:
+                self._open().set_cookie(entry)
+                self.changes += 1
+
+    def remove(self, cookies: list[Cookie]) -> None:
+        for cookie in cookies:
+            with self._lock, suppress(KeyError):
+                self._open().clear(cookie.domain, cookie.path, cookie.name)
+                self.changes += 1
+
+    def all(self) -> list[Cookie]:
+        with self._lock:
+            jar = self._jar or ()
+            return [Cookie(c.domain, c.path, c.secure, c.expires, c.name, c.value) for c in jar]
+
+    def _open(self) -> "http.cookiejar.CookieJar":
+        from http.cookiejar import CookieJar, DefaultCookiePolicy  # slow, and often not needed
+
+        if self._jar is None:
+            policy = DefaultCookiePolicy(
+                strict_domain=True, strict_ns_domain=DefaultCookiePolicy.DomainStrictNonDomain
+            )
+            self._jar = CookieJar(policy)
+        return self._jar

@@ -1,0 +1,205 @@
+"""What a response means for its URL. This runs on a worker, and needs no crawl db."""
+
+import re
+import time
+from dataclasses import dataclass, field
+from urllib.parse import quote
+
+from spider.config.options import Settings
+from spider.config.plugins import Page, Plugins
+from spider.content import sitemap, types
+from spider.content.links import Document, Kind, UnreadableError
+from spider.content.markup import says_nofollow
+from spider.content.read import read
+from spider.content.tags import refresh_target
+from spider.content.urls import resolve
+from spider.engine.messages import Fault, FetchError, Response
+from spider.fetch.payload import Payload, unpack
+from spider.frontier.job import Job, Loader
+from spider.frontier.pace import Feedback, Sign
+from spider.policy.states import FAILED, GONE, REDIRECT, SAVED, SKIPPED
+
+REDIRECTS = (301, 302, 303, 307, 308)
+NOT_MODIFIED = 304
+_WORTH_RETRYING = (Fault.DNS, Fault.CONNECT, Fault.TIMEOUT, Fault.LOST)
+_SIGNS: dict[Fault | int, Sign] = {
+    **dict.fromkeys((Fault.DNS, Fault.CONNECT, Fault.TLS), Sign.UNREACHABLE),
+    **dict.fromkeys((502, 503, 504), Sign.UNAVAILABLE),
+    Fault.TIMEOUT: Sign.TIMEOUT,
+    Fault.LOST: Sign.DROPPED,
+    429: Sign.TOO_MANY,
+}
+_ADDRESSED = re.compile(r"\s*(?!unavailable_after|max-)([\w-]+)\s*:(.*)", re.I | re.S)
+
+
+@dataclass(slots=True)
+class Outcome:
+    """What came of one try."""
+
+    state: str
+    reason: str
+    incomplete: bool = False  # the site has something here that we could not get
+    retry: bool = False  # another try might go better
+    status: int | None = None
+    fetched_at: float | None = None
+    elapsed: float | None = None
+    location: str | None = None
+    content_type: str = ""
+    etag: str | None = None
+    modified: str | None = None
+    payload: Payload | None = None  # None after a 304
+    document: Document | None = None  # None if it has no links, or has not changed
+    sitemaps: list[str] = field(default_factory=list)  # those that a robots.txt names
+    retry_in: float | None = None  # the seconds until the next try, if there is to be one
+
+    def fail(self, reason: str) -> None:
+        self.state, self.reason, self.incomplete = FAILED, reason, True
+
+    @property
+    def is_no_asset(self) -> bool:
+        """What makes a guess wrong: an error, or the page that some sites give for any path."""
+        if self.state == SAVED:
+            return bool(self.payload and self.payload.media in types.PAGES)
+        return self.state != REDIRECT
+
+
+def failure(reason: str, *, retry: bool = False) -> Outcome:
+    return Outcome(FAILED, reason, incomplete=True, retry=retry)
+
+
+def feedback_from(response: Response) -> Feedback:
+    """For the host's pace. This one runs on the loop."""
+    if response.error:
+        sign = _SIGNS.get(response.error.fault, Sign.NOTHING)
+    else:
+        sign = _SIGNS.get(response.status, Sign.FINE)
+    wait = _retry_after(response.headers) if response.status in (429, 503) else None
+    return Feedback(sign, response.started, response.sent, response.latency, wait)
+
+
+def by_status(response: Response) -> Outcome | None:
+    """The outcome, unless it is a 2xx with content to look at."""
+    status, error = response.status, response.error
+    if error and error.fault is Fault.FORBIDDEN:
+        return Outcome(SKIPPED, str(error))
+    only_its_page_failed = error and status >= 300 and error.fault is not Fault.PROTOCOL
+    if error and not only_its_page_failed:
+        return failure(str(error), retry=error.fault in _WORTH_RETRYING)
+    reason = f"HTTP {status}"
+    if status in REDIRECTS:
+        if location := _location(response):
+            return Outcome(REDIRECT, reason, location=location)
+        return Outcome(FAILED, "a redirect to something that is not a web address")
+    if status in (404, 410):
+        return Outcome(GONE, reason)
+    if status >= 500 or status in (408, 425, 429):
+        return failure(reason, retry=True)
+    if status in (204, 205):
+        return Outcome(SKIPPED, f"{reason}: no content")
+    return Outcome(FAILED, reason, incomplete=status in (304, 407)) if status >= 300 else None
+
+
+class Examiner:
+    def __init__(self, settings: Settings, plugins: Plugins, spool: str) -> None:
+        self._settings = settings
+        self._plugins = plugins
+        self._spool = spool
+
+    def examine(self, job: Job, response: Response) -> Outcome:
+        """May raise PluginError, and OSError if the spool cannot be written."""
+        if response.status == NOT_MODIFIED and (job.etag or job.modified):
+            return Outcome(SAVED, "unchanged")
+        try:
+            return by_status(response) or self._content(job, response)
+        except FetchError as error:
+            return failure(str(error), retry=error.fault in _WORTH_RETRYING)
+        except UnreadableError as error:
+            return failure(f"too large or unreadable: {error}")
+
+    def _content(self, job: Job, response: Response) -> Outcome:
+        headers, url = response.headers, response.request.url
+        outcome = Outcome(
+            SAVED, f"HTTP {response.status}", content_type=headers.get("content-type", "")
+        )
+        outcome.etag = _sendable(headers.get("etag"))
+        outcome.modified = _sendable(headers.get("last-modified"))
+        with response.body.open() as served:
+            payload = outcome.payload = unpack(
+                served,
+                url,
+                outcome.content_type,
+                response.coding,
+                self._settings,
+                self._spool,
+                file=response.body.path,
+            )
+        if payload.digest != job.digest or job.must_read:
+            outcome.document = self._read(job, url, outcome.content_type, payload)
+            if payload.media in types.READABLE and not outcome.document:
+                outcome.reason = "too large to read for links (--max-parse-size)"
+            if payload.media in types.PAGES and outcome.document:
+                if "refresh" in headers and (target := refresh_target(headers["refresh"], url)):
+                    outcome.document.add_unwritten(target, Kind.PAGE)
+                self._obey_nofollow(outcome.document, response)
+        return outcome
+
+    def _read(self, job: Job, url: str, content_type: str, payload: Payload) -> Document | None:
+        document = None
+        if payload.media in types.READABLE:
+            if payload.data is not None:
+                page_codec = Loader.of(job.context).codec if payload.media == types.CSS else ""
+                document = read(payload.data, url, content_type, payload.media, page_codec)
+        elif job.kinds & Kind.SITEMAP or (
+            job.kinds & Kind.SEED and (payload.looks_like_sitemap or url.endswith("/sitemap.txt"))
+        ):
+            if (data := payload.read(sitemap.MAX_SIZE)) is None:
+                raise UnreadableError("a sitemap larger than 50 MiB")
+            document = sitemap.read_sitemap(data, url)
+        if "find_links" in self._plugins:
+            page = Page(url, payload.media, payload.read(self._settings.max_parse_size) or b"")
+            for reference in self._plugins.find_links(page):
+                document = document or Document(base=url)
+                if target := resolve(document.base, reference):
+                    is_asset = types.ending_of(target) in types.ASSET_ENDINGS
+                    document.add_unwritten(target, Kind.ASSET if is_asset else Kind.PAGE)
+        return document
+
+    def _obey_nofollow(self, document: Document, response: Response) -> None:
+        for value in response.lines_of("x-robots-tag"):
+            addressed = _ADDRESSED.match(value)  # as in `otherbot: nofollow`
+            if not addressed or addressed[1].lower() == "spider":
+                document.nofollow |= says_nofollow(addressed[2] if addressed else value)
+        if document.nofollow and not self._settings.no_robots:
+            document.links = [
+                link._replace(kind=Kind.NOFOLLOW) if link.kind == Kind.PAGE else link
+                for link in document.links
+            ]
+
+
+def _sendable(validator: str | None) -> str | None:
+    return validator if validator and len(validator) < 1000 and validator.isprintable() else None
+
+
+def _location(response: Response) -> str | None:
+    """Bytes beyond ASCII are sent back as they came, whatever their encoding."""
+    if not (header := response.headers.get("location")):
+        return None
+    escaped = re.sub(r"[^\0-\x7f]", lambda byte: f"%{ord(byte[0]):02X}", header)
+    reference, mark, fragment = escaped.partition("#")
+    target = resolve(response.request.url, reference)
+    return target and target + mark + quote(fragment, safe="%/:=!?@+")
+
+
+def _retry_after(headers: dict[str, str]) -> float | None:
+    """Seconds or a date (RFC 9110, 10.2.3). A date is taken against the server's own clock."""
+    if not (value := headers.get("retry-after")):
+        return None
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", value):
+        return float(value)
+    from email.utils import mktime_tz, parsedate_tz
+
+    try:
+        then, now = (parsedate_tz(date) for date in (value, headers.get("date", "")))
+        return max(mktime_tz(then) - (mktime_tz(now) if now else time.time()), 0) if then else None
+    except (ValueError, OverflowError):
+        return None

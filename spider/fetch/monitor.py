@@ -1,0 +1,34 @@
+"""How a crawl tells a watcher what it is doing."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Snapshot:
+    """The numbers are read one after another, so they may be a moment apart."""
+
+    done: int = 0
+    pending: int = 0
+    bytes: int = 0
+    connections: int = 0
+    busy_workers: int = 0
+    workers: int = 0
+    hosts: int = 0
+    waits: list[tuple[str, str]] = field(default_factory=list)  # a host, and why it is held back
+
+
+class Monitor:
+    """This one shows nothing. Any thread may call any method."""
+
+    def watch(self, snapshot: Callable[[], Snapshot]) -> None:
+        """The crawl has begun."""
+
+    def say(self, message: str) -> None:
+        """Something that the user should know."""
+
+    def fetched(self, line: str, url: str, problem: str | None) -> None:
+        """One try has ended. `line` is the crawl log's."""
+
+    def relinking(self, done: int, total: int) -> None:
+        """The last step is under way."""
