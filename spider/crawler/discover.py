@@ -162,8 +162,10 @@ class Discovery:
         for known in new.keys() & trapped:
             kinds = known.kinds & ~Kind.FETCHED | Kind.TRAP
             new[known] = self._first_sight(source, known, kinds, known.depth)
-        self._db.insert(list(new.values()))
-        self._new_jobs += [url.job for url in new.values() if url.state == QUEUED]
+        for url in new.values():
+            self._db.insert(url)
+            if url.state == QUEUED:
+                self._new_jobs.append(url.job)
         for known, kind, depth in repeated:
             if self._reconsider(source, known, Kind.TRAP if known in trapped else kind, depth):
                 self._pass_on_depth(known)

@@ -14,19 +14,11 @@ from spider.frontier.job import Job
 from spider.policy.recrawl import AFTER_FAILURE
 from spider.policy.states import FAILED, GIVEN_UP, QUEUED, REDIRECT, SKIPPED
 
-ROWS_AT_ONCE = 32
-
 JOB_COLUMNS = (
     "id, url, host, kinds, depth, priority, weight, hops, context,"
     " etag, modified, digest, interval, must_read"
 )
 
-# OR FAIL spares SQLite a journal for undoing the statement. After any error we commit nothing.
-_INSERT = (
-    "INSERT OR FAIL INTO urls (id, url, host, kinds, depth, priority, weight, hops, context,"
-    " referrer, state, reason, pass, waiting, incomplete) VALUES "
-)
-_ONE_ROW = f"({', '.join('?' * 15)})"
 _SET_ENDING = (
     "state = ?, reason = ?, incomplete = ?, status = ?, location = ?, fetched_at = ?, elapsed = ?,"
     # A URL may be fetched twice in one pass, and the first time's change must stand.
@@ -85,15 +77,28 @@ class CrawlDb(CachedDatabase):
 
     # Finding URLs
 
-    def insert(self, urls: list[NewUrl]) -> None:
-        """Many go in one statement, because sqlite3 gives up the GIL for each."""
-        for at in range(0, len(urls), ROWS_AT_ONCE):
-            values: list[object] = []
-            for job, referrer, state, reason in (batch := urls[at : at + ROWS_AT_ONCE]):
-                values += job.id, job.url, job.host, job.kinds, job.depth, job.priority, job.weight
-                values += job.hops, job.context, referrer, state, reason, self.current_pass
-                values += int(state == QUEUED), int(state == FAILED)
-            self.run(_INSERT + ", ".join([_ONE_ROW] * len(batch)), *values)
+    def insert(self, url: NewUrl) -> None:
+        job = url.job
+        self.defer(
+            # OR FAIL spares SQLite a journal for undoing the statement. After any error we commit
+            # nothing.
+            "INSERT OR FAIL INTO urls (id, url, host, kinds, depth, priority, weight, hops,"
+            " context, referrer, state, reason, pass, waiting, incomplete)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?11, ?, ?, ?11 = 'queued', ?11 = 'failed')",
+            job.id,
+            job.url,
+            job.host,
+            job.kinds,
+            job.depth,
+            job.priority,
+            job.weight,
+            job.hops,
+            job.context,
+            url.referrer,
+            url.state,
+            url.reason,
+            self.current_pass,
+        )
 
     def add_kinds(self, known: Known, kinds: int) -> None:
         self._update(known, kinds=known.kinds | kinds, linked=True)
@@ -158,13 +163,14 @@ class CrawlDb(CachedDatabase):
 
     def apply(self, decisions: list[Decision]) -> None:
         tick = self.tick()
-        self.run_many(
+        sql = (
             "UPDATE urls SET waiting = ?2, state = ?3, reason = ?4, priority = ?5,"
             " moved_at = CASE WHEN ?6 THEN ?8 ELSE moved_at END,"
             " incomplete = ?3 = 'failed' AND (incomplete OR ?7),"
-            " pass = CASE WHEN ?2 OR ?3 = 'failed' THEN ?9 ELSE pass END WHERE id = ?1",
-            [(*decision, tick, self.current_pass) for decision in decisions],
+            " pass = CASE WHEN ?2 OR ?3 = 'failed' THEN ?9 ELSE pass END WHERE id = ?1"
         )
+        for decision in decisions:
+            self.run(sql, *decision, tick, self.current_pass)
         self.make_room(everything=True)
 
     def load_jobs(self, host: str, passing_over: list[int], most: int) -> list[Job]:
@@ -207,9 +213,9 @@ class CrawlDb(CachedDatabase):
         moved_at = 0 if as_expected or known.link_facts == before else self.tick()
         values = *ending, self.current_pass, moved_at, known.id
         if copy:
-            self.run(f"UPDATE urls SET {_SET_COPY}, {_SET_ENDING} WHERE id = ?", *copy, *values)
+            self.defer(f"UPDATE urls SET {_SET_COPY}, {_SET_ENDING} WHERE id = ?", *copy, *values)
         else:
-            self.run(f"UPDATE urls SET {_SET_ENDING} WHERE id = ?", *values)
+            self.defer(f"UPDATE urls SET {_SET_ENDING} WHERE id = ?", *values)
 
     def copy_of(self, known: Known) -> Copy | None:
         if not known.path:
@@ -256,7 +262,9 @@ class CrawlDb(CachedDatabase):
 
     def claim_name(self, key: str, path: str, owner: int | None) -> tuple[str, int | None]:
         """The path and owner that the key has afterwards. A folder has no owner."""
-        if self.run("INSERT OR IGNORE INTO names VALUES (?, ?, ?)", key, path, owner).rowcount:
+        if self.run_at_once(
+            "INSERT OR IGNORE INTO names VALUES (?, ?, ?)", key, path, owner
+        ).rowcount:
             return path, owner
         [(path, owner)] = self.rows("SELECT path, owner FROM names WHERE key = ?", key)
         return path, owner
@@ -275,4 +283,4 @@ class CrawlDb(CachedDatabase):
         if known.link_facts != before:
             columns["moved_at"] = self.tick()
         assignments = ", ".join(f"{name} = ?" for name in columns)
-        self.run(f"UPDATE urls SET {assignments} WHERE id = ?", *columns.values(), known.id)
+        self.defer(f"UPDATE urls SET {assignments} WHERE id = ?", *columns.values(), known.id)

@@ -39,7 +39,7 @@ class Documents:
     ) -> None:
         packed = struct.pack(f"<{len(targets)}q", *targets)
         sql = "REPLACE INTO documents VALUES (?, ?, ?, ?, ?)"
-        self._db.run(sql, id, written_at, packed, layout, original)
+        self._db.defer(sql, id, written_at, packed, layout, original)
 
     def get(self, id: int, *, with_original: bool = True) -> Stored | None:
         original = "original" if with_original else "NULL"

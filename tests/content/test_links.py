@@ -164,12 +164,8 @@ ANCHOR = st.builds(
     st.sampled_from(["p", "/q/r.html", "s?t=1&amp;u", "é#f", "../v#w"]),
     st.sampled_from(["", " /", ' rel="up"']),
 )
-# Whole anchors, between pieces of noise that may swallow them or change how they are read.
-MARKUP = st.builds(
-    lambda first, rest: first + "".join(rest),
-    st.just("") | NOISE,
-    st.lists(st.tuples(ANCHOR, NOISE).map("".join), min_size=1, max_size=6),
-)
+# Whole anchors, each followed by noise that may swallow the next or change how it is read.
+MARKUP = st.lists(st.tuples(ANCHOR, NOISE).map("".join), min_size=1, max_size=8).map("".join)
 
 
 def anchors_by_lxml(text):
@@ -186,17 +182,11 @@ def anchors_by_lxml(text):
     )
 
 
-def test_the_lexer_agrees_with_lxml_on_whole_pages():
-    link_counts = []
-
-    @given(MARKUP)
-    def agree(text):
-        expected = {resolve(HERE, href) for href in anchors_by_lxml(text)} - {None}
-        link_counts.append(len(expected))
-        assert set(document(text).urls) == expected
-
-    agree()
-    assert link_counts.count(0) < len(link_counts) / 3, "too few examples hold a link"
+@given(MARKUP)
+def test_the_lexer_agrees_with_lxml_on_whole_pages(text):
+    expected = {resolve(HERE, href) for href in anchors_by_lxml(text)} - {None}
+    assert expected, "an example without a link shows nothing"
+    assert set(document(text).urls) == expected
 
 
 @given(MARKUP)

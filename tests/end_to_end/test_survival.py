@@ -260,7 +260,7 @@ def test_the_loop_holds_back_for_slow_workers_and_goes_on_when_they_catch_up(
     monkeypatch.setattr(Store, "write", slow_write)
     pages = {f"/page{n}": "text" for n in range(100)}
     assert crawl(serve({"/": page(*pages), **pages}), per_host=1).saved == 101
-    assert 8 <= max(backlogs) <= 10
+    assert 8 <= max(backlogs) <= 2 * 8 + 1  # a batch on top of a backlog, and the wake-up
 
 
 def test_a_page_that_could_not_be_relinked_is_written_by_the_next_update(serve, crawl, out):
