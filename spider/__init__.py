@@ -4,19 +4,37 @@ from spider.errors import SpiderError, UsageError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from spider.api import CrawlResult, Hit, Mirror, Page, Problem, UrlRecord, crawl
+    from spider.api import (
+        CrawlResult,
+        CrawlWarning,
+        Hit,
+        Mirror,
+        Page,
+        Problem,
+        Run,
+        UndoResult,
+        UrlRecord,
+        crawl,
+        undo,
+        update,
+    )
 
 __version__ = "0.1.0"
 __all__ = [
     "CrawlResult",
+    "CrawlWarning",
     "Hit",
     "Mirror",
     "Page",
     "Problem",
+    "Run",
     "SpiderError",
+    "UndoResult",
     "UrlRecord",
     "UsageError",
     "crawl",
+    "undo",
+    "update",
 ]
 
 

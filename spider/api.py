@@ -7,16 +7,36 @@ from typing import Any, Self
 from spider.config.load import checked, load_settings, parse_keywords
 from spider.config.options import Settings
 from spider.config.plugins import Page
+from spider.crawler.remembered import settings_for_update
 from spider.crawler.summary import CrawlResult, Problem
+from spider.crawler.undo import UndoResult
+from spider.crawler.undo import undo as put_back
+from spider.crawler.warnings import CrawlWarning
 from spider.db.crawldb import CrawlDb
+from spider.db.database import explaining_read_errors
 from spider.fetch.monitor import Monitor
 from spider.launch import draw_timeline, new_crawl
 from spider.views import records
+from spider.views.history import Run, diff_lines, runs_of, span_of
+from spider.views.pages import served_bytes
 from spider.views.records import UrlRecord
 from spider.views.search import Hit, Index
 from spider.views.status import status_of
 
-__all__ = ["CrawlResult", "Hit", "Mirror", "Page", "Problem", "UrlRecord", "crawl"]
+__all__ = [
+    "CrawlResult",
+    "CrawlWarning",
+    "Hit",
+    "Mirror",
+    "Page",
+    "Problem",
+    "Run",
+    "UndoResult",
+    "UrlRecord",
+    "crawl",
+    "undo",
+    "update",
+]
 
 
 def crawl(
@@ -39,16 +59,31 @@ def crawl(
         if config
         else checked(Settings(**flags))
     )
+    return _run(settings, monitor)
+
+
+def update(folder: str | os.PathLike[str], **options: object) -> CrawlResult:
+    """Resume or update with the options that the folder remembers, changed by those given."""
+    return _run(settings_for_update(os.fspath(folder), parse_keywords(options)), Monitor())
+
+
+def undo(folder: str | os.PathLike[str], to: int | None = None) -> UndoResult:
+    """Put the mirror back as it was after run `to`, or before the last run that changed it."""
+    return put_back(os.fspath(folder), to)
+
+
+def _run(settings: Settings, monitor: Monitor) -> CrawlResult:
     result = new_crawl(settings, monitor).run()
     draw_timeline(settings)
     return result
 
 
 class Mirror:
-    """A mirror, opened for reading by one thread at a time."""
+    """A mirror, opened for reading by one thread at a time. With `at`, as it was after that run."""
 
-    def __init__(self, folder: str | os.PathLike[str]) -> None:
-        self._db = CrawlDb(os.fspath(folder))
+    def __init__(self, folder: str | os.PathLike[str], at: int | None = None) -> None:
+        with explaining_read_errors(os.fspath(folder)):
+            self._db = CrawlDb(os.fspath(folder), at=at)
         self._ranking: records.Ranking | None = None
 
     def __enter__(self) -> Self:
@@ -77,3 +112,18 @@ class Mirror:
     def status(self) -> dict[str, Any]:
         """What `spider status --json` prints."""
         return status_of(self._db)
+
+    def history(self) -> list[Run]:
+        return runs_of(self._db)
+
+    def diff(
+        self, url: str | None = None, since: int | None = None, until: int | None = None
+    ) -> str:
+        """What `spider diff` prints. `since` and `until` are its --from and --to."""
+        lines = diff_lines(self._db, url, *span_of(self._db, since, until))
+        return "".join(f"{line}\n" for line in lines)
+
+    def read(self, url: str) -> bytes | None:
+        """The bytes that the site served, with their own links. None if there is no copy."""
+        row = records.find_row(self._db, url)
+        return served_bytes(self._db, row) if row and row.path else None

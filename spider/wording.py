@@ -1,6 +1,7 @@
 """Numbers and outside text, as people should see them."""
 
 import os
+import shlex
 import sys
 
 
@@ -45,3 +46,9 @@ def duration(seconds: float) -> str:
         return f"{seconds:.1f} s"
     minutes, seconds = divmod(round(seconds), 60)
     return f"{minutes} min {seconds} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def command(name: str, folder: object, *flags: str) -> str:
+    """A command for a message, which can be pasted into a shell whatever the folder is called."""
+    path = f"./{folder}" if str(folder).startswith("-") else str(folder)
+    return f"`{shlex.join(['spider', name, path, *flags])}`"

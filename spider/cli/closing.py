@@ -32,21 +32,20 @@ def closing_lines(
         trouble.append(
             f"Interrupted with {counted(result.remaining, 'URL')} to go. The same command resumes."
         )
+    warnings = [f"Warning: {warning}" for warning in result.warnings]
     if quiet:
-        return trouble
+        return trouble + (_dead_links(unsaid) if result.strict else []) + warnings
 
-    lines = [
+    lines = _headline(result)
+    lines.append(
         f"Fetched {counted(result.fetched, 'URL')} in {duration(result.seconds)}. "
         f"The mirror holds {counted(result.saved, 'file')}, {size(result.bytes)}."
-    ]
-    is_whole = result.ok and not result.remaining
-    if result.changes or (result.changes is not None and is_whole):
-        lines.append(_update_line(result.changes, folder))
-    dead = [p for p in unsaid if not p.incomplete and p.state != SKIPPED]
-    lines += _section(
-        "Links that are dead or refused on the site itself",
-        sorted(dead, key=lambda p: p.state != GONE),
     )
+    if result.changes or (result.changes is not None and result.ok and not result.remaining):
+        lines.append(_update_line(result, folder))
+    if result.mended:
+        lines.append(f"Restored {counted(result.mended, 'missing or altered file')}.")
+    lines += _dead_links(unsaid)
     skipped = [
         p for p in unsaid if p.state == SKIPPED and p.reason not in (OTHER_HOST, OTHER_HOST_ASSET)
     ]
@@ -56,22 +55,44 @@ def closing_lines(
             assets = counted(problem.count, "asset")
             lines.append(f"{assets} left on other hosts: --external-assets fetches those too.")
     lines += trouble
-    if result.remaining and not result.interrupted:
+    if result.remaining and not (result.interrupted or result.held_back or result.blocked):
         lines.append(f"{counted(result.remaining, 'URL')} remaining: {how_to_go_on}.")
     if result.entry:
+        if result.logged_in:
+            lines.append("The crawl was logged in, so its pages may hold private data.")
         if result.needs_server:
             lines.append(f"Parts of this site work only from a web server: spider serve {folder}")
         lines.append(f"Open {result.entry}")
-    return lines
+    return lines + warnings
 
 
-def _update_line(changes: dict[str, int], folder: str) -> str:
-    if not changes:
+def _headline(result: CrawlResult) -> list[str]:
+    """If the mirror is not what was wanted, that comes first. The reasons come last."""
+    if result.held_back:
+        return ["The update was held back."]
+    if result.blocked:
+        return ["The site blocked the crawl, so the mirror is incomplete."]
+    if any(problem.incomplete for problem in result.problems):
+        return ["The mirror is incomplete."]
+    return ["The mirror may not be what you wanted: see the last lines."] if result.warnings else []
+
+
+def _update_line(result: CrawlResult, folder: str) -> str:
+    if not (changes := result.changes):
         return "Update: nothing has changed."
-    parts = [f"{changes.get(change, 0):,} {words}" for change, words in _CHANGES.items()]
-    if "pruned" in changes:
-        parts.append(f"{changes['pruned']:,} pruned")
-    return f"Update: {', '.join(parts)} (spider changes {folder})"
+    parts = {change: f"{changes.get(change, 0):,} {words}" for change, words in _CHANGES.items()}
+    if result.same_text:
+        parts["changed"] += f" ({result.same_text:,} not in their text)"
+    for change in ("pruned", "tidied"):
+        if change in changes:
+            parts[change] = f"{changes[change]:,} {change}"
+    return f"Update: {', '.join(parts.values())} (spider changes {folder})"
+
+
+def _dead_links(problems: list[Problem]) -> list[str]:
+    dead = [p for p in problems if not p.incomplete and p.state != SKIPPED]
+    dead.sort(key=lambda problem: problem.state != GONE)
+    return _section("Links that are dead or refused on the site itself", dead)
 
 
 def _section(title: str, problems: list[Problem], examples: int = 2) -> list[str]:

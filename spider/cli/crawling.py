@@ -1,4 +1,4 @@
-"""`spider crawl` and `spider demo`."""
+"""The commands that change a mirror: `crawl`, `update`, `undo` and `demo`."""
 
 import gc
 import os
@@ -12,11 +12,11 @@ from dataclasses import replace
 from spider.cli.closing import closing_lines
 from spider.cli.display import open_display
 from spider.cli.parser import flags_of
-from spider.config.load import checked, load_settings
+from spider.config.load import checked, load_settings, read_config, without_rivals
 from spider.config.options import Settings
-from spider.crawler.workspace import DEMO_URL
+from spider.crawler.remembered import DEMO_URL, settings_for_update
 from spider.launch import draw_timeline, new_crawl
-from spider.wording import tell
+from spider.wording import command, counted, tell
 
 
 def crawl(arguments: Namespace) -> int:
@@ -24,6 +24,33 @@ def crawl(arguments: Namespace) -> int:
     if arguments.or_demo and not (settings.url or settings.seeds):
         return _demo(settings, 0.0)
     return _mirror(settings)
+
+
+def update(arguments: Namespace) -> int:
+    """A spider.conf that is not named may be for some other site."""
+    from_file = read_config(arguments.config) if arguments.config else {}
+    flags = flags_of(arguments)
+    return _mirror(settings_for_update(arguments.folder, without_rivals(from_file, flags) | flags))
+
+
+def undo(arguments: Namespace) -> int:
+    from spider.crawler.undo import undo as put_back
+    from spider.views.history import describe_changes
+
+    result = put_back(arguments.folder, arguments.to)
+    how = "as near as can be to how" if result.inexact else "as"
+    tell(f"The mirror is {how} it was after run {result.to}: {describe_changes(result.changes)}.")
+    if result.changes:
+        tell(f"This was run {result.run}, and {command('undo', arguments.folder)} takes it back.")
+    if result.displaced:
+        files = counted(len(result.displaced), "changed file")
+        tell(
+            f"Warning: spider moved {files} out of its way. The first is now {result.displaced[0]}."
+        )
+    if result.inexact:
+        urls = counted(result.inexact, "URL")
+        tell(f"Warning: for {urls}, that version is no longer kept, so a later one stands in.")
+    return 0
 
 
 def demo(arguments: Namespace) -> int:

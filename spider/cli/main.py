@@ -22,6 +22,7 @@ def run() -> NoReturn:
 
 
 def main(argv: list[str]) -> int:
+    status = 0
     try:
         status = _dispatch(parse(argv))
         sys.stdout.flush()
@@ -32,7 +33,6 @@ def main(argv: list[str]) -> int:
         return INTERRUPTED
     except BrokenPipeError:  # as in `spider export DIR | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
     except OSError as error:
         tell(
             f"spider: {error.strerror or error}" + (f": {error.filename}" if error.filename else "")
@@ -43,7 +43,7 @@ def main(argv: list[str]) -> int:
 
 def _dispatch(arguments: Namespace) -> int:
     """Each command is imported only when it is used."""
-    if arguments.command in ("crawl", "demo"):
+    if arguments.command in ("crawl", "update", "undo", "demo"):
         module = "crawling"
     elif arguments.command in ("inject", "generate", "fetch", "merge"):
         module = "rounds"

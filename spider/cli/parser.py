@@ -11,6 +11,10 @@ from spider.errors import UsageError
 
 COMMANDS = {
     "crawl": "mirror a site, resume its crawl, or update its mirror",
+    "update": "resume or update a mirror, with the options that it remembers (or: resume)",
+    "undo": "put a mirror back as it was before the last run that changed it",
+    "history": "the numbered runs, and what each changed",
+    "diff": "what changed in the text that a reader sees",
     "demo": "mirror a small bundled site, served on loopback",
     "status": "totals, hosts and failures, also while a crawl runs",
     "export": "every known URL, as JSON Lines",
@@ -29,11 +33,12 @@ EXAMPLES = """examples:
   spider example.org                       mirror https://example.org/ into Pages/
   spider example.org/docs/ --out manual    only the pages under /docs/
   spider example.org --delay 500ms --max-pages 100 --exclude '\\.zip$'
-  spider crawl --out manual                resume or update what is in manual/
+  spider update manual                     resume or update it, with the same options
+  spider undo manual                       take that update back
   spider serve manual                      browse a site that needs a web server
 
 `spider crawl --help` lists the options. Each is also a key in spider.conf.
-Exit status: 0 finished, 1 incomplete, 2 bad usage, 130 interrupted."""
+Exit status: 0 finished, 1 incomplete, blocked or held back, 2 bad usage, 130 interrupted."""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -48,6 +53,8 @@ class _Parser(argparse.ArgumentParser):
 def parse(argv: list[str]) -> argparse.Namespace:
     if not argv or argv[0] in ("-h", "--help", "help", "--version"):
         return _overview(argv)
+    if argv[0] == "resume":
+        argv = ["update", *argv[1:]]
     command, rest = (argv[0], argv[1:]) if argv[0] in COMMANDS else ("crawl", argv)
     if rest is argv and argv[0].isalpha() and argv[0] != "localhost":
         import difflib
@@ -95,7 +102,7 @@ def _overview(argv: list[str]) -> NoReturn:
 
 
 def _add_arguments(command: str, parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
+    add, run_number = parser.add_argument, _typed(values.whole(1))
 
     def add_count(flag: str, placeholder: str, default: int, help: str) -> None:
         read = _typed(values.whole(1))
@@ -113,11 +120,20 @@ def _add_arguments(command: str, parser: argparse.ArgumentParser) -> None:
     else:
         add("folder", metavar="DIR", type=_typed(values.path), help="the mirror")
 
-    if command in ("status", "search", "changes"):
+    if command in ("status", "search", "changes", "history"):
         add("--json", action="store_true", help="print JSON")
     if command == "why":
         add("address", metavar="URL")
+    elif command == "update":
+        parser.usage = "spider update DIR [options]"
+    elif command == "undo":
+        add("--to", type=run_number, metavar="N", help="as it was after this run")
+    elif command == "diff":
+        add("address", nargs="?", metavar="URL", help="only this page")
+        add("--from", dest="since", type=run_number, metavar="N", help="the run before --to")
+        add("--to", dest="until", type=run_number, metavar="N", help="the last run")
     elif command == "serve":
+        add("--at", type=run_number, metavar="N", help="as it was after this run")
         read = _typed(values.whole(0, 65535))
         add("--port", type=read, metavar="N", help="default: 8000, or any free one")
         add("--site", metavar="HOST", help="the site to answer for, if the mirror holds several")
@@ -138,14 +154,16 @@ def _add_arguments(command: str, parser: argparse.ArgumentParser) -> None:
         add("segments", nargs="+", metavar="SEGMENT")
     if command in ("fetch", "merge"):
         _add_option(parser, OPTIONS["quiet"])
-    if command in ("crawl", "demo", "inject", "generate"):
-        add("--config", metavar="FILE", help="settings (./spider.conf, if there is one)")
+    if command in ("crawl", "update", "demo", "inject", "generate"):
+        by_default = "" if command == "update" else " (./spider.conf, if there is one)"
+        add("--config", metavar="FILE", help=f"settings{by_default}")
         groups = {
             name: parser.add_argument_group(name)
             for name in dict.fromkeys(o.group for o in OPTIONS.values())
         }
         for option in OPTIONS.values():
-            _add_option(groups[option.group], option)
+            if not (command == "update" and option.name == "out"):
+                _add_option(groups[option.group], option)
 
 
 def _add_option(group: "argparse._ActionsContainer", option: Option) -> None:

@@ -13,12 +13,12 @@ from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.db.database import explaining_read_errors
 from spider.errors import UsageError
-from spider.wording import counted, printable, show, tell
+from spider.wording import command, counted, printable, show, tell
 
 
 @contextmanager
-def _opened(arguments: Namespace) -> Iterator[CrawlDb]:
-    with explaining_read_errors(arguments.folder), CrawlDb(arguments.folder) as db:
+def _opened(arguments: Namespace, at: int | None = None) -> Iterator[CrawlDb]:
+    with explaining_read_errors(arguments.folder), CrawlDb(arguments.folder, at=at) as db:
         yield db
 
 
@@ -45,10 +45,47 @@ def changes(arguments: Namespace) -> int:
         rows = list(queries.changed_rows(db))
     for row in rows:
         facts = {"change": row.change, "url": row.url, "path": row.path}
-        show(json.dumps(facts) if arguments.json else f"{row.change:9}{row.url}")
+        if arguments.json:
+            show(json.dumps(facts | {"same_text": bool(row.same_text)}))
+        else:
+            show(f"{row.change:9}{row.url}{'  (not in its text)' if row.same_text else ''}")
     if not rows:
         tell("The last update changed nothing.")
     return 0
+
+
+def history(arguments: Namespace) -> int:
+    from spider.views.history import history_line, runs_of
+
+    with _opened(arguments) as db:
+        runs = runs_of(db)
+    show(*(json.dumps(asdict(run)) if arguments.json else history_line(run) for run in runs))
+    return 0
+
+
+def diff(arguments: Namespace) -> int:
+    from spider.views.history import diff_lines, span_of
+
+    with _opened(arguments) as db:
+        since, until = span_of(db, arguments.since, arguments.until)
+        _tell_of_dropped(db, since)
+        has_changed = False
+        for line in diff_lines(db, arguments.address, since, until):
+            has_changed = True
+            show(line)
+    if since == until:
+        tell(f"There is only run {until} to look at, so there is nothing to compare.")
+    elif not has_changed:
+        tell(f"No text changed between run {since} and run {until}.")
+    return 0
+
+
+def _tell_of_dropped(db: CrawlDb, run: int) -> None:
+    if count := db.history.dropped_since(run):
+        tell(
+            f"For {counted(count, 'URL')}, the version of run {run} is no longer kept (--keep),"
+            " so the next that is kept stands in."
+        )
 
 
 def why(arguments: Namespace) -> int:
@@ -64,19 +101,22 @@ def check(arguments: Namespace) -> int:
 
     with _opened(arguments) as db:
         checker, faults = Checker(db), 0
-        for fault in checker.faults():
-            faults += 1
-            show(fault)
-        unfinished = db.meta.running
+        with suppress(BrokenPipeError):  # nobody reads on, but the exit status must still tell
+            for fault in checker.faults():
+                faults += 1
+                show(fault)
+        unfinished, warnings = db.meta.running, db.meta.warnings
     checked = f"Checked {counted(checker.files, 'file')} and {counted(checker.links, 'local link')}"
-    tell(f"{checked}: {counted(faults, 'fault') if faults else 'all is well'}.")
     if faults:
-        mend = (
-            "The last crawl has not ended: finish it"
-            if unfinished
-            else "To mend the mirror, update it"
-        )
-        tell(f"{mend} with `spider crawl --out {arguments.folder}`.")
+        mend = "The last crawl has not ended: finish it" if unfinished else "Mend the mirror"
+        update = command("update", arguments.folder, "--refresh")
+        tell(f"{checked}: {counted(faults, 'fault')}.", f"{mend} with {update}.")
+    elif warnings or unfinished:
+        rest = "ended with a warning" if not unfinished else "has not ended"
+        tell(f"{checked}: they are as they were saved, but the last run {rest}.")
+        tell(*(f"Warning: {warning['text']}" for warning in warnings))
+    else:
+        tell(f"{checked}: all is well.")
     return int(bool(faults))
 
 
@@ -124,7 +164,9 @@ def serve(arguments: Namespace) -> int:
         with suppress(OSError):
             print(url, flush=True)
 
-    with _opened(arguments) as db:
+    with _opened(arguments, arguments.at) as db:
+        if arguments.at:
+            _tell_of_dropped(db, arguments.at)
         server = MirrorServer(db, arguments.site, arguments.port, on_missing)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with server, suppress(KeyboardInterrupt):
@@ -136,5 +178,5 @@ def serve(arguments: Namespace) -> int:
         server.serve_forever()
     if server.missing:
         tell(f"To add the {counted(len(server.missing), 'missing URL')}:")
-        tell(f"  spider crawl --out {arguments.folder} --seeds {server.missing_file}")
+        tell(f"  {command('update', arguments.folder, '--seeds', server.missing_file)}")
     return 130

@@ -33,10 +33,15 @@ def load_settings(
             from_file["only_for"] = {name: [host_of(seed.url) for seed in own] for name in secrets}
             if not own:
                 say(f"The credentials in {path} are not sent: give it a url, or use --config.")
+    return checked(Settings(**without_rivals(from_file, flags) | flags))
+
+
+def without_rivals(options: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any]:
+    """A flag also beats the option that it cannot be used with."""
     for rivals in (("url", "seeds"), ("quiet", "verbose"), ("refresh", "due")):
         if any(flags.get(name) for name in rivals):
-            from_file = {name: value for name, value in from_file.items() if name not in rivals}
-    return checked(Settings(**from_file | flags))
+            options = {name: value for name, value in options.items() if name not in rivals}
+    return options
 
 
 def checked(settings: Settings) -> Settings:

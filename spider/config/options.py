@@ -80,6 +80,7 @@ class Settings:
         "also fetch images, styles, scripts and fonts from other hosts")
     no_guess: bool = _switch(SCOPE, "do not try the strings in scripts that look like files")
     no_robots: bool = _switch(SCOPE, "ignore robots.txt and nofollow")
+    follow_nofollow: bool = _switch(SCOPE, "ignore nofollow, but obey robots.txt")
     trap_limit: int = _one(SCOPE, "N", whole(0), "500",
         "how many URLs a calendar or the like may add; 0 lifts every trap rule")
 
@@ -115,11 +116,19 @@ class Settings:
 
     refresh: bool = _switch(UPDATE, "update everything now, even if the crawl is unfinished")
     due: bool = _switch(UPDATE, "update only what its schedule says is due")
-    prune: bool = _switch(UPDATE, "delete the files of URLs that answer 404 or 410")
+    prune: bool = _switch(UPDATE,
+        "take out of the mirror, into its history, the copies of URLs that answer 404 or 410")
+    tidy: bool = _switch(UPDATE,
+        "likewise the copies that nothing links to, or that the options exclude")
+    keep: int = _one(UPDATE, "N", whole(0), "5", "earlier versions kept of each URL")
+    force: bool = _switch(UPDATE, "accept an update that looks like a disaster, or a run of 403s")
+    repair: bool = _switch(UPDATE,
+        "if the crawl db is damaged or lost, make a new one for the files that are there")
     interval: float = _one(UPDATE, "S", positive_duration, "1day",
         "a new URL's first interval between fetches, for --due")
 
     quiet: bool = _switch(OUTPUT, "print only what went wrong")
+    strict: bool = _switch(OUTPUT, "exit with 1 on a dead link or a warning too")
     verbose: bool = _switch(OUTPUT, "print a line for every fetch")
     warc: str | None = _one(OUTPUT, "FILE", path, "",
         "also archive every exchange; compressed if FILE ends in .gz")
@@ -131,6 +140,8 @@ class Settings:
 
     # Not an option: the only hosts that `header` or `cookies` may reach. See `load.load_settings`.
     only_for: dict[str, list[str]] = field(default_factory=dict)
+    # Not an option: what the folder remembers, but is not trusted with. See `crawler.remembered`.
+    not_named_again: dict[str, Any] = field(default_factory=dict)
 # fmt: on
 
 

@@ -1,9 +1,11 @@
 """Plug-ins: modules of plain functions, which are called in the order in which they were named."""
 
+import hashlib
 import importlib
 import os
 import runpy
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,8 +31,11 @@ class PluginError(Exception):
 class Plugins:
     def __init__(self, names: list[str]) -> None:
         self._chains: dict[str, list[tuple[str, Callable[..., Any]]]] = {}
+        self.digests: list[str] = []  # of their files, to notice when one has been edited
         for name in names:
             members = _load(name)
+            with suppress(OSError), open(members.get("__file__") or "", "rb") as file:
+                self.digests.append(hashlib.file_digest(file, "sha256").hexdigest())
             hooks = [hook for hook in HOOKS if callable(members.get(hook))]
             if not hooks:
                 raise UsageError(f"plug-in {name} defines none of {', '.join(HOOKS)}")

@@ -14,7 +14,7 @@ from w3lib.encoding import (
 )
 
 from spider.content import types
-from spider.content.links import Edit, Undo
+from spider.content.links import Edit
 
 _NOT_IN_PYTHON = ("replacement", "x-user-defined")
 _LABEL = re.compile(r"""charset=["']?([\w-]+)""", re.I | re.A)
@@ -76,33 +76,19 @@ class View:
 
         return in_bytes
 
-    def spliced(self, edits: list[Edit]) -> tuple[bytes, list[Undo] | None]:
-        """The served bytes with these sorted edits of `data`, and what `unspliced` needs.
-
-        Transcoding can lose bytes, so nothing undoes it, and the second is then None.
-        """
-        data, at, undo = memoryview(self.data), 0, []
+    def spliced(self, edits: list[Edit]) -> bytes:
+        """The served bytes with these sorted edits of `data`."""
+        data, at = memoryview(self.data), 0
         out = io.BytesIO()  # a list of pieces would cost two objects a link
         for start, end, new in edits:
             if start >= at:  # two links of one tag may both ask to drop an attribute
                 out.write(data[at:start])
-                added = out.write(new.encode())
-                undo.append((start - at, added, self.data[start:end].decode("latin-1")))
+                out.write(new.encode())
                 at = end
         out.write(data[at:])
-        result = out.getvalue()
         if self._is_transcoded:
-            return result.decode(errors="replace").encode(self.codec, "replace"), None
-        return result, undo
-
-
-def unspliced(data: bytes, undo: list[Undo]) -> bytes:
-    pieces: list[bytes] = []
-    at = 0
-    for kept, added, removed in undo:
-        pieces += data[at : at + kept], removed.encode("latin-1")
-        at += kept + added
-    return b"".join([*pieces, data[at:]])
+            return out.getvalue().decode(errors="replace").encode(self.codec, "replace")
+        return out.getvalue()
 
 
 def label_for_offline(view: View, content_type: str, media: str) -> list[Edit]:

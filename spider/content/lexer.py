@@ -15,7 +15,7 @@ from functools import cache
 from typing import NamedTuple
 
 from spider.content.links import MAX_PLACES, too_many_links
-from spider.content.places import LINK_ATTRIBUTES
+from spider.content.places import ACTION_ATTRIBUTES, LINK_ATTRIBUTES
 
 RAW_TEXT = ("script", "style", "textarea", "title", "xmp", "iframe", "noembed", "noframes")
 
@@ -32,10 +32,11 @@ _REST_OF_TAG = rf"(?:[\t\n\f\r /]++|{_NAME}(?:{_SPACE}*+={_SPACE}*+(?:{_VALUE}))
 # an unquoted value, falls through to the general pattern above and is read by lxml. So a quick
 # pattern that matches too little costs time, and one that matches too much loses links.
 
-# An attribute that can hold no link, as in  class="x"  or  style="color: red".
+# An attribute that neither holds a link nor changes what one means, as in class="x".
+_TELLING_NAMES = "|".join(sorted(LINK_ATTRIBUTES | ACTION_ATTRIBUTES))
 _INERT_ATTRIBUTE = (
     rf"""{_SPACE}++(?:class="[^"]*+"|(?:style|fill|stroke)="[^"(&@]*+"|"""
-    rf"""(?!(?:{"|".join(sorted(LINK_ATTRIBUTES))})=)[a-z-]++=(?:"[^"]*+"|'[^']*+'))"""
+    rf"""(?!(?:{_TELLING_NAMES})=)[a-z-]++=(?:"[^"]*+"|'[^']*+'))"""
 )
 # A start tag with only such attributes, as in <td colspan="2">. It must not change how the text
 # after it is read, as <script> does, nor need repair, as <form> may.

@@ -23,6 +23,7 @@ class Kind:
     LIVE = 128  # only the live site can answer it
     NOFOLLOW = 256
     TRAP = 512
+    ACTION = 1024  # its markup says that a click would do something, and not just show a page
 
     FETCHED = SEED | PAGE | ASSET | FRAME | GUESS | SITEMAP
     FREE = SEED | ASSET | FRAME | GUESS | SITEMAP  # following these costs no depth
@@ -51,7 +52,6 @@ class Found(NamedTuple):
 
 
 Edit = tuple[int, int, str]  # start, end, new text
-Undo = tuple[int, int, str]  # bytes kept since the last edit, bytes added, and the text removed
 
 
 class Link(NamedTuple):

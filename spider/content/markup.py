@@ -11,9 +11,11 @@ from spider.content.collect import Collector
 from spider.content.encoding import View
 from spider.content.links import Document, Found, Syntax, spell
 from spider.content.tags import Reading, read_tag
+from spider.content.types import ending_of
 from spider.content.urls import resolve
 
 ROBOT_NAMES = ("robots", "spider")
+FEW_RULES = 10
 LONGEST_REMEMBERED = 20_000
 _SCRIPT_TYPE = re.compile(r"|module|.*(?:script|json)")
 
@@ -37,6 +39,23 @@ def read_markup(view: View, url: str, document: Document, *, xml: bool) -> Docum
         collector.anchors.clear()
         deque(lexer.scan(view.text, collector.anchors, xml=xml, has_base=True), maxlen=0)
     return collector.finish(url)
+
+
+def style_sheets_of(page: str, url: str) -> tuple[list[str], bool]:
+    """Those that a page links to or imports, and whether it has many rules of its own."""
+    references, own_rules, base = [], 0, ""
+    for tag in lexer.scan(page, lexer.Anchors(list)):
+        values = read_tag(tag.name, tag.text).values
+        if tag.name == "base":
+            base = base or resolve(url, values.get("href", "")) or ""
+        elif tag.name == "link" and "stylesheet" in values.get("rel", "").lower().split():
+            references.append(values.get("href", ""))
+        elif tag.name == "style":
+            own_rules += tag.content.count("{")
+            found = (each.reference for each in css.find_links(tag.content))
+            references += [reference for reference in found if ending_of(reference) == "css"]
+    urls = [resolve(base or url, reference) for reference in references if reference]
+    return [each for each in urls if each], own_rules > FEW_RULES
 
 
 def says_nofollow(directives: str) -> bool:

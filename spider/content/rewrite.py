@@ -2,18 +2,12 @@
 
 import re
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from spider.content.encoding import View
-from spider.content.links import Edit, Link, Undo, spell
+from spider.content.links import Edit, Link, spell
 
 _SCHEMES = ("http://", "https://")
 _IS_ABSOLUTE = re.compile(b"https?://", re.I).match
-
-
-class Rewritten(NamedTuple):
-    data: bytes  # what was served, the very object, if nothing has changed
-    undo: list[Undo] | None  # see `View.spliced`
 
 
 def rewrite(
@@ -21,8 +15,11 @@ def rewrite(
     codec: str,
     targets: Iterable[tuple[Link, str | None]],
     repairs: Iterable[Edit] = (),
-) -> Rewritten:
-    """Each target is a local reference, an absolute URL, or None to leave the link alone."""
+) -> bytes:
+    """Each target is a local reference, an absolute URL, or None to leave the link alone.
+
+    If nothing changes, the result is `served` itself.
+    """
     view = View(served, codec)
     data, edits = view.data, list(repairs)
     for (_, syntax, length, starts, offline_blockers), target in targets:
@@ -40,4 +37,4 @@ def rewrite(
             has_two = "#" in target and data.startswith(b"#", start + length)
             written = spell(target.partition("#")[0], syntax) if has_two else new
             edits.append((start, start + length, written))
-    return Rewritten(*view.spliced(sorted(edits))) if edits else Rewritten(served, [])
+    return view.spliced(sorted(edits)) if edits else served

@@ -117,12 +117,21 @@ def _refine(
             return holds, Kind.ASSET
         if places.LIVE_RELATIONS.intersection(relations):
             return holds, Kind.LIVE
+    elif tag in ("a", "area") and kind == Kind.PAGE and _does_something(values):
+        return holds, Kind.ACTION
     elif attribute == "action" and values.get("method", "").lower() == "post":
         return holds, Kind.LIVE
     elif holds is Holds.REFRESH and values.get("http-equiv", "").lower().strip() != "refresh":
         name = values.get("property") or values.get("name", "")
         return (Holds.URL if name.lower() in places.META_IMAGES else None), Kind.ASSET
     return holds, kind
+
+
+def _does_something(values: dict[str, str]) -> bool:
+    methods = {values.get(name, "").strip().lower() for name in places.METHOD_OVERRIDES}
+    is_marked = any(name in values for name in places.ACTION_MARKS)
+    asks_first = "confirm(" in values.get("onclick", "")
+    return is_marked or asks_first or bool(methods & {"post", "put", "patch", "delete"})
 
 
 def _find(value: str, holds: Holds | None, kind: int) -> Iterator[Found]:

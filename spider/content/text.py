@@ -16,6 +16,7 @@ _INLINE = frozenset(
 )
 _ANCHOR_TEXT = re.compile(r"[^<>]{0,1000}+>(.{0,1000}?)(?:</a\b|<a\s|\Z)", re.I | re.S)
 _TAG = re.compile(r"""<img\s[^<>]*?\balt=["']([^"'<>]*+)[^<>]*+>|<[^<>]*+>?""", re.I)
+_PASSWORD_FIELD = re.compile(r"""<input\s[^<>]{0,1000}?\btype\s*=\s*["']?password""", re.I)
 _TITLE = re.compile(r"<title[^<>]*+>(.{0,1000}?)</title", re.I | re.S)
 
 
@@ -25,30 +26,43 @@ class _Words:
     def __init__(self) -> None:
         self._pieces: list[str] = []
         self._silent = 0
+        self._preformatted = 0
 
     def start(self, tag: str, _attributes: object) -> None:
-        if tag in _SILENT:
-            self._silent += 1
-        if tag not in _INLINE:
-            self._pieces.append(" ")
+        self._cross(tag, 1)
 
     def end(self, tag: str) -> None:
-        if tag in _SILENT:
-            self._silent -= 1
-        if tag not in _INLINE:
-            self._pieces.append(" ")
+        self._cross(tag, -1)
 
     def data(self, text: str) -> None:
         if not self._silent:
-            self._pieces.append(text)
+            self._pieces.append(text if self._preformatted else text.replace("\n", " "))
 
     def close(self) -> str:
-        return " ".join("".join(self._pieces).split())
+        return "".join(self._pieces)
+
+    def _cross(self, tag: str, step: int) -> None:
+        if tag in _SILENT:
+            self._silent += step
+        elif tag == "pre":
+            self._preformatted += step
+        if tag not in _INLINE:
+            self._pieces.append(" " if tag in ("td", "th", "img") else "\n")
+
+
+def lines_of(page: str) -> list[str]:
+    """What a reader sees, a line for each paragraph, heading, list item or table row."""
+    parser = etree.HTMLParser(target=_Words(), encoding="utf-8", huge_tree=True)  # type: ignore[arg-type]
+    text = str(etree.fromstring(b"<html>" + page.encode(errors="replace"), parser))
+    return [" ".join(words) for line in text.split("\n") if (words := line.split())]
 
 
 def text_of(page: str) -> str:
-    parser = etree.HTMLParser(target=_Words(), encoding="utf-8", huge_tree=True)  # type: ignore[arg-type]
-    return str(etree.fromstring(b"<html>" + page.encode(errors="replace"), parser))
+    return " ".join(lines_of(page))
+
+
+def asks_for_password(page: str) -> bool:
+    return bool(_PASSWORD_FIELD.search(page))
 
 
 def title_of(page: str) -> str:

@@ -76,7 +76,7 @@ class Crawl:
     def _finish(self, run: Run, fetcher: Fetcher, *, ended: bool) -> CrawlResult:
         frontier = fetcher.frontier
         with run.space.db.lock:
-            run.space.keep_host_states(fetcher.host_states())
+            run.keep_host_states(fetcher.host_states())
             return run.finish(
                 complete=ended and not frontier.pending.count,
                 fetched=frontier.fetched_count(),

@@ -3,9 +3,10 @@
 import hashlib
 import json
 import os
+from collections.abc import Collection
 from typing import Any
 
-from spider.config.cookies import Cookie
+from spider.config.cookies import Cookie, cookies_for
 from spider.config.seeds import Seed
 from spider.content.urls import origin_of
 from spider.db.database import state_path
@@ -19,18 +20,24 @@ def write_private(path: str, value: object) -> None:
     os.replace(f"{path}.new", path)
 
 
+def stored_credentials(folder: str) -> dict[str, Any]:
+    path = state_path(folder, "credentials.json")
+    try:
+        with open(path) as file:
+            return dict(json.load(file))
+    except FileNotFoundError:
+        return {}
+    except (ValueError, TypeError):
+        raise UsageError(f"{path} is damaged: delete it, and log in again") from None
+
+
 class Credentials:
+    """The crawl db's lock guards all but `cookies`, which has a lock of its own."""
+
     def __init__(self, folder: str, seeds: list[Seed], from_file: list[Cookie]) -> None:
         self._path = state_path(folder, "credentials.json")
-        stored: dict[str, Any] = {}
-        if os.path.exists(self._path):
-            with open(self._path) as file:
-                try:
-                    stored = json.load(file)
-                except ValueError:
-                    raise UsageError(
-                        f"{self._path} is damaged: delete it, and log in again"
-                    ) from None
+        stored = stored_credentials(folder)
+        self.options: dict[str, Any] = stored.get("options", {})  # see `crawler.remembered`
         self.logins: dict[str, str] = stored.get("logins", {})  # Authorization, by origin
         self.logins |= {origin_of(s.url): s.authorization for s in seeds if s.authorization}
         self.cookies = Cookies()
@@ -41,11 +48,21 @@ class Credentials:
         if from_file and digest != self.cookie_file:
             self.cookie_file = digest
             self.cookies.add(from_file)
-        self._saved_changes = -1 if self.logins else 0
+        self._first_cookies = self.cookies.all()
+        self._saved = (-1 if self.logins else 0, self.options)
+
+    def revert_cookies(self, hosts: Collection[str]) -> None:
+        """A site that was not itself may have ended the login, or set a cookie of its own."""
+        self.cookies.remove(cookies_for(hosts, self.cookies.all()))
+        self.cookies.add(cookies_for(hosts, self._first_cookies))
 
     def save(self) -> None:
-        if (changes := self.cookies.changes) != self._saved_changes:
-            cookies = self.cookies.all()
-            state = {"logins": self.logins, "cookies": cookies, "cookie_file": self.cookie_file}
+        if (now := (self.cookies.changes, self.options)) != self._saved:
+            state = {
+                "logins": self.logins,
+                "cookies": self.cookies.all(),
+                "cookie_file": self.cookie_file,
+                "options": self.options,
+            }
             write_private(self._path, state)
-            self._saved_changes = changes
+            self._saved = now

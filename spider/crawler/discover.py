@@ -6,6 +6,7 @@ wanted come back as jobs, for the caller to schedule. Callers hold the crawl db'
 """
 
 import json
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -24,7 +25,7 @@ from spider.fetch.payload import Payload
 from spider.frontier.job import Job, Loader, priority_of
 from spider.policy import traps
 from spider.policy.scope import Scope, may_follow_seed
-from spider.policy.states import FAILED, QUEUED, REDIRECT, REDIRECT_LOOP, SAVED, SKIPPED
+from spider.policy.states import FAILED, GONE, QUEUED, REDIRECT, REDIRECT_LOOP, SAVED, SKIPPED
 
 BATCH = 5000
 FOLDERS_NAMED_ON_SCREEN = 5
@@ -69,6 +70,7 @@ class Discovery:
         self._traps = traps.Traps(settings.trap_limit)
         self._second_chances: set[int] = set()
         self._folders_named = 0
+        self.dormant: set[int] = set()  # see `graph.dormant`
         self._new_jobs: list[Job] = []  # gathered during one call, and returned at its end
 
     def discover(self, job: Job, outcome: Outcome) -> Found:
@@ -76,6 +78,8 @@ class Discovery:
             return Found(self.take_sitemaps(outcome.sitemaps))
         known, targets = self._db.entry(job.url), []
         depth = known.depth
+        if self.dormant:
+            self._wake_old_links(known, outcome)
         if known.kinds == Kind.GUESS and outcome.is_no_asset and not known.path:
             self._drop_guess(job, known, outcome)
         elif outcome.state == REDIRECT:
@@ -120,6 +124,8 @@ class Discovery:
         if document.packages:
             _resolve_packages(document, Loader.of(source.context))
         targets = self._admit(source, document.urls, [link.kind for link in document.links])
+        if job.digest:
+            self._db.forget_guesses(job.id)
         if document.guesses:
             self._take_guesses(job, source, document)
         if document.last_modified:
@@ -146,6 +152,8 @@ class Discovery:
                 mentions.append(Mention(known, kind, depth))
         if mentions:
             self._take_mentions(source, mentions)
+        if self.dormant:
+            self._wake(known.id for known in targets)
         return targets
 
     def _take_mentions(self, source: Source, mentions: list[Mention]) -> None:
@@ -222,6 +230,33 @@ class Discovery:
     def _queue(self, known: Known, context: str | None = None) -> None:
         self._new_jobs.append(self._db.queue(known, priority_of(known.kinds), context))
 
+    def _wake(self, ids: Iterable[int]) -> None:
+        """Something still links to these, so they are worth asking for."""
+        woken = self.dormant.intersection(ids)
+        self.dormant -= woken
+        for known in self._db.by_ids(sorted(woken)).values():
+            verdict, _ = self._scope.verdict(known.url, known.kinds, known.depth)
+            if (
+                verdict == QUEUED
+                and not known.waiting
+                and self._scope.spelling_of(known.url) == known.url
+            ):
+                self._queue(known)
+
+    def _wake_old_links(self, known: Known, outcome: Outcome) -> None:
+        """A URL's old links count until it has answered with others.
+
+        If it has just gone or lost its text, they count once more, since only their own answers
+        can show whether the whole site has.
+        """
+        has_new_links = outcome.document and not outcome.loses_text
+        lost_them_before = outcome.state == known.state and outcome.state in (GONE, REDIRECT)
+        if has_new_links or lost_them_before:
+            return
+        self._wake([*self._db.documents.targets_of(known.id), *self._db.guesses_of(known.id)])
+        if outcome.incomplete:
+            self._wake(step.id for step in self._db.redirect_chain(known)[1:2])
+
     def _pass_on_depth(self, known: Known) -> None:
         """A shorter way to a page that has been read is a shorter way to all that it links to."""
         todo = [known]
@@ -235,7 +270,7 @@ class Discovery:
         if known.location:
             target = self._db.redirect_chain(known)[1:2]
             return [Mention(each, known.kinds & ~Kind.SEED, known.depth) for each in target]
-        if not (stored := self._db.documents.get(known.id, with_original=False)):
+        if not (stored := self._db.documents.get(known.id)):
             return []
         entries, mentions = self._db.by_ids(stored.targets), []
         for id, link in zip(stored.targets, stored.links, strict=True):
@@ -264,12 +299,14 @@ class Discovery:
         bases = [base for base in (document.base, page, site or origin_of(job.url) + "/") if base]
         for text in document.guesses:
             candidates = dict.fromkeys(resolve(base, text) for base in bases)
-            self._guess(source, [url for url in candidates if url and self._scope.has_host(url)])
+            own = [url for url in candidates if url and self._scope.has_host(url)]
+            self._guess(job, source, own)
 
-    def _guess(self, source: Source, candidates: list[str]) -> None:
+    def _guess(self, job: Job, source: Source, candidates: list[str]) -> None:
         """Try the first candidate, and leave word to try the next if that one is wrong."""
         for n, url in enumerate(candidates, 1):
             [known] = self._admit(source, [url], [Kind.GUESS])
+            self._db.add_guess(job.id, known)
             if known.waiting and candidates[n:]:
                 self._db.add_fallback(known, candidates[n:])
             if known.waiting or known.path:
@@ -284,7 +321,7 @@ class Discovery:
     def _guess_elsewhere(self, job: Job, wrong: Known) -> None:
         source = Source(self._db.referrer_of(wrong), wrong.depth, job.hops - 1, job.context)
         for candidates in self._db.fallbacks(wrong):
-            self._guess(source, candidates)
+            self._guess(job, source, candidates)
 
     # Redirects
 
@@ -349,7 +386,7 @@ class Discovery:
             return False
         if copy.media in types.READABLE:
             return copy.media in types.PAGES
-        stored = self._db.documents.get(known.id, with_original=False)
+        stored = self._db.documents.get(known.id)
         return bool(stored and any(link.kind & (Kind.PAGE | Kind.SITEMAP) for link in stored.links))
 
     def _open_folder(self, seed: str) -> None:

@@ -32,6 +32,13 @@ class Journal:
         # A buffered binary file has a lock of its own, and keeps each write in one piece.
         self._log = open(state_path(db.folder, "crawl.log"), "ab")  # noqa: SIM115
 
+    def start_new_log(self) -> None:
+        """The log holds one pass, and crawl.log.1 the one before, so neither grows for ever."""
+        if self._log.tell():
+            self._log.close()
+            os.replace(self._log.name, f"{self._log.name}.1")
+            self._log = open(self._log.name, "ab")  # noqa: SIM115
+
     @property
     def needs_every_body(self) -> bool:
         """A new archive that held only "not modified" would be of no use."""

@@ -5,6 +5,7 @@ This one step resumes a crawl, starts an update, and makes changed options take 
 
 import time
 from collections import Counter
+from collections.abc import Container
 from enum import Enum, auto
 
 from spider.content.links import Kind
@@ -30,12 +31,12 @@ def has_unfinished(db: CrawlDb, scope: Scope) -> bool:
     return any(refusal not in ELSEWHERE for refusal in refusals)
 
 
-def review(db: CrawlDb, scope: Scope, want: Want) -> Counter[str]:
-    """Returns how many URLs of each host wait."""
+def review(db: CrawlDb, scope: Scope, want: Want, resting: Container[int]) -> Counter[str]:
+    """Returns how many URLs of each host wait. Those whose ids are in `resting` do not."""
     waiting: Counter[str] = Counter()
     now, decisions = time.time(), []
     for row in queries.all_rows(db):
-        decision = _decide(row, scope, _is_wanted(row, want, now))
+        decision = _decide(row, scope, row.id not in resting and _is_wanted(row, want, now))
         if decision.waits:
             waiting[row.host] += 1
         before, after = (row.waiting, row.state, row.reason), decision[1:4]
@@ -51,7 +52,9 @@ def review(db: CrawlDb, scope: Scope, want: Want) -> Counter[str]:
 def _is_wanted(row: Row, want: Want, now: float) -> bool:
     if want is Want.SCHEDULED and row.due_at and not row.waiting:
         return row.due_at <= now
-    if row.waiting or row.incomplete or row.state == QUEUED or want is Want.EVERYTHING:
+    if want is Want.EVERYTHING or row.waiting or row.state == QUEUED:
+        return True
+    if row.incomplete or row.must_read:
         return True
     if row.state == SKIPPED and row.fetched_at is None:
         return True  # the rule that left it out may have been lifted

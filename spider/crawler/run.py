@@ -1,27 +1,49 @@
 """How a run is opened, begun and finished. A plain crawl, a cluster and `merge` all do it so.
 
-A *run* is one use of a command. A *pass* is one crawl or one update, however many runs it takes.
+A *run* is one use of a command, and has a number in the mirror's history. A *pass* is one crawl or
+one update, however many runs it takes.
 """
 
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
+from dataclasses import replace
+from itertools import chain
 
 from spider.config.options import OPTIONS, Settings
-from spider.crawler import review
+from spider.content.urls import host_of
+from spider.crawler import review, upkeep, warnings
+from spider.crawler.inspection import Inspection
 from spider.crawler.journal import Journal
+from spider.crawler.judge import Judge
+from spider.crawler.remembered import DEMO_URL, remember
 from spider.crawler.review import Want
 from spider.crawler.save import Saver
-from spider.crawler.summary import CrawlResult, summarize
+from spider.crawler.summary import CrawlResult, Tally, summarize
+from spider.crawler.warnings import CrawlWarning
 from spider.crawler.workspace import Workspace, open_workspace
 from spider.db import graph, queries
+from spider.db.rows import Row
 from spider.engine.trace import NO_TRACE, Tracer
 from spider.fetch.monitor import Monitor
-from spider.mirror import front_door, relink
-from spider.mirror.originals import distrust_damaged
+from spider.frontier.hosts import HostState
+from spider.mirror import front_door, history, relink
+from spider.mirror.store import DISPLACED, UNRECORDED
+from spider.policy.scope import BY_PLUGIN, BY_RULES
 
-_BINDING_OPTIONS = ("header", "include", "exclude", "url_rules", "max_depth", "max_size", "proxy")
+# Going without one of these can do harm, so a run that drops one says so.
+_BINDING_OPTIONS = (
+    "header",
+    "include",
+    "exclude",
+    "url_rules",
+    "max_depth",
+    "max_size",
+    "proxy",
+    "delay",
+    "keep",
+)
 
 
 @contextmanager
@@ -40,70 +62,164 @@ class Run:
         self.space = space
         self.journal = Journal(space.settings, space.db, space.monitor)
         self.saver = Saver(space.settings, space.db, space.store, space.scope, space.plugins)
+        self.judge = Judge(space)
         self._began = time.monotonic()
+        self._damaged: list[int] = []
+
+    # Beginning
 
     def begin(self) -> Counter[str]:
         """Resume the pass or begin the next. Returns how many URLs of each host wait."""
         space, db = self.space, self.space.db
         want = self._choose_pass()
-        self._warn_of_dropped_options()
+        self.take_number("crawl" if db.current_pass == 1 else "update")
         space.note_reading_options()
         if self.journal.needs_every_body:
             db.distrust_all_copies()
         db.meta.running = True
         space.inject_seeds(reschedule=True)
-        waiting = review.review(db, space.scope, want)
-        distrust_damaged(db, queries.waiting_saved_rows(db))
+        self._remember_options()
+        if want is Want.EVERYTHING:
+            self._damaged = upkeep.mend(space, queries.saved_rows(db))
+        space.discovery.dormant = graph.dormant(db).difference(self._damaged)
+        resting = space.discovery.dormant | self._rejected_by_absent_rules()
+        waiting = review.review(db, space.scope, want, resting)
+        if want is not Want.EVERYTHING:
+            self._damaged = upkeep.mend(space, queries.waiting_saved_rows(db))
         self.checkpoint()
         return waiting
+
+    def take_number(self, command: str) -> None:
+        self.space.db.history.begin_run(command)
+        history.reconcile(self.space.db, self.space.store)
+
+    def _choose_pass(self) -> Want:
+        db, settings = self.space.db, self.space.settings
+        is_unfinished = db.meta.running or review.has_unfinished(db, self.space.scope)
+        wants_all = settings.refresh or self.journal.needs_every_body or db.meta.must_start_over
+        if db.current_pass and is_unfinished and not wants_all:
+            return Want.DUE if settings.due else Want.UNFINISHED
+        want = Want.DUE if settings.due and not self.journal.needs_every_body else Want.EVERYTHING
+        db.begin_pass()
+        db.meta.must_start_over = False
+        # --prune must ask about every URL, to learn which are gone.
+        db.meta.waits_for_links = want is Want.EVERYTHING and not settings.prune
+        self.journal.start_new_log()
+        return want
+
+    def _remember_options(self) -> None:
+        space, meta, defaults = self.space, self.space.db.meta, Settings()
+        settings, seeds = space.settings, [seed.url for seed in space.seeds]
+        if seeds == [DEMO_URL]:
+            return
+        used = [
+            name for name in _BINDING_OPTIONS if getattr(settings, name) != getattr(defaults, name)
+        ]
+        used += settings.not_named_again.keys() & _BINDING_OPTIONS
+        if dropped := [OPTIONS[name].flag for name in meta.binding_options if name not in used]:
+            space.monitor.say(f"The last run had {', '.join(dropped)}, and this one does not.")
+        meta.binding_options = used
+        space.credentials.options = remember(settings, seeds, meta.seeds)
+
+    def _rejected_by_absent_rules(self) -> set[int]:
+        """What a plug-in or a rules file kept out stays out while they are not named again."""
+        reasons = {"plugin": BY_PLUGIN, "url_rules": BY_RULES}
+        absent = reasons.keys() & self.space.settings.not_named_again
+        return {
+            id for name in absent for id in queries.ids_with_reason(self.space.db, reasons[name])
+        }
+
+    # Under way
 
     def checkpoint(self) -> None:
         """Make what has been recorded survive a crash."""
         self.journal.checkpoint()
         self.space.checkpoint()
+        self.space.store.settle(but=chain(*self.saver.being_written.values()))
+
+    def keep_host_states(self, states: Mapping[str, HostState]) -> None:
+        """The URLs of a host that the judge has stopped have not failed. They still wait."""
+        self.space.keep_host_states(
+            {
+                host: replace(state, given_up="") if self.judge.has_stopped(host) else state
+                for host, state in states.items()
+            }
+        )
+
+    # Finishing
 
     def finish(self, *, complete: bool, fetched: int, interrupted: bool = False) -> CrawlResult:
         """Make the mirror browsable, whether or not the pass is `complete`."""
-        space, db, pruned = self.space, self.space.db, 0
+        space, db, judge = self.space, self.space.db, self.judge
+        tally = Tally(fetched=fetched, interrupted=interrupted)
         db.meta.is_public |= space.access.is_public
+        if complete:
+            judge.conclude()
+        for host in judge.blocked:
+            db.put_off(host, list(judge.refusals[host].in_a_row))
+        if judge.held_back:
+            self._hold_back()
+        tally.held_back, tally.blocked = bool(judge.held_back), bool(judge.blocked)
+        complete = complete and not (judge.held_back or judge.blocked)
+
         if complete and db.current_pass > 1:
             graph.mark_unlinked(db, db.meta.seeds)
         if complete and space.settings.prune:
-            pruned = relink.prune(db, space.store)
+            tally.pruned = upkeep.prune(space)
+        if complete and space.settings.tidy:
+            tally.tidied = upkeep.tidy(space)
+        unmended = upkeep.beyond_mending(space, self._damaged)
+        tally.mended = len(self._damaged) - len(unmended)
         self.checkpoint()
         relink.relink(db, space.store, space.monitor.relinking)
-        entry = self._open_front_door()
+        tally.entry = self._open_front_door()
+
+        tally.warnings = self._warnings(unmended, complete=complete)
+        db.meta.warnings = [{"cause": each.cause, "text": each.text} for each in tally.warnings]
+        db.history.end_run(tally.ending(complete))
+        db.history.drop_old_versions(space.settings.keep)
         self.journal.finish()
         db.meta.running = False
-        db.commit()
-        seconds = time.monotonic() - self._began
-        return summarize(space, entry, fetched, pruned, seconds, interrupted)
+        space.checkpoint()
+        if not self.saver.being_written:  # else a worker failed in mid-write, as on a full disk
+            space.store.settle()
+            history.drop_unused_files(db)
+        return summarize(space, tally, time.monotonic() - self._began)
 
-    def _choose_pass(self) -> Want:
-        db, settings = self.space.db, self.space.settings
-        is_unfinished = db.meta.running or review.has_unfinished(db, self.space.scope)
-        must_start_over = settings.refresh or self.journal.needs_every_body
-        if db.current_pass and is_unfinished and not must_start_over:
-            return Want.DUE if settings.due else Want.UNFINISHED
-        db.begin_pass()
-        return Want.DUE if settings.due and not must_start_over else Want.EVERYTHING
+    def _hold_back(self) -> None:
+        """Take back what this run did to the hosts that were not themselves."""
+        space, db, hosts = self.space, self.space.db, self.judge.held_back.keys()
+        this_run = db.history.run
+        changed = db.by_ids(db.history.changed_between(this_run - 1, this_run)).values()
+        # What came from other hosts came through the pages of these, unless there are other seeds.
+        takes_all = all(host_of(seed.url) in hosts for seed in space.seeds)
+        ids = [known.id for known in changed if takes_all or host_of(known.url) in hosts]
+        db.meta.must_start_over = True
+        space.credentials.revert_cookies(hosts)
+        self.checkpoint()
+        history.go_back(db, space.store, this_run - 1, ids)
+        db.history.forget_this_run(ids)
+        for host in hosts:
+            db.put_off(host, [])
+        graph.mark_unlinked(db, db.meta.seeds)
 
     def _open_front_door(self) -> str | None:
         """Returns the file that the user should open."""
         db, store = self.space.db, self.space.store
-        entrances = front_door.entrances(db, db.meta.seeds)
-        has_door = db.meta.has_front_door = front_door.write_front_door(store, entrances)
+        entrances = front_door.put_up(db, store)
         own = front_door.entrances(db, [seed.url for seed in self.space.seeds])
         if not own:
             return None
-        if has_door and (len(entrances) == 1 or len(own) > 1):
+        if db.meta.has_front_door and (len(entrances) == 1 or len(own) > 1):
             return store.path(front_door.NAME)
         return store.path(next(iter(own.values())))
 
-    def _warn_of_dropped_options(self) -> None:
-        """A folder remembers its seeds, so people may think that it remembers their options too."""
-        settings, meta = self.space.settings, self.space.db.meta
-        used = [name for name in _BINDING_OPTIONS if getattr(settings, name) not in (None, [])]
-        if dropped := [OPTIONS[name].flag for name in meta.binding_options if name not in used]:
-            self.space.monitor.say(f"The last run had {', '.join(dropped)}, and this one does not.")
-        meta.binding_options = used
+    def _warnings(self, unmended: list[Row], *, complete: bool) -> list[CrawlWarning]:
+        space = self.space
+        found = [*warnings.of_the_site(space, self.judge), *warnings.of_the_options(space)]
+        if complete:
+            found += Inspection(space).warnings()
+        history.sort_out_shelf(space.store, UNRECORDED)
+        displaced = history.sort_out_shelf(space.store, DISPLACED)
+        found += warnings.of_the_files(space.db.folder, displaced, unmended)
+        return warnings.at_most_a_few(found)

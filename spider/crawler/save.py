@@ -2,24 +2,24 @@
 
 There are three steps, so that the crawl db's lock is let go while the file is written: `prepare`,
 `write`, `record`. A URL is marked done only once its file is in place, so a crash costs no more
-than fetching it again.
+than fetching it again. Whatever the file replaces goes into history first.
 """
 
 import hashlib
+import os
 import time
 from dataclasses import dataclass
 
 from spider.config.options import Settings
 from spider.config.plugins import Page, PluginError, Plugins
-from spider.content.links import Undo
 from spider.crawler.discover import Found
 from spider.db.crawldb import CrawlDb
-from spider.db.documents import layout_of
+from spider.db.documents import pack
 from spider.db.rows import Copy, Ending, Known
 from spider.fetch.examine import Outcome
 from spider.fetch.payload import Payload
 from spider.frontier.job import Job
-from spider.mirror import relink
+from spider.mirror import history, relink
 from spider.mirror.store import ForeignFolderError, Store
 from spider.policy import recrawl
 from spider.policy.scope import Scope
@@ -35,13 +35,13 @@ class Draft:
     payload: Payload
     path: str
     old_copy: Copy | None
+    db_holds_old: bool  # or else the old copy is in its file alone
     targets: list[int]
     destinations: list[relink.Destination]
     written_at: int  # the tick at which those destinations were right
     # `write` fills in the rest.
     file_digest: str = ""
-    layout: str = ""
-    original: bytes | None = None
+    packed: bytes = b""
 
 
 class Saver:
@@ -53,7 +53,7 @@ class Saver:
         self._store = store
         self._scope = scope
         self._plugins = plugins
-        self._being_written: set[int] = set()  # guarded by the crawl db's lock
+        self.being_written: dict[int, list[str]] = {}  # file names by job; the db's lock guards it
 
     def prepare(self, job: Job, outcome: Outcome, found: Found) -> Draft | None:
         """With the lock: choose the file's name and where its links lead.
@@ -80,7 +80,9 @@ class Saver:
             outcome.fail(str(error))
             self._finish(job, known, outcome)
             return None
-        self._being_written.add(job.id)
+        self.being_written[job.id] = [path, old_copy.path] if old_copy else [path]
+        for name in self.being_written[job.id]:
+            self._store.unsettle(name)
         links = outcome.document.links if outcome.document else []
         return Draft(
             job=job,
@@ -88,6 +90,7 @@ class Saver:
             payload=payload,
             path=path,
             old_copy=old_copy,
+            db_holds_old=bool(old_copy) and history.db_holds_original(self._db, known),
             targets=[target.id for target in found.targets],
             destinations=relink.destinations_of(self._db, found.targets, links, assume_saved=True),
             written_at=self._db.tick(),
@@ -96,19 +99,19 @@ class Saver:
     def write(self, draft: Draft) -> None:
         """With no lock: splice in the new links, and put the file in place."""
         payload, document, data = draft.payload, draft.outcome.document, draft.payload.data
-        undo: list[Undo] | None = []
+        if document:
+            draft.packed = pack(document, data)
         if document and data is not None:
-            data, undo = relink.for_offline(data, document, draft.path, draft.destinations)
-        if data is None:
-            self._store.move_in(payload.file, draft.path)
-        else:
-            self._store.write(draft.path, data)
+            data = relink.for_offline(data, document, draft.path, draft.destinations)
         is_as_served = data is None or data is payload.data
         draft.file_digest = (
             payload.digest if is_as_served else hashlib.sha256(data or b"").hexdigest()
         )
-        draft.layout = layout_of(document, undo or []) if document else ""
-        draft.original = payload.data if undo is None else None
+        self._make_way(draft)
+        if data is None:
+            self._store.move_in(payload.file, draft.path)
+        else:
+            self._store.write(draft.path, data)
         if "page_saved" in self._plugins:
             self._tell_plugins(draft)
 
@@ -116,15 +119,15 @@ class Saver:
         """With the lock: mark the URL done."""
         job, outcome, payload = draft.job, draft.outcome, draft.payload
         known = self._db.entry(job.url)
-        self._being_written.discard(job.id)
+        del self.being_written[job.id]
+        if old := draft.old_copy:
+            self._keep_old_version(draft, old)
+            if old.path != draft.path:
+                self._store.remove(old.path)
         if outcome.document:
-            self._db.documents.put(
-                job.id, draft.written_at, draft.targets, draft.layout, draft.original
-            )
-        elif draft.old_copy:
+            self._db.documents.put(job.id, draft.written_at, draft.targets, draft.packed)
+        elif old:
             self._db.documents.delete(job.id)
-        if draft.old_copy and draft.old_copy.path != draft.path:
-            self._store.remove(draft.old_copy.path)
         copy = Copy(
             path=draft.path,
             media=payload.media,
@@ -138,6 +141,22 @@ class Saver:
         self._finish(job, known, outcome, copy)
         if outcome.state == FAILED:  # in a plug-in, which must get another try
             self._db.distrust_copy(known)
+
+    def _make_way(self, draft: Draft) -> None:
+        old = draft.old_copy
+        if old:
+            history.keep_file(self._store, old, db_holds_it=draft.db_holds_old)
+        if not (old and old.path == draft.path) and os.path.lexists(self._store.path(draft.path)):
+            self._store.move_aside(draft.path)
+
+    def _keep_old_version(self, draft: Draft, old: Copy) -> None:
+        """The same bytes make a new version only if their links were read differently."""
+        id, outcome = draft.job.id, draft.outcome
+        is_same = (old.path, old.digest) == (draft.path, draft.payload.digest)
+        if not (is_same and self._db.documents.targets_of(id) == tuple(draft.targets)):
+            self._db.history.keep_copy(
+                id, same_text=outcome.same_text, lost_text=outcome.loses_text
+            )
 
     def _finish(self, job: Job, known: Known, outcome: Outcome, copy: Copy | None = None) -> None:
         change = _change(job, known, outcome, copy)
@@ -183,9 +202,8 @@ class Saver:
             return
         twin = self._db.find(f"http{known.url[5:]}")
         is_same = twin and self._scope.spelling_of(twin.url) == known.url
-        if twin and is_same and twin.path and twin.id not in self._being_written:
-            self._store.give_up_name(twin.path)
-            self._db.forget_copy(twin)
+        if twin and is_same and twin.path and twin.id not in self.being_written:
+            history.take_out(self._db, self._store, twin)
             self._db.turn_into_redirect(twin, known.url)
 
     def _tell_plugins(self, draft: Draft) -> None:
@@ -210,7 +228,9 @@ def _change(job: Job, known: Known, outcome: Outcome, copy: Copy | None) -> str 
     if copy or outcome.state == SAVED:
         if not was_there:
             return "added"
-        return "changed" if copy and job.digest not in (None, copy.digest) else None
+        if not copy or job.digest in (None, copy.digest):
+            return None
+        return "token" if outcome.same_text else "changed"
     if outcome.state == GONE and was_there:
         return "gone"
     if outcome.state == REDIRECT and known.path and not known.location:

@@ -1,9 +1,10 @@
-"""How a run ended. These classes are part of the public API."""
+"""How a run ended. `CrawlResult` and `Problem` are part of the public API."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from spider.content.urls import host_of
+from spider.crawler.warnings import CrawlWarning
 from spider.crawler.workspace import Workspace
 from spider.db import queries
 from spider.policy.scope import ELSEWHERE
@@ -31,49 +32,87 @@ class CrawlResult:
     remaining: int  # URLs that still wait
     seconds: float
     interrupted: bool
-    changes: dict[str, int] | None  # added, changed, gone, unlinked, pruned; None if no update
+    changes: dict[str, int] | None  # added, changed, gone and so on; None if it was no update
     problems: list[Problem]
     lost_seeds: dict[str, str]  # seeds that were not saved, and why
     needs_server: bool
+    warnings: list[CrawlWarning] = field(default_factory=list)
+    held_back: bool = False
+    blocked: bool = False
+    same_text: int = 0  # of the changed pages, those in which a reader sees no change
+    mended: int = 0  # files that were missing or altered
+    logged_in: bool = False
+    strict: bool = False
 
     @property
     def exit_status(self) -> int:
         if self.interrupted:
             return 130
         nothing_saved = self.entry is None and bool(self.lost_seeds)
-        return int(nothing_saved or any(problem.incomplete for problem in self.problems))
+        is_incomplete = any(problem.incomplete for problem in self.problems)
+        has_dead_links = any(problem.state != SKIPPED for problem in self.problems)
+        fails_strictly = self.strict and bool(self.warnings or has_dead_links or self.lost_seeds)
+        return int(
+            nothing_saved or is_incomplete or self.held_back or self.blocked or fails_strictly
+        )
 
     @property
     def ok(self) -> bool:
         return not self.exit_status
 
 
-def summarize(
-    space: Workspace,
-    entry: str | None,
-    fetched: int,
-    pruned: int,
-    seconds: float,
-    interrupted: bool,
-) -> CrawlResult:
+@dataclass
+class Tally:
+    """What only the run itself knows. The crawl db has the rest."""
+
+    fetched: int
+    interrupted: bool
+    entry: str | None = None
+    pruned: int = 0
+    tidied: int = 0
+    mended: int = 0
+    held_back: bool = False
+    blocked: bool = False
+    warnings: list[CrawlWarning] = field(default_factory=list)
+
+    def ending(self, complete: bool) -> str:
+        """As `spider history` gives it."""
+        if self.held_back:
+            return "held back"
+        if self.blocked:
+            return "blocked"
+        return "finished" if complete else "stopped"
+
+
+def summarize(space: Workspace, tally: Tally, seconds: float) -> CrawlResult:
     db = space.db
     db.make_room(everything=True)  # for SQLite to sort in
-    totals = queries.host_totals(db)
-    changes = queries.change_totals(db) | ({"pruned": pruned} if pruned else {})
+    totals, changes = queries.host_totals(db), queries.change_totals(db)
+    if tally.pruned:
+        changes["pruned"] = tally.pruned
+    if tally.tidied:
+        changes["tidied"] = tally.tidied
     lost = {seed.url: why for seed in space.seeds if (why := _why_lost(space, seed.url))}
     return CrawlResult(
         out=Path(db.folder),
-        entry=Path(entry) if entry else None,
-        fetched=fetched,
+        entry=Path(tally.entry) if tally.entry else None,
+        fetched=tally.fetched,
         saved=sum(total.files for total in totals),
         bytes=sum(total.bytes for total in totals),
         remaining=sum(total.waiting for total in totals),
         seconds=seconds,
-        interrupted=interrupted,
+        interrupted=tally.interrupted,
         changes=changes if db.current_pass > 1 else None,
         problems=[Problem(*cause) for cause in queries.causes(db, db.current_pass)],
         lost_seeds=lost,
         needs_server=db.meta.needs_server,
+        warnings=tally.warnings,
+        held_back=tally.held_back,
+        blocked=tally.blocked,
+        same_text=queries.same_text_total(db),
+        mended=tally.mended,
+        logged_in=space.scope.logged_in,
+        strict=space.settings.strict,
     )
 
 

@@ -27,6 +27,8 @@ class Worker:
             return
 
         with self._db.lock:
+            for host in self._run.judge.weigh(job, outcome):  # a disaster on the site, or a block
+                self._frontier.give_up(host, "stopped")
             found = discovery.discover(job, outcome)  # the seen-check, and the scope's verdicts
             # Before the lock is let go, or `top_up` could load the new rows a second time.
             self._frontier.schedule(found.new_jobs)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import asdict
 
 from spider.config.cookies import cookies_for, read_cookie_file
@@ -15,21 +15,21 @@ from spider.content.links import Kind
 from spider.content.urls import host_of, origin_of
 from spider.crawler.credentials import Credentials
 from spider.crawler.discover import Discovery
+from spider.crawler.remembered import DEMO_URL, seeds_without_db
 from spider.db.crawldb import CrawlDb
-from spider.db.database import explaining_disk_errors, has_mirror
+from spider.db.database import explaining_disk_errors, has_mirror, lost_db
 from spider.engine.trace import NO_TRACE, Tracer
 from spider.errors import UsageError
 from spider.fetch.monitor import Monitor
-from spider.fetch.requests import Access, has_credentials
+from spider.fetch.requests import Access, is_credential
 from spider.frontier.hosts import HostState
+from spider.mirror.names import host_folder
 from spider.mirror.store import Store
 from spider.policy.scope import Scope
 from spider.policy.states import QUEUED
 
-# Only `spider demo` serves this, so a folder never falls back on it.
-DEMO_URL = "http://demo.localhost/"
-
 # These decide which links are read from a page, so changing one means reading every page again.
+# The crawl db keeps their values in this order, so a new one goes at the end.
 _READING_OPTIONS = (
     "strip_param",
     "keep_visitor_ids",
@@ -37,6 +37,8 @@ _READING_OPTIONS = (
     "no_robots",
     "trap_limit",
     "plugin",
+    "follow_nofollow",
+    "max_parse_size",
 )
 
 
@@ -46,10 +48,11 @@ def open_workspace(
 ) -> Iterator["Workspace"]:
     with explaining_disk_errors(settings.out):
         inputs = Inputs(settings)
-        with CrawlDb(settings.out, write=True, trace=trace) as db:
+        with CrawlDb(settings.out, write=True, repair=settings.repair, trace=trace) as db:
             with db.lock:
                 space = Workspace(settings, inputs, db, monitor)
-            yield space
+            with closing(space.store):
+                yield space
 
 
 class Inputs:
@@ -64,8 +67,13 @@ class Inputs:
             self.cookies = cookies_for(settings.only_for["cookies"], self.cookies)
         self.certificates = read_certificates(settings.ca_file)
         read_proxies(settings)  # only to refuse a bad one
-        if not self.seeds and not has_mirror(settings.out):
-            raise _no_seeds(settings.out)
+        if settings.repair and not self.seeds:
+            self.seeds = read_seeds(seeds_without_db(settings.out), None)
+        if not has_mirror(settings.out):
+            if not settings.repair and _has_lost_its_db(settings.out):
+                raise lost_db(settings.out)
+            if not self.seeds:
+                raise _no_seeds(settings.out)
         if os.path.exists(settings.out) and not os.path.isdir(settings.out):
             raise UsageError(f"{settings.out} is a file: --out takes a folder")
 
@@ -82,6 +90,8 @@ class Workspace:
         if not self.seeds:
             raise _no_seeds(settings.out)
         hosts = {host_of(seed.url) for seed in self.seeds}
+        if settings.repair and not db.meta.seeds:
+            db.meta.takes_over_folders = True
         self.store = Store(db)
         for host in hosts:
             self.store.check_host(host)
@@ -93,7 +103,7 @@ class Workspace:
         has_login = self.credentials.cookie_file or self.credentials.logins.keys() & origins
 
         self.scope = Scope(settings, self.plugins, inputs.rules)
-        self.scope.logged_in = bool(has_login) or has_credentials(settings)
+        self.scope.logged_in = bool(has_login) or any(map(is_credential, settings.header))
         self.discovery = Discovery(settings, db, self.scope, self.plugins, monitor)
         self._recall_scope()
 
@@ -123,10 +133,20 @@ class Workspace:
         return new
 
     def note_reading_options(self) -> None:
-        options = [getattr(self.settings, name) for name in _READING_OPTIONS]
-        if self.db.meta.reading_options not in (None, options):
-            self.db.distrust_all_copies()
-        self.db.meta.reading_options = options
+        now = [getattr(self.settings, name) for name in _READING_OPTIONS]
+        # A plug-in may have been edited, and a header such as Accept-Language chooses the content.
+        now.append(self.plugins.digests)
+        now.append([line for line in self.settings.header if not is_credential(line)])
+        before = self.db.meta.reading_options
+        if before is not None:
+            defaults: list[object] = [
+                *(getattr(Settings(), name) for name in _READING_OPTIONS),
+                [],
+                [],
+            ]
+            if before + defaults[len(before) :] != now:  # an older release kept fewer
+                self.db.distrust_all_copies()
+        self.db.meta.reading_options = now
 
     def host_state(self, host: str) -> HostState:
         """What the last frontier knew of it. A new pass keeps only how hard it may be worked."""
@@ -156,8 +176,14 @@ class Workspace:
         self.seeds = [seed._replace(url=self.scope.spelling_of(seed.url)) for seed in self.seeds]
         for seed in self.seeds:
             self.scope.add_seed(seed.url)
+        self.scope.named_seeds = {seed.url for seed in self.seeds}
         for seed in self.seeds:
             self.discovery.recall_folder(seed.url)
+
+
+def _has_lost_its_db(folder: str) -> bool:
+    hosts = {host_of(seed.url) for seed in read_seeds(seeds_without_db(folder), None)}
+    return any(os.path.isdir(os.path.join(folder, host_folder(host))) for host in hosts)
 
 
 def _no_seeds(folder: str) -> UsageError:

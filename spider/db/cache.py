@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from spider.content.urls import split_fragment
 from spider.db.database import Database
 from spider.db.rows import Known
-from spider.engine.trace import NO_TRACE, Tracer
+from spider.engine.trace import Tracer
 from spider.policy.traps import MAX_REDIRECTS
 
 CACHE_BYTES = 100_000_000  # about 210,000 short URLs; then it starts over
@@ -17,14 +17,17 @@ _KNOWN_COLUMNS = "id, url, kinds, depth, state, waiting, fetched_at IS NOT NULL,
 class CachedDatabase(Database):
     """A `Known` stays current only while the caller holds `lock`; ask again after letting go."""
 
-    def __init__(self, folder: str, *, write: bool = False, trace: Tracer = NO_TRACE) -> None:
-        super().__init__(folder, write=write, trace=trace)
+    def __init__(self, folder: str, *, write: bool, repair: bool, trace: Tracer) -> None:
+        super().__init__(folder, write=write, repair=repair, trace=trace)
         self._by_url: dict[str, Known] = {}
         self._by_spelling: dict[str, Known] = {}  # the same entries, by what links call them
         self._cached_bytes = 0
-        with self.lock:
-            self._last_id: int = self.value("SELECT max(id) FROM urls") or 0
-        self._all_cached = write and not self._last_id
+        self._last_id = 0
+        self._all_cached = False
+
+    def _open_cache(self) -> None:
+        self._last_id = self.value("SELECT max(id) FROM urls") or 0
+        self._all_cached = self._is_writer and not self._last_id
 
     def make_room(self, *, everything: bool = False) -> None:
         """Call this only while holding no `Known`, or a row could end up with two."""

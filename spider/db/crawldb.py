@@ -5,10 +5,12 @@ import time
 from typing import NamedTuple
 
 from spider.content.links import Kind
+from spider.db import migrations, schema
 from spider.db.cache import CachedDatabase
 from spider.db.documents import Documents
+from spider.db.history import History
 from spider.db.meta import Meta
-from spider.db.rows import Copy, Ending, Known
+from spider.db.rows import Copy, Ending, Known, Row
 from spider.engine.trace import NO_TRACE, Tracer
 from spider.frontier.job import Job
 from spider.policy.recrawl import AFTER_FAILURE
@@ -51,13 +53,35 @@ class Decision(NamedTuple):
 
 
 class CrawlDb(CachedDatabase):
-    def __init__(self, folder: str, *, write: bool = False, trace: Tracer = NO_TRACE) -> None:
-        super().__init__(folder, write=write, trace=trace)
+    def __init__(
+        self,
+        folder: str,
+        *,
+        write: bool = False,
+        repair: bool = False,
+        at: int | None = None,
+        trace: Tracer = NO_TRACE,
+    ) -> None:
+        """Given a run's number in `at`, a reader sees the mirror as it was after that run."""
+        super().__init__(folder, write=write, repair=repair, trace=trace)
+        self.at = at
         self.meta = Meta(self)
         self.documents = Documents(self)
-        with self.lock:
-            self.current_pass = self.meta.last_pass
-            self._tick = self.meta.tick
+        self.history = History(self)
+        try:
+            with self.lock:
+                self.current_pass = self.meta.last_pass
+                self._tick = self.meta.tick
+                self._open_cache()
+                if self.version < schema.VERSION and write:
+                    migrations.upgrade(self)
+                elif self.version < schema.VERSION:
+                    self.documents = migrations.read_as_current(self)
+                if at is not None:
+                    self.history.look_back_to(at)
+        except BaseException:
+            self.close()
+            raise
 
     def commit(self) -> None:
         self.meta.tick = self._tick
@@ -73,6 +97,9 @@ class CrawlDb(CachedDatabase):
         """A pass is one crawl or one update, however many runs it takes."""
         self.current_pass += 1
         self.meta.last_pass = self.current_pass
+        self.forget_changes()
+
+    def forget_changes(self) -> None:
         self.run("UPDATE urls SET change = NULL WHERE change IS NOT NULL")
 
     # Finding URLs
@@ -153,7 +180,8 @@ class CrawlDb(CachedDatabase):
         else:
             self._update(known, waiting=True)
         self.run(
-            "UPDATE urls SET priority = ?, pass = ?, context = coalesce(?, context) WHERE id = ?",
+            "UPDATE urls SET priority = ?, pass = ?, context = coalesce(?, context), linked = 1"
+            " WHERE id = ?",
             priority,
             self.current_pass,
             context,
@@ -199,10 +227,20 @@ class CrawlDb(CachedDatabase):
         )
         self.make_room(everything=True)
 
+    def put_off(self, host: str, ids: list[int]) -> None:
+        """These, and the host's other waiting URLs, are left to the next run; by rounds, a day."""
+        for known in self.by_ids(ids).values():
+            self._update(known, waiting=True)
+        sql = "UPDATE urls SET leased_until = ? WHERE waiting AND host = ?"
+        self.run(sql, time.time() + AFTER_FAILURE, host)
+
     # Endings and copies
 
     def finish(self, known: Known, ending: Ending, copy: Copy | None, as_expected: bool) -> None:
         """`as_expected`: it was saved under the name that links to it already use."""
+        has_new_state = known.state not in (QUEUED, ending.state)
+        if has_new_state or known.location != ending.location or (copy and not known.path):
+            self.history.keep_row(known.id)
         before = known.link_facts
         known.state, known.location, known.waiting = ending.state, ending.location, False
         known.fetched = ending.fetched_at is not None
@@ -224,11 +262,27 @@ class CrawlDb(CachedDatabase):
         return Copy(*self.rows(f"SELECT {columns} FROM urls WHERE id = ?", known.id)[0])
 
     def forget_copy(self, known: Known) -> None:
+        self.history.keep_copy(known.id)
         self.documents.delete(known.id)
         self._update(known, **dict.fromkeys(Copy._fields))
 
     def turn_into_redirect(self, known: Known, location: str) -> None:
+        self.history.keep_row(known.id)
         self._update(known, state=REDIRECT, location=location)
+
+    def put_back_copy(self, known: Known, copy: Copy) -> None:
+        self.history.keep_row(known.id)
+        self._update(known, **copy._asdict())
+
+    def go_back(self, known: Known, old: Row) -> None:
+        """Give a URL the ending that it had. The next run asks the site about it again."""
+        self.history.keep_row(known.id)
+        state, reason = old.state, old.reason
+        if state == QUEUED and not known.waiting:
+            state, reason = SKIPPED, "taken out again, with the run that brought it"
+        self._update(known, state=state, reason=reason, status=old.status, location=old.location)
+        self._update(known, change=None, incomplete=False)
+        self.distrust_copy(known)
 
     def set_file_digest(self, known: Known, file_digest: str) -> None:
         self._update(known, file_digest=file_digest)
@@ -246,6 +300,15 @@ class CrawlDb(CachedDatabase):
         )
 
     # Guesses
+
+    def add_guess(self, source: int, target: Known) -> None:
+        self.defer("INSERT OR IGNORE INTO guesses VALUES (?, ?)", source, target.id)
+
+    def forget_guesses(self, source: int) -> None:
+        self.defer("DELETE FROM guesses WHERE source = ?", source)
+
+    def guesses_of(self, source: int) -> list[int]:
+        return [id for (id,) in self.rows("SELECT target FROM guesses WHERE source = ?", source)]
 
     def add_fallback(self, known: Known, urls: list[str]) -> None:
         self.run("INSERT OR IGNORE INTO fallbacks VALUES (?, ?)", known.id, json.dumps(urls))
@@ -268,6 +331,10 @@ class CrawlDb(CachedDatabase):
             return path, owner
         [(path, owner)] = self.rows("SELECT path, owner FROM names WHERE key = ?", key)
         return path, owner
+
+    def owner_of(self, key: str) -> Known | None:
+        owner = self.value("SELECT owner FROM names WHERE key = ?", key)
+        return self.by_ids([owner]).get(owner) if owner else None
 
     def has_name(self, key: str) -> bool:
         return bool(self.value("SELECT 1 FROM names WHERE key = ?", key))

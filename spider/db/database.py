@@ -13,6 +13,7 @@ from urllib.parse import quote
 from spider.db import schema
 from spider.engine.trace import NO_TRACE, Lock, Tracer
 from spider.errors import SpiderError, UsageError
+from spider.wording import command
 
 FOLDER = ".spider"
 MOST_DEFERRED = 256
@@ -25,8 +26,34 @@ def state_path(folder: str, name: str) -> str:
     return os.path.join(folder, FOLDER, name)
 
 
+def can_write(path: str) -> bool:
+    """Whether the file may be made, or written if it is there."""
+    is_open = os.access(path, os.W_OK) or not os.path.exists(path)
+    return is_open and os.access(os.path.dirname(path), os.W_OK)
+
+
 def has_mirror(folder: str) -> bool:
-    return os.path.isfile(state_path(folder, "crawl.db"))
+    path = state_path(folder, "crawl.db")
+    return os.path.isfile(path) and os.path.getsize(path) > 0
+
+
+def no_mirror(folder: str) -> UsageError:
+    if os.path.exists(state_path(folder, "options.json")):
+        return lost_db(folder)
+    return UsageError(f"{folder} holds no mirror: `spider crawl URL --out DIR` makes one")
+
+
+def lost_db(folder: str) -> UsageError:
+    return UsageError(f"the crawl db in {folder} is lost. {_how_to_repair(folder)}")
+
+
+def damaged_db(folder: str, cause: object) -> SpiderError:
+    return SpiderError(f"the crawl db in {folder} is damaged: {cause}. {_how_to_repair(folder)}")
+
+
+def _how_to_repair(folder: str) -> str:
+    repair = command("update", folder, "--repair")
+    return f"The mirror's files are safe, and {repair} makes a new db for them."
 
 
 def is_being_written(folder: str) -> bool:
@@ -62,7 +89,7 @@ def explaining_read_errors(folder: str) -> Iterator[None]:
 
 def _explained(error: sqlite3.Error, folder: str, *, writing: bool) -> SpiderError:
     if not isinstance(error, sqlite3.OperationalError):
-        return SpiderError(f"the crawl db in {folder} is damaged: {error}")
+        return damaged_db(folder, error)
     if writing:
         return SpiderError(f"cannot write the crawl db in {folder}: {error}. {_RESUME}")
     return SpiderError(f"cannot use the crawl db or index in {folder}: {error}")
@@ -93,38 +120,30 @@ class Database:
     Opened for reading, it belongs to one thread at a time, and needs no lock.
     """
 
-    def __init__(self, folder: str, *, write: bool = False, trace: Tracer = NO_TRACE) -> None:
+    def __init__(
+        self, folder: str, *, write: bool = False, repair: bool = False, trace: Tracer = NO_TRACE
+    ) -> None:
+        """With `repair`, a writer sets a damaged db aside and starts a new one."""
         self.folder = folder
         self.lock = OwnedLock(trace.watch(threading.Lock(), "crawl db"))
         self._is_writer = write
         self._deferred: list[tuple[str, tuple[object, ...]]] = []
         self._broken = False
         self._lock_fd: int | None = None
-        version = self._version() if has_mirror(folder) else 0
-        if version > schema.VERSION:
-            raise UsageError(
-                f"{folder} was written by a newer spider (format {version}; this one reads "
-                f"{schema.VERSION}): upgrade spider, or choose another folder"
-            )
         if not write:
-            if not version:
-                raise UsageError(
-                    f"{folder} holds no mirror: `spider crawl URL --out DIR` makes one"
-                )
+            self.version = self._stored_version()
+            if not self.version:
+                raise no_mirror(folder)
             self._sql = self._connect_read_only()
             return
+        if not repair:
+            self._stored_version()  # so that a newer format is refused untouched
         self._take_folder()
         try:
-            path = state_path(folder, "crawl.db")
-            self._sql = sqlite3.connect(path, isolation_level="IMMEDIATE", check_same_thread=False)
-            # With WAL, NORMAL survives a killed process whole, and a power cut without corruption.
-            self._sql.execute("PRAGMA synchronous = NORMAL")
-            self._sql.execute("PRAGMA cache_size = -6000")  # KiB
-            self._sql.execute("PRAGMA wal_autocheckpoint = 4000")
-            if not self._sql.execute("PRAGMA user_version").fetchone()[0]:
-                self._sql.executescript(schema.SCHEMA)
-            elif version < schema.VERSION:
-                self._sql.execute(f"PRAGMA user_version = {schema.VERSION}")
+            if repair and not self._is_sound():
+                self._set_aside()
+            self.version = self._stored_version() or schema.VERSION
+            self._connect_to_write()
         except BaseException:
             self._release_folder()
             raise
@@ -209,14 +228,54 @@ class Database:
         uri = f"file:{quote(os.fsencode(path))}?mode=ro&immutable={frozen:d}"
         return sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False)
 
-    def _version(self) -> int:
+    def _connect_to_write(self) -> None:
+        path = state_path(self.folder, "crawl.db")
+        self._sql = sqlite3.connect(path, isolation_level="IMMEDIATE", check_same_thread=False)
+        # With WAL, NORMAL survives a killed process whole, and a power cut without corruption.
+        self._sql.execute("PRAGMA synchronous = NORMAL")
+        self._sql.execute("PRAGMA cache_size = -6000")  # KiB
+        self._sql.execute("PRAGMA wal_autocheckpoint = 4000")
+        if not self._sql.execute("PRAGMA user_version").fetchone()[0]:
+            self._sql.executescript(schema.SCHEMA)
+
+    def _stored_version(self) -> int:
+        """0 if there is no db yet."""
+        if not has_mirror(self.folder):
+            return 0
         with closing(self._connect_read_only(at_a_glance=True)) as sql:
             try:
-                return int(sql.execute("PRAGMA user_version").fetchone()[0])
+                version = int(sql.execute("PRAGMA user_version").fetchone()[0])
             except sqlite3.OperationalError as error:
                 if error.sqlite_errorname != "SQLITE_READONLY_ROLLBACK":
                     raise
                 return 0  # killed while the db was being made
+        if version > schema.VERSION:
+            raise UsageError(
+                f"{self.folder} was written by a newer spider (format {version}; this one reads "
+                f"{schema.VERSION}): upgrade spider, or choose another folder"
+            )
+        return version
+
+    def _is_sound(self) -> bool:
+        try:
+            if not self._stored_version():
+                return False
+            with closing(self._connect_read_only()) as sql:
+                return bool(sql.execute("PRAGMA integrity_check(1)").fetchone()[0] == "ok")
+        except sqlite3.OperationalError:
+            raise  # a disk that cannot be read says nothing of the db
+        except sqlite3.DatabaseError:
+            return False
+
+    def _set_aside(self) -> None:
+        """With the earlier versions, which a new db would take for rubbish and delete."""
+        import tempfile
+
+        names = ("crawl.db", "crawl.db-wal", "crawl.db-shm", "history", "index.db", "unsettled")
+        if found := [name for name in names if os.path.exists(state_path(self.folder, name))]:
+            aside = tempfile.mkdtemp(prefix="damaged-", dir=state_path(self.folder, ""))
+            for name in reversed(found):
+                os.rename(state_path(self.folder, name), os.path.join(aside, name))
 
     def _take_folder(self) -> None:
         """The kernel drops this lock when the process ends, however it ends."""

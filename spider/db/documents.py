@@ -1,17 +1,18 @@
-"""Each document's links, as one packed row with their offsets, and the way back to what was served.
+"""Each document as it was served, and its links with their offsets, packed into one row.
 
-A row for each link would be far slower to write, and few crawls ever ask who links to a URL.
-
-Most files differ from what was served in a few links, so the row holds the edits that undo those.
-It holds the whole original only if the file is to be written again, or no edits could restore it.
+A document is whatever was read for links: a page, style sheet, script or sitemap. Its file can be
+written again from this row at any time. A row for each link would be far slower to write, and few
+crawls ever ask who links to a URL.
 """
 
 import json
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from spider.content.links import Document, Edit, Link, Undo
+import brotli
+
+from spider.content.links import Document, Edit, Link
 from spider.db.database import Database
 
 _as_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
@@ -22,40 +23,51 @@ class Stored(NamedTuple):
     codec: str
     links: list[Link]
     repairs: list[Edit]
-    undo: list[Undo]  # of the file as it was first written; of no use once there is an `original`
-    original: bytes | None
+    original: bytes | None  # None if only its file holds it, as for a very large sitemap
 
 
-def layout_of(document: Document, undo: list[Undo]) -> str:
-    return _as_json([document.codec, document.links, document.repairs, undo])
+def pack(layout: Document | Stored, original: bytes | None) -> bytes:
+    """A line of JSON and then the original, compressed. It needs no lock.
+
+    Brotli's level 1 is twice as quick as zlib's on pages, and its result is a tenth smaller.
+    """
+    line = _as_json([layout.codec, layout.links, layout.repairs]).encode()
+    packed: bytes = brotli.compress(
+        line if original is None else b"%b\n%b" % (line, original), quality=1
+    )
+    return packed
+
+
+def stored_from(targets: bytes, layout: str | bytes, original: bytes | None) -> Stored:
+    codec, links, repairs, *_ = json.loads(layout)
+    edits = [tuple(edit) for edit in repairs]
+    return Stored(_ids_in(targets), codec, [Link._make(link) for link in links], edits, original)
 
 
 class Documents:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def put(
-        self, id: int, written_at: int, targets: list[int], layout: str, original: bytes | None
-    ) -> None:
-        packed = struct.pack(f"<{len(targets)}q", *targets)
-        sql = "REPLACE INTO documents VALUES (?, ?, ?, ?, ?)"
-        self._db.defer(sql, id, written_at, packed, layout, original)
+    def put(self, id: int, written_at: int, targets: Sequence[int], packed: bytes) -> None:
+        ids = struct.pack(f"<{len(targets)}q", *targets)
+        self._db.defer("REPLACE INTO documents VALUES (?, ?, ?, ?)", id, written_at, ids, packed)
 
-    def get(self, id: int, *, with_original: bool = True) -> Stored | None:
-        original = "original" if with_original else "NULL"
-        sql = f"SELECT targets, layout, {original} FROM documents WHERE id = ?"
-        for targets, layout, data in self._db.rows(sql, id):
-            codec, links, repairs, *rest = json.loads(layout)
-            undo = rest[0] if rest else []  # format 1 had none
-            edits = [tuple(edit) for edit in repairs]
-            return Stored(_unpack(targets), codec, [*map(Link._make, links)], edits, undo, data)
+    def get(self, id: int) -> Stored | None:
+        for targets, packed in self._db.rows(
+            "SELECT targets, packed FROM documents WHERE id = ?", id
+        ):
+            layout, has_original, original = brotli.decompress(packed).partition(b"\n")
+            return stored_from(targets, layout, original if has_original else None)
         return None
 
-    def keep_original(self, id: int, original: bytes) -> None:
-        self._db.run("UPDATE documents SET original = ? WHERE id = ?", original, id)
+    def targets_of(self, id: int) -> tuple[int, ...]:
+        return _ids_in(self._db.value("SELECT targets FROM documents WHERE id = ?", id) or b"")
 
     def has(self, id: int) -> bool:
         return bool(self._db.value("SELECT 1 FROM documents WHERE id = ?", id))
+
+    def note_written(self, id: int, tick: int) -> None:
+        self._db.run("UPDATE documents SET written_at = ? WHERE id = ?", tick, id)
 
     def delete(self, id: int) -> None:
         self._db.run("DELETE FROM documents WHERE id = ?", id)
@@ -65,8 +77,8 @@ class Documents:
         for id, written_at, targets in self._db.run(
             "SELECT id, written_at, targets FROM documents"
         ):
-            yield id, written_at, _unpack(targets)
+            yield id, written_at, _ids_in(targets)
 
 
-def _unpack(targets: bytes) -> tuple[int, ...]:
+def _ids_in(targets: bytes) -> tuple[int, ...]:
     return struct.unpack(f"<{len(targets) // 8}q", targets)

@@ -66,34 +66,61 @@ def outlinks(db: CrawlDb) -> dict[int, Sequence[int]]:
 
 
 def mark_unlinked(db: CrawlDb, seeds: list[str]) -> None:
-    """After an update: note what no chain of links from a seed reaches any more."""
+    """Note what no chain of links from a seed reaches any more, and what one reaches again."""
     links = outlinks(db)
-    # Guesses and the sitemaps of robots.txt stand in no document's links.
-    unwritten: dict[int | None, list[int]] = {}
-    sql = "SELECT referrer, id FROM urls WHERE kinds & ? OR (kinds & ? AND referrer IS NULL)"
-    for referrer, id in db.run(sql, Kind.GUESS, Kind.SITEMAP):
-        unwritten.setdefault(referrer, []).append(id)
-    todo = [known.id for url in seeds if (known := db.find(url))] + unwritten.get(None, [])
+    guesses: dict[int, list[int]] = {}
+    for source, target in db.run("SELECT source, target FROM guesses"):
+        guesses.setdefault(source, []).append(target)
+    todo = [known.id for url in seeds if (known := db.find(url))]
+    # The sitemaps of robots.txt stand in no document's links.
+    sql = "SELECT id FROM urls WHERE kinds & ? AND referrer IS NULL"
+    todo += [id for (id,) in db.rows(sql, Kind.SITEMAP)]
     reached = set(todo)
     while todo:
         id = todo.pop()
-        onward = {*links.get(id, ()), *unwritten.get(id, ())} - reached
+        onward = {*links.get(id, ()), *guesses.get(id, ())} - reached
         reached |= onward
         todo += onward
-    mentioned = reached.union(*links.values())
-    rows = db.run("SELECT id, linked, path, state, kinds FROM urls").fetchall()
-    for id, linked, path, state, kinds in rows:
-        if id not in mentioned and not path and kinds:  # so that no update asks for it again
-            sql = (
-                "UPDATE urls SET linked = 0, kinds = 0, location = NULL, state = 'skipped',"
-                " reason = ? WHERE id = ?"
-            )
-            db.run(sql, UNLINKED, id)
-        elif linked != (id in reached):
-            change = "unlinked" if linked and path and state != "gone" else None
-            sql = "UPDATE urls SET linked = NOT linked, change = coalesce(?, change) WHERE id = ?"
-            db.run(sql, change, id)
+    for id, linked in db.rows("SELECT id, linked FROM urls"):
+        if id in reached and not linked:
+            sql = "UPDATE urls SET linked = 1, change = nullif(change, 'unlinked') WHERE id = ?"
+            db.defer(sql, id)
+        elif linked and id not in reached:
+            _unlink(db, id)
     db.make_room(everything=True)
+
+
+def _unlink(db: CrawlDb, id: int) -> None:
+    """Its kinds, copy and redirect stay, since the link may only be missing for an outage."""
+    db.defer(
+        "UPDATE urls SET linked = 0, waiting = 0,"
+        " moved_at = CASE WHEN waiting THEN ? ELSE moved_at END, change = coalesce(change,"
+        " CASE WHEN path IS NOT NULL AND state != 'gone' THEN 'unlinked' END) WHERE id = ?",
+        db.tick(),
+        id,
+    )
+    db.defer(
+        "UPDATE urls SET state = 'skipped', reason = ?, incomplete = 0"
+        " WHERE id = ? AND path IS NULL AND location IS NULL",
+        UNLINKED,
+        id,
+    )
+
+
+def dormant(db: CrawlDb) -> set[int]:
+    """The URLs that this pass asks for only once it has come across a link to them.
+
+    They are those that nothing linked to in the last pass. In a full update they are also those
+    with a query, since a page may name a new one each time, as in /count.gif?t=1700000000.
+    """
+    rows = db.rows(
+        "SELECT id FROM urls WHERE NOT waiting AND (NOT linked OR"
+        " (? AND pass < ? AND fetched_at IS NOT NULL AND instr(url, '?') AND NOT kinds & ?))",
+        db.meta.waits_for_links,
+        db.current_pass,
+        Kind.SEED | Kind.SITEMAP,
+    )
+    return {id for (id,) in rows}
 
 
 def scores(db: CrawlDb) -> Sequence[float]:

@@ -45,13 +45,13 @@ def still_wanted(db: CrawlDb, job: Job, fetched_at: float | None) -> bool:
 
 def pass_on_cash(db: CrawlDb, job: Job) -> None:
     """Share a page's score among the links that wait, as OPIC does, to guess at their worth."""
-    if (stored := db.documents.get(job.id, with_original=False)) and stored.targets:
+    if targets := db.documents.targets_of(job.id):
         db.run(
             "UPDATE urls SET cash = cash + (SELECT weight + cash FROM urls WHERE id = ?) / ?"
             " WHERE id IN (SELECT value FROM json_each(?)) AND waiting AND fetched_at IS NULL",
             job.id,
-            len(set(stored.targets)),
-            json.dumps(stored.targets),
+            len(set(targets)),
+            json.dumps(targets),
         )
 
 

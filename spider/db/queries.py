@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from spider.content.links import Kind
+from spider.content.types import PAGES, READABLE
 from spider.db.crawldb import CrawlDb
 from spider.db.rows import Row
 
@@ -31,7 +32,12 @@ class Cause(NamedTuple):
     examples: list[tuple[str, str | None]]  # a URL, and a page that links to it
 
 
-_COLUMNS = ", ".join("r.url" if name == "referrer" else f"u.{name}" for name in Row._fields)
+_DERIVED = {
+    "referrer": "r.url",
+    "change": "replace(u.change, 'token', 'changed')",
+    "same_text": "u.change IS 'token'",
+}
+_COLUMNS = ", ".join(_DERIVED.get(name, f"u.{name}") for name in Row._fields)
 _ROWS = f"SELECT {_COLUMNS} FROM urls u LEFT JOIN urls r ON r.id = u.referrer"
 
 
@@ -99,7 +105,7 @@ def duplicates(db: CrawlDb) -> list[list[tuple[int, str]]]:
 
 def last_activity(db: CrawlDb) -> tuple[object, ...]:
     """Equal for as long as no URL has been fetched, and no page written."""
-    return db.meta.tick, db.value("SELECT max(fetched_at) FROM urls")
+    return db.meta.tick, db.at, db.value("SELECT max(fetched_at) FROM urls")
 
 
 def host_totals(db: CrawlDb) -> list[HostTotal]:
@@ -123,7 +129,54 @@ def pages_fetched(db: CrawlDb) -> dict[str, int]:
 
 
 def change_totals(db: CrawlDb) -> dict[str, int]:
-    return dict(db.run("SELECT change, count(*) FROM urls WHERE change IS NOT NULL GROUP BY 1"))
+    sql = f"SELECT {_DERIVED['change']}, count(*) FROM urls u WHERE change IS NOT NULL GROUP BY 1"
+    return dict(db.rows(sql))
+
+
+def same_text_total(db: CrawlDb) -> int:
+    """Of the pages that have changed, those whose text has not."""
+    return int(db.value("SELECT count(*) FROM urls WHERE change = 'token'"))
+
+
+def copies_by_host(db: CrawlDb) -> dict[str, tuple[int, int]]:
+    """How many pages, and how many other files, are current and linked."""
+    rows = db.rows(
+        "SELECT host, sum(media IN (?, ?)), count(*) FROM urls WHERE path IS NOT NULL AND linked"
+        " AND location IS NULL AND state != 'gone' GROUP BY host",
+        *PAGES,
+    )
+    return {host: (pages, total - pages) for host, pages, total in rows}
+
+
+def has_copy_under(db: CrawlDb, prefix: str) -> bool:
+    sql = "SELECT 1 FROM urls WHERE url >= ? AND url < ? AND path IS NOT NULL LIMIT 1"
+    return bool(db.value(sql, prefix, f"{prefix}\x7f"))
+
+
+def nearest_pages(db: CrawlDb, most: int) -> list[Row]:
+    """The saved pages that are fewest links away from a seed."""
+    where = "u.state = 'saved' AND u.linked AND u.media IN (?, ?) ORDER BY u.depth, u.url LIMIT ?"
+    return [Row._make(row) for row in db.rows(f"{_ROWS} WHERE {where}", *PAGES, most)]
+
+
+def unread_rows(db: CrawlDb, larger_than: int) -> list[Row]:
+    """The files that could hold links, but were too large to be read."""
+    rows = db.rows(
+        f"{_ROWS} WHERE u.size > ? AND u.linked AND u.id NOT IN (SELECT id FROM documents)",
+        larger_than,
+    )
+    return [row for row in map(Row._make, rows) if row.media in READABLE]
+
+
+def left_out(db: CrawlDb, reason: str) -> Iterator[str]:
+    """The URLs that a reader could click on, and that were skipped for this reason."""
+    sql = "SELECT url FROM urls WHERE state = 'skipped' AND reason = ? AND linked AND NOT kinds & ?"
+    return (url for (url,) in db.run(sql, reason, Kind.ASSET | Kind.GUESS))
+
+
+def newly_unlinked_pages(db: CrawlDb) -> int:
+    sql = "SELECT count(*) FROM urls WHERE change = 'unlinked' AND media IN (?, ?)"
+    return int(db.value(sql, *PAGES))
 
 
 def causes(db: CrawlDb, since_pass: int = 0, examples: int = 3) -> list[Cause]:
@@ -134,11 +187,11 @@ def causes(db: CrawlDb, since_pass: int = 0, examples: int = 3) -> list[Cause]:
         "SELECT state, reason, bad, total, url, (SELECT url FROM urls WHERE id = t.referrer) FROM ("
         " SELECT CASE WHEN incomplete THEN 'failed' ELSE state END AS state,"
         "  reason, url, referrer,"
-        "  incomplete AND linked AS bad,"
+        "  incomplete AS bad,"
         "  count(*) OVER causes AS total, row_number() OVER (causes ORDER BY depth, url) AS place"
-        " FROM urls WHERE NOT waiting AND kinds != ? AND reason IS NOT NULL"
+        " FROM urls WHERE linked AND NOT waiting AND kinds != ? AND reason IS NOT NULL"
         "  AND (state = 'skipped' OR (pass >= ? AND (incomplete OR state IN ('gone', 'failed'))))"
-        " WINDOW causes AS (PARTITION BY incomplete AND linked, reason,"
+        " WINDOW causes AS (PARTITION BY incomplete, reason,"
         "  CASE WHEN incomplete THEN 'failed' ELSE state END)"
         ") t WHERE place <= ?",
         Kind.GUESS,
@@ -150,3 +203,7 @@ def causes(db: CrawlDb, since_pass: int = 0, examples: int = 3) -> list[Cause]:
         found.setdefault(key, []).append((url, referrer))
     listed = [Cause(*key, totals[key], found[key]) for key in found]
     return sorted(listed, key=lambda cause: (not cause.incomplete, -cause.total, cause.reason))
+
+
+def ids_with_reason(db: CrawlDb, reason: str) -> list[int]:
+    return [id for (id,) in db.rows("SELECT id FROM urls WHERE reason = ?", reason)]

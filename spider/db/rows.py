@@ -88,3 +88,5 @@ class Row(NamedTuple):
     digest: str | None
     file_digest: str | None
     due_at: float | None
+    must_read: bool
+    same_text: bool  # it has changed, but only in what no reader sees

@@ -1,6 +1,42 @@
-"""The crawl db's format. To change it, raise VERSION and add a migration from the one before."""
+"""The crawl db's format. To change it, raise VERSION and add a step to `migrations`."""
 
-VERSION = 2  # 1 lacks only the undo in `layout`, so a writer need only raise the number
+VERSION = 3
+
+DOCUMENTS = """
+CREATE TABLE documents (
+    id INTEGER PRIMARY KEY,             -- of urls
+    written_at INTEGER NOT NULL,        -- a tick, to compare with moved_at
+    targets BLOB NOT NULL,              -- ids of urls, 8 bytes each, little-endian
+    packed BLOB NOT NULL                -- its links and the bytes served: see `documents.pack`
+);
+"""
+
+NEW_IN_3 = """
+CREATE TABLE runs (
+    number INTEGER PRIMARY KEY,
+    command TEXT NOT NULL,
+    began REAL NOT NULL,
+    ending TEXT,                        -- NULL while it is under way
+    changes TEXT NOT NULL DEFAULT '{}'  -- JSON: how many URLs were added, changed and so on
+);
+
+-- A URL as it was before a run changed it. Columns with the names of those in urls mean the same.
+CREATE TABLE versions (
+    id INTEGER NOT NULL,
+    run INTEGER NOT NULL,
+    state TEXT, reason TEXT, status INTEGER, location TEXT,
+    path TEXT, media TEXT, content_type TEXT, size INTEGER, digest TEXT, file_digest TEXT,
+    same_text INTEGER NOT NULL DEFAULT 0,   -- the run changed its bytes, but not its text
+    lost_text INTEGER NOT NULL DEFAULT 0,   -- the run took much of its text away
+    dropped INTEGER NOT NULL DEFAULT 0,     -- to make room; the row only says that there was one
+    targets BLOB, packed BLOB,              -- its row of documents, if the run replaced that
+    UNIQUE (id, run)
+);
+CREATE INDEX versions_by_run ON versions (run);
+
+-- Guesses stand in no document's links. The source is a script, or a guess that was wrong.
+CREATE TABLE guesses (source INTEGER, target INTEGER, PRIMARY KEY (source, target)) WITHOUT ROWID;
+"""
 
 SCHEMA = f"""
 PRAGMA page_size = 8192;
@@ -34,7 +70,7 @@ CREATE TABLE urls (
     location TEXT,                      -- of a redirect, with its fragment
     fetched_at REAL,
     elapsed REAL,
-    change TEXT,                        -- in the last pass: added, changed, gone or unlinked
+    change TEXT,                        -- in the last pass: added, changed, token, gone, unlinked
     -- Its copy, which outlives a later failure
     path TEXT,
     media TEXT,
@@ -44,7 +80,7 @@ CREATE TABLE urls (
     file_digest TEXT,                   -- and of the file, which has been relinked
     etag TEXT,
     modified TEXT,
-    must_read INTEGER NOT NULL DEFAULT 0,   -- its links were read under other options
+    must_read INTEGER NOT NULL DEFAULT 0,   -- download and read it even if it has not changed
     moved_at INTEGER NOT NULL DEFAULT 0,    -- the tick when links to it last had to change
     -- Its schedule
     interval REAL,                      -- negative if fixed
@@ -54,14 +90,8 @@ CREATE TABLE urls (
 CREATE INDEX queue ON urls (host, priority, weight DESC, depth, id) WHERE waiting;
 CREATE INDEX redirects ON urls (location) WHERE location IS NOT NULL;
 
-CREATE TABLE documents (
-    id INTEGER PRIMARY KEY,             -- of urls
-    written_at INTEGER NOT NULL,        -- a tick, to compare with moved_at
-    targets BLOB NOT NULL,              -- ids of urls, 8 bytes each, little-endian
-    layout TEXT NOT NULL,               -- JSON: codec, a Link for each target, repairs, undo
-    original BLOB                       -- as served; NULL while its file and the undo give that
-);
-
+{DOCUMENTS}
+{NEW_IN_3}
 -- Every file and folder name given out, by the key under which a case-blind disk would file it.
 CREATE TABLE names (key TEXT PRIMARY KEY, path TEXT NOT NULL, owner INTEGER) WITHOUT ROWID;
 -- Where else to look if a guess turns out wrong.

@@ -1,24 +1,34 @@
 """Where a response's body goes: memory while it is small, then a spool file.
 
-A spool file is named `KEY.VALIDATOR`, with the ETag or date in hex. So whatever an interrupted
-download leaves behind says by its name alone how to ask for the rest (RFC 9110, 13.1.5).
+If the rest of a download could be asked for later, a note lies beside its spool file. It says which
+version of the file this is, so that two versions are never joined (RFC 9110, 13.1.5).
 """
 
 import io
+import json
 import os
 from contextlib import suppress
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 MEMORY_LIMIT = 256 * 1024
 WORTH_RESUMING = 32 * 1024
-LONGEST_VALIDATOR = 100  # twice this, and the key, must fit a file name
+NOTE = ".note"
+
+
+class Version(NamedTuple):
+    """Which version of a file a body is."""
+
+    header: str  # etag or last-modified, whichever names it
+    validator: str
+    size: int  # of the whole; 0 if the server did not say
+    content_type: str  # a partial answer need not repeat it
 
 
 class Body:
     """The bytes as served: chunking is undone, a Content-Encoding is not."""
 
     def __init__(self, spool: str = "", limit: int | None = None, truncate: bool = False) -> None:
-        """`spool` is the path up to the key; without one, all stays in memory.
+        """`spool` is the path for its spool file; without one, all stays in memory.
 
         Past `limit` the fetch fails or, with `truncate`, ends early and well.
         """
@@ -28,19 +38,20 @@ class Body:
         self.limits_by_type: dict[str, tuple[int, str]] = {}  # in place of those two, if lower
         self.size = 0
         self.path = ""
-        self.validator = ""
+        self.version: Version | None = None
         self._spool = spool
         self._chunks: list[bytes] = []
         self._file: BinaryIO | None = None
 
-    def adopt(self, path: str, size: int) -> None:
-        """Continue from a spool file that an earlier try left."""
-        self.path, self.size = path, size
-        self.validator = bytes.fromhex(path.rpartition(".")[2]).decode("latin-1")
+    def adopt(self) -> None:
+        """Continue from the spool file that an earlier try left, if it is still of use."""
+        with suppress(OSError, ValueError, TypeError), open(self._spool + NOTE) as note:
+            version, size = Version(*json.load(note)), os.path.getsize(self._spool)
+            self.path, self.size, self.version = self._spool, size, version
 
-    def restart(self, validator: str = "") -> None:
+    def restart(self, version: Version | None = None) -> None:
         self.discard()
-        self.validator = validator if len(validator) <= LONGEST_VALIDATOR else ""
+        self.version = version
 
     def expect(self, content_type: str) -> None:
         lower = self.limits_by_type.get(content_type.partition(";")[0].lower())
@@ -55,7 +66,7 @@ class Body:
 
     def keep_for_resuming(self) -> bool:
         """After a failure: leave what came in a spool file, if the rest can be asked for."""
-        if not (self._spool and self.validator and self.size >= WORTH_RESUMING):
+        if not (self._spool and self.version and self.size >= WORTH_RESUMING):
             return False
         self._spill()
         self.close()
@@ -72,16 +83,18 @@ class Body:
 
     def discard(self) -> None:
         self.close()
-        if self.path:
-            with suppress(FileNotFoundError):  # it has moved into the mirror
-                os.unlink(self.path)
+        for path in (self.path + NOTE, self.path) if self.path else ():
+            with suppress(FileNotFoundError):  # there was no note, or it has moved into the mirror
+                os.unlink(path)
         self.path, self.size, self._chunks = "", 0, []
 
     def _spill(self) -> None:
         if not self._file:
-            mode = "ab" if self.path else "wb"
-            self.path = self.path or f"{self._spool}.{self.validator.encode('latin-1').hex()}"
-            self._file = open(self.path, mode)  # type: ignore[assignment]  # noqa: SIM115
+            is_new, self.path = not self.path, self._spool
+            self._file = open(self.path, "wb" if is_new else "ab")  # noqa: SIM115
+            if is_new and self.version:  # not before, or the note could pass for older bytes
+                with open(self.path + NOTE, "w") as note:
+                    json.dump(self.version, note)
         assert self._file
         self._file.writelines(self._chunks)
         self._file.flush()

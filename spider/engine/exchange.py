@@ -6,6 +6,7 @@ from typing import Any
 
 import h11
 
+from spider.engine import resuming
 from spider.engine.body import Body
 from spider.engine.messages import Fault, FetchError, Response
 from spider.engine.repair import ChunkRepair, repaired_head
@@ -13,7 +14,6 @@ from spider.engine.repair import ChunkRepair, repaired_head
 MAX_HEAD = 256 * 1024  # Chromium's limit too
 MAX_ERROR_BODY = 64 * 1024  # beyond this, a new connection is cheaper than reading on
 _HEAD_END = re.compile(rb"\n\r?\n")
-_CONTENT_RANGE = re.compile(r"bytes (\d{1,19})-(\d{1,19})/(\d{1,19})", re.ASCII)
 _NO_BODY = h11.EndOfMessage()
 
 
@@ -29,8 +29,7 @@ class Exchange:
         request = self.response.request
         headers = request.headers
         if request.body.size:
-            rest = f"bytes={request.body.size}-"
-            headers = [*headers, ("Range", rest), ("If-Range", request.body.validator)]
+            headers = headers + resuming.headers_for_rest(request.body)
         try:
             checked = _checked(tuple(headers))
             event = h11.Request(method=request.method, target=request.target, headers=checked)
@@ -107,10 +106,9 @@ class Exchange:
 
         body = response.body
         if response.status == 206 or (response.status == 416 and body.size):
-            self._resumed_size = _size_once_resumed(response)
-            response.status = 200
+            self._resumed_size = resuming.join(response)
         elif response.status < 300:
-            body.restart(_strong_validator(response))
+            body.restart(resuming.version_of(response, length))
             body.expect(headers.get("content-type", ""))
         elif not body.size:
             body.limit, body.truncate = MAX_ERROR_BODY, True
@@ -144,26 +142,3 @@ def _checked(headers: tuple[tuple[str, str], ...]) -> Any:
 def _check_size(body: Body, size: int) -> None:
     if body.limit is not None and size > body.limit:
         raise FetchError(Fault.TOO_LARGE, body.too_large)
-
-
-def _strong_validator(response: Response) -> str:
-    """What If-Range may carry. A compressed answer has none: next time its bytes may differ."""
-    etag = response.headers.get("etag", "")
-    if response.coding or etag.startswith("W/"):
-        return ""
-    validator = etag or response.headers.get("last-modified", "")
-    return validator if validator.isprintable() else ""
-
-
-def _size_once_resumed(response: Response) -> int:
-    """Check that a partial answer continues what we hold, byte for byte."""
-    body = response.body
-    span = _CONTENT_RANGE.fullmatch(response.headers.get("content-range", ""))
-    same_file = not body.size or (
-        not response.coding and _strong_validator(response) in ("", body.validator)
-    )
-    if response.status == 206 and span and int(span[1]) == body.size and same_file:
-        return int(span[3])
-    fault = Fault.STALE_PART if body.size else Fault.LOST
-    body.restart()
-    raise FetchError(fault, "the server sent the wrong part of the file")

@@ -11,6 +11,7 @@ from spider.engine.messages import Fault, FetchError
 IDLE_TIMEOUT = 15.0
 LEAST_SPEED = 256  # bytes a second, on average, after a start of twice the timeout
 LEAST_START = 10.0
+OVERSLEPT = 0.1  # a timer that fires later than this shows that we were not running
 RATE_BURST = 0.1  # seconds' worth of bytes that may come at once
 
 
@@ -81,7 +82,12 @@ class Watchdog:
             self._timer = self._loop.call_at(deadline, self._check)
 
     def _check(self) -> None:
+        assert self._timer
         now = time.monotonic()
+        if (overslept := now - self._timer.when) > OVERSLEPT:
+            # After Ctrl-Z, say. The answer may have been waiting for us, so the clocks start again.
+            self._silent_at = now + self._limits.timeout
+            self._late_at += overslept + self._limits.timeout
         if now >= self._silent_at:
             self._on_expiry(FetchError(*self._error))
         elif now < self._late_at:

@@ -12,6 +12,26 @@ _TCP_INFO = struct.Struct("44x I 4x I")
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 
 
+class TlsSocket(ssl.SSLSocket):
+    """Tells a TLS stream that was cut from one that merely ended without saying goodbye.
+
+    A body with no length ends where the connection does. Many servers then close without TLS's
+    close_notify, so that cannot count as an error. A close in the middle of a record must, because
+    more was on its way. OpenSSL reports both alike. It reads one record at a time, so we are inside
+    one whenever it has taken bytes from the kernel and has not yet given us data for them.
+    """
+
+    _is_inside_record = False
+
+    def recv(self, buflen: int = 1024, flags: int = 0) -> bytes:
+        if socket.socket.recv(self, 1, socket.MSG_PEEK):
+            self._is_inside_record = True
+        self.suppress_ragged_eofs = not self._is_inside_record
+        data = super().recv(buflen, flags)
+        self._is_inside_record = False
+        return data
+
+
 def server_latency(sock: socket.socket) -> float:
     """Seconds from the last data sent to the last received.
 

@@ -71,10 +71,10 @@ class Attempts:
         """Clear up after the try, and give the job to the frontier as finished or to retry."""
         if outcome.payload:
             outcome.payload.discard()
-        if response and not (
-            _broke_off(response) and self._requests.keep_partial(job, response.body)
-        ):
-            response.body.discard()
+        if response:
+            job.has_part = _broke_off(response) and response.body.keep_for_resuming()
+            if not job.has_part:
+                response.body.discard()
         # This comes last, because the loop may start a retry, with the same spool file, at once.
         if outcome.retry_in is None:
             self._frontier.finished(job)

@@ -17,6 +17,7 @@ from spider.engine.messages import Fault, FetchError, Response
 from spider.fetch.payload import Payload, unpack
 from spider.frontier.job import Job, Loader
 from spider.frontier.pace import Feedback, Sign
+from spider.policy.blocking import BOT_CHECK, is_bot_check
 from spider.policy.states import FAILED, GONE, REDIRECT, SAVED, SKIPPED
 
 REDIRECTS = (301, 302, 303, 307, 308)
@@ -51,6 +52,9 @@ class Outcome:
     document: Document | None = None  # None if it has no links, or has not changed
     sitemaps: list[str] = field(default_factory=list)  # those that a robots.txt names
     retry_in: float | None = None  # the seconds until the next try, if there is to be one
+    # For a page that has changed, `crawler.judge` fills in what became of its text.
+    same_text: bool = False
+    loses_text: bool = False
 
     def fail(self, reason: str) -> None:
         self.state, self.reason, self.incomplete = FAILED, reason, True
@@ -82,6 +86,8 @@ def by_status(response: Response) -> Outcome | None:
     status, error = response.status, response.error
     if error and error.fault is Fault.FORBIDDEN:
         return Outcome(SKIPPED, str(error))
+    if is_bot_check(response.headers):
+        return failure(BOT_CHECK)
     only_its_page_failed = error and status >= 300 and error.fault is not Fault.PROTOCOL
     if error and not only_its_page_failed:
         return failure(str(error), retry=error.fault in _WORTH_RETRYING)
@@ -169,7 +175,7 @@ class Examiner:
             addressed = _ADDRESSED.match(value)  # as in `otherbot: nofollow`
             if not addressed or addressed[1].lower() == "spider":
                 document.nofollow |= says_nofollow(addressed[2] if addressed else value)
-        if document.nofollow and not self._settings.no_robots:
+        if document.nofollow and not (self._settings.no_robots or self._settings.follow_nofollow):
             document.links = [
                 link._replace(kind=Kind.NOFOLLOW) if link.kind == Kind.PAGE else link
                 for link in document.links

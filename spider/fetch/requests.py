@@ -12,9 +12,9 @@ from spider.config.seeds import basic_authorization
 from spider.content.links import Kind
 from spider.content.types import PAGES
 from spider.content.urls import host_of, normalize, origin_of, split_host
-from spider.engine.body import Body
+from spider.engine.body import NOTE, Body
 from spider.engine.messages import Headers, Origin, Proxy, Request, Response
-from spider.engine.network import is_public
+from spider.engine.network import TlsSocket, is_public
 from spider.engine.resolver import Names
 from spider.fetch.cookies import Cookies
 from spider.fetch.payload import PAGE_TOO_LARGE
@@ -52,7 +52,7 @@ class Requests:
         self._page_limits = dict.fromkeys(
             PAGES, (_on_the_wire(settings.max_parse_size), PAGE_TOO_LARGE)
         )
-        self._partial = _partial_downloads(spool)
+        self._left_by_last_run = _partial_downloads(spool)
 
     def make(self, job: Job) -> Request:
         url = job.via or job.url
@@ -85,17 +85,13 @@ class Requests:
             )
             self._found_now[host] = self.access.is_public[host] = all(map(is_public, addresses))
 
-    def keep_partial(self, job: Job, body: Body) -> bool:
-        """On the worker that has the job. Nobody else touches this job's key meanwhile."""
-        if kept := body.keep_for_resuming():
-            self._partial[_key(job)] = body.path
-        return kept
-
     @functools.cached_property
     def tls(self) -> ssl.SSLContext:
         """Made on first use and shared, since loading the system's certificates is slow."""
         context = ssl.create_default_context()
         context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # 3.13 sets it; browsers are not as strict
+        context.sslsocket_class = TlsSocket
+        context.options &= ~getattr(ssl, "OP_IGNORE_UNEXPECTED_EOF", 0)  # TlsSocket must see it
         if self.access.certificates:
             context.load_verify_locations(cadata=self.access.certificates)
         return context
@@ -106,8 +102,8 @@ class Requests:
         max_size = self._settings.max_size
         body = Body(f"{self.spool}/{(key := _key(job))}", max_size and _on_the_wire(max_size))
         body.limits_by_type = self._page_limits
-        if (path := self._partial.get(key)) and os.path.exists(path):
-            body.adopt(path, os.path.getsize(path))
+        if job.has_part or key in self._left_by_last_run:
+            body.adopt()
         return body
 
     def _route_to(self, origin_text: str) -> tuple[Origin, Proxy | None, dict[str, str]]:
@@ -149,8 +145,8 @@ def names_for(settings: Settings) -> Names:
     return Names((address, port or 53))
 
 
-def has_credentials(settings: Settings) -> bool:
-    return any(line.partition(":")[0].lower() not in HARMLESS_HEADERS for line in settings.header)
+def is_credential(header: str) -> bool:
+    return header.partition(":")[0].lower() not in HARMLESS_HEADERS
 
 
 def _origin(url: str) -> Origin:
@@ -167,13 +163,11 @@ def _key(job: Job) -> str:
     return hashlib.sha256(job.url.encode()).hexdigest()[:32]
 
 
-def _partial_downloads(spool: str) -> dict[str, str]:
-    """Those that an earlier run left and that can be continued. All else there is deleted."""
-    partial = {}
-    for entry in os.scandir(spool):
-        key, _, validator = entry.name.partition(".")
-        if len(key) == 32 and validator and entry.stat().st_size:
-            partial[key] = entry.path
-        elif entry.is_file():
-            os.unlink(entry.path)
-    return partial
+def _partial_downloads(spool: str) -> frozenset[str]:
+    """The keys of those that an earlier run left. All else there is deleted."""
+    names = {entry.name for entry in os.scandir(spool) if entry.is_file()}
+    keys = frozenset(name for name in names if name + NOTE in names)
+    for name in names:
+        if name.removesuffix(NOTE) not in keys:
+            os.unlink(f"{spool}/{name}")
+    return keys

@@ -64,6 +64,7 @@ class Job:
     via: str = ""  # what to ask for instead, after a redirect that stays with this URL
     redirects: int = 0
     failures: int = 0
+    has_part: bool = False  # a try broke off, and left what it had in the spool
     started: bool = False
     refusal: str = ""  # why it is not to be fetched after all
     last_failure: str = ""

@@ -1,8 +1,9 @@
 """`index.html` at the top of the mirror, which leads to each seed's copy."""
 
 import os
+import re
 from functools import cache, partial
-from html import escape
+from html import escape, unescape
 
 from spider.content.types import PAGES, expected_type
 from spider.content.urls import host_of, origin_of
@@ -50,7 +51,23 @@ def is_ours(path: str) -> bool:
         return file.read(len(_OPENING)) == _OPENING.encode()
 
 
-def write_front_door(store: Store, files: dict[str, str]) -> bool:
+def seeds_named(folder: str) -> list[str]:
+    """Those that our front door lists, for when the crawl db is lost."""
+    if not is_ours(path := os.path.join(folder, NAME)):
+        return []
+    with open(path, encoding="utf-8", errors="replace") as file:
+        return [unescape(url) for url in re.findall(r'<li><a href="[^"]*">(.*)</a>', file.read())]
+
+
+def put_up(db: CrawlDb, store: Store) -> dict[str, str]:
+    """Write it for the mirror as it is now. Returns its entrances."""
+    files = entrances(db, db.meta.seeds)
+    if files or db.meta.has_front_door:  # else one that is there may lead to files from a lost db
+        db.meta.has_front_door = _write(store, files)
+    return files
+
+
+def _write(store: Store, files: dict[str, str]) -> bool:
     """False if there is nothing to lead to, or a person's own index.html is in the way."""
     path = store.path(NAME)
     if not (is_ours(path) if os.path.lexists(path) else files):

@@ -55,6 +55,12 @@ def host_folder(host: str) -> str:
     return f"{name}_" if name == "index.html" else name  # that name is the front door's
 
 
+def is_inside_host_folder(name: str) -> bool:
+    """As every name from `name_for` is: none of its parts is empty or begins with a dot."""
+    parts = name.split("/")
+    return len(parts) > 1 and all(part[:1] not in ("", ".") and "\0" not in part for part in parts)
+
+
 def marked(path: str, distinction: str, *, is_folder: bool = False) -> str:
     """Another name beside one that is taken."""
     folder, _, name = path.rpartition("/")

@@ -10,15 +10,14 @@ import hashlib
 from collections.abc import Callable, Iterable
 
 from spider.content.links import Document, Kind, Link
-from spider.content.rewrite import Rewritten, rewrite
+from spider.content.rewrite import rewrite
 from spider.content.urls import split_fragment
 from spider.db import graph
 from spider.db.crawldb import CrawlDb
 from spider.db.documents import Stored
 from spider.db.rows import Known
 from spider.mirror.names import expected_name, reference
-from spider.mirror.originals import original_of
-from spider.mirror.store import Store
+from spider.mirror.store import DISPLACED, Store, digest_of
 
 # Where a link leads: a file of the mirror and a fragment, or else None and the live URL.
 Destination = tuple[str | None, str]
@@ -49,7 +48,7 @@ def destinations_of(
 ) -> list[Destination]:
     destinations: list[Destination] = []
     for known, link in zip(targets, links, strict=True):
-        if link.kind == Kind.LIVE:
+        if link.kind in (Kind.LIVE, Kind.ACTION):
             destinations.append((None, known.url))
         elif known.path and not known.location:
             destinations.append((known.path, ""))
@@ -60,7 +59,7 @@ def destinations_of(
 
 def for_offline(
     original: bytes, layout: Document | Stored, path: str, destinations: list[Destination]
-) -> Rewritten:
+) -> bytes:
     """What the file at `path` should hold."""
     folder = path[: path.rindex("/") + 1]
     targets = (reference(folder, file) + rest if file else rest for file, rest in destinations)
@@ -68,51 +67,38 @@ def for_offline(
 
 
 def relink(db: CrawlDb, store: Store, progress: Callable[[int, int], None]) -> None:
-    """Safe to kill: a page counts as stale until the commit at the end."""
+    """Safe to kill: a page counts as stale until the caller commits."""
     now = db.tick()
     # Links to what still waits now go to the live site. Stamped later than `now`, those URLs
     # make the same pages stale again at the end of the run that fetches them.
     graph.mark_expected_as_moved(db)
     stale = graph.stale_documents(db)
-    for id in stale:
-        _keep_original(db, id)
-    db.commit()  # before any file is overwritten
     for done, id in enumerate(stale):
         progress(done, len(stale))
         db.make_room()
-        _write_again(db, store, id)
+        write_again(db, store, db.by_ids([id])[id])
     db.meta.relinked_at = now
-    db.commit()
 
 
-def _keep_original(db: CrawlDb, id: int) -> None:
-    """Until a page is first written again, its file is the only way to what was served."""
-    stored = db.documents.get(id)
-    if stored and stored.original is None and (original := original_of(db, id, stored)):
-        db.documents.keep_original(id, original)
+def write_again(
+    db: CrawlDb, store: Store, known: Known, *, assume_saved: bool = False, shelf: str = DISPLACED
+) -> bool:
+    """Make a document's file from its original. False if the crawl db holds none.
 
-
-def _write_again(db: CrawlDb, store: Store, id: int) -> None:
-    stored = db.documents.get(id)
-    assert stored
-    entries = db.by_ids([id, *stored.targets])
-    if stored.original is None:  # someone has changed its file, so the next update must write it
-        db.distrust_copy(entries[id])
-        return
-    path = entries[id].path
-    assert path
-    destinations = destinations_of(db, [entries[id] for id in stored.targets], stored.links)
-    data = for_offline(stored.original, stored, path, destinations).data
-    db.set_file_digest(entries[id], hashlib.sha256(data).hexdigest())
-    # Compare with the file, not the digest: a killed run may have changed only one of them.
-    store.write_if_different(path, data)
-
-
-def prune(db: CrawlDb, store: Store) -> int:
-    """Delete the copies of URLs that answer 404 or 410. Returns how many."""
-    gone = db.by_ids(graph.gone_with_files(db)).values()
-    for known in gone:
-        assert known.path
-        store.remove(known.path)
-        db.forget_copy(known)
-    return len(gone)
+    A file that is neither the old one nor the new one goes onto `shelf` first.
+    """
+    stored, copy = db.documents.get(known.id), db.copy_of(known)
+    if not stored or stored.original is None or not copy:
+        return False
+    entries = db.by_ids(stored.targets)
+    targets = [entries[id] for id in stored.targets]
+    destinations = destinations_of(db, targets, stored.links, assume_saved=assume_saved)
+    data = for_offline(stored.original, stored, copy.path, destinations)
+    digest, on_disk = hashlib.sha256(data).hexdigest(), digest_of(store.path(copy.path))
+    if on_disk != digest:
+        store.unsettle(copy.path)
+        if on_disk not in (None, copy.file_digest):
+            store.move_aside(copy.path, shelf)
+        store.write(copy.path, data)
+    db.set_file_digest(known, digest)
+    return True

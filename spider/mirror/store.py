@@ -4,6 +4,7 @@ import errno
 import hashlib
 import os
 import threading
+from collections.abc import Iterable
 from contextlib import suppress
 
 from spider.content.urls import host_of
@@ -14,6 +15,8 @@ from spider.errors import UsageError
 from spider.mirror import names
 
 MAX_REMEMBERED_FOLDERS = 10_000
+# The shelves for what is moved aside: a person's files, and those that a killed run did not record.
+DISPLACED, UNRECORDED = "displaced", "unrecorded"
 
 
 class ForeignFolderError(UsageError):
@@ -29,19 +32,64 @@ def digest_of(path: str) -> str | None:
 
 
 class Store:
-    """The methods that give out names need the crawl db's lock. Those that write do not."""
+    """Names are given out under the crawl db's lock. Files are written without it.
+
+    A file changes at once, but its row only at the next commit. So the name of each file that is
+    about to change is first noted in `.spider/unsettled`. After a kill, those are the only files
+    that can disagree with their rows, and `history.reconcile` puts them right.
+    """
 
     def __init__(self, db: CrawlDb) -> None:
         self.folder = db.folder
         self.spool = state_path(db.folder, "spool")
         self._db = db
         self._folders: dict[str, str] = {}  # the name wanted, and the name given
+        self._unsettled = state_path(db.folder, "unsettled")
+        self._unsettled_fd: int | None = None
+
+    def close(self) -> None:
+        if self._unsettled_fd is not None:
+            os.close(self._unsettled_fd)
+            self._unsettled_fd = None
 
     def path(self, name: str) -> str:
         return self._db.file(name)
 
-    def size_of(self, name: str) -> int | None:
-        return os.path.getsize(self.path(name)) if os.path.isfile(self.path(name)) else None
+    # With the lock: which files may disagree with their rows
+
+    def unsettle(self, name: str) -> None:
+        """Call this before the file is written or removed."""
+        self._db.assert_locked()
+        if self._unsettled_fd is None:
+            flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
+            self._unsettled_fd = os.open(self._unsettled, flags, 0o666)
+        _write_all(self._unsettled_fd, f"{name}\n".encode())
+
+    def settle(self, but: Iterable[str] = ()) -> None:
+        """Call this after a commit, with the files that workers are still writing."""
+        self._db.assert_locked()
+        self.close()
+        if still_unsettled := "".join(f"{name}\n" for name in but):
+            os.replace(self._temporary(still_unsettled.encode()), self._unsettled)
+        else:
+            with suppress(FileNotFoundError):
+                os.unlink(self._unsettled)
+
+    def unsettled_names(self) -> list[str]:
+        """The folder may be someone else's, so only names inside our own host folders count."""
+        try:
+            with open(self._unsettled, encoding="utf-8", errors="replace", newline="") as file:
+                *listed, _cut_short = file.read().split("\n")
+        except FileNotFoundError:
+            return []
+        return [
+            name
+            for name in dict.fromkeys(listed)
+            if names.is_inside_host_folder(name)
+            and self._db.has_name(names.key_of(name.partition("/")[0]))
+        ]
+
+    # With the lock: names
 
     def check_host(self, host: str) -> None:
         """Refuse a host's folder that spider did not make."""
@@ -50,7 +98,7 @@ class Store:
             is_empty_folder = (
                 os.path.isdir(path) and not os.path.islink(path) and not os.listdir(path)
             )
-            if not is_empty_folder:
+            if not (is_empty_folder or self._db.meta.takes_over_folders):
                 raise ForeignFolderError(
                     f"{path} exists, and spider did not make it: move it, or choose another --out"
                 )
@@ -65,20 +113,35 @@ class Store:
             attempt += 1
         return given[0]
 
-    def give_up_name(self, name: str) -> None:
+    def claim_again(self, known: Known, name: str, media: str) -> str:
+        """The name that it had, if that is free. No worker may be writing meanwhile."""
+        key, parts = names.key_of(name), name.split("/")
+        folders = ["/".join(parts[:end]) for end in range(1, len(parts))]
+        if not self._db.owner_of(key) and not os.path.isdir(self.path(name)):
+            self._db.release_name(key)  # a folder may have had it since, and be gone again
+            self._folders.clear()
+        are_free = (self._db.claim_name(names.key_of(f), f, None)[1] is None for f in folders)
+        if all(are_free) and self._db.claim_name(key, name, known.id)[1] == known.id:
+            return name
+        return self.claim(known, media)
+
+    def remove(self, name: str) -> None:
+        """Delete a file, give up its name, and delete the folders that this empties."""
+        self.unsettle(name)
+        with suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError):
+            os.unlink(self.path(name))
         self._db.release_name(names.key_of(name))
+        self.remove_empty_folders(name)
+
+    def remove_empty_folders(self, name: str) -> None:
+        with suppress(OSError):
+            while name := os.path.dirname(name):
+                os.rmdir(self.path(name))
+
+    # With no lock: files
 
     def write(self, name: str, data: bytes) -> None:
-        # One file for each thread: a worker writes one page at a time.
-        temporary = f"{self.spool}/writing-{threading.get_ident()}"
-        fd = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o666)
-        try:
-            rest = memoryview(data)
-            while rest:
-                rest = rest[os.write(fd, rest) :]
-        finally:
-            os.close(fd)
-        self.move_in(temporary, name)
+        self.move_in(self._temporary(data), name)
 
     def write_if_different(self, name: str, data: bytes) -> None:
         with suppress(OSError), open(self.path(name), "rb") as file:
@@ -100,14 +163,28 @@ class Store:
             os.makedirs(os.path.dirname(path), exist_ok=True)
             os.replace(temporary, path)
 
-    def remove(self, name: str) -> None:
-        """Delete a file, and the folders that this empties. It needs the crawl db's lock."""
-        with suppress(FileNotFoundError):
-            os.unlink(self.path(name))
-        self.give_up_name(name)
-        with suppress(OSError):
-            while name := os.path.dirname(name):
-                os.rmdir(self.path(name))
+    def move_aside(self, name: str, shelf: str = DISPLACED) -> None:
+        """Whatever has this name is not ours to overwrite, so it goes into `.spider/`."""
+        place = os.path.join(self.shelf(shelf), os.fsdecode(name.encode()))
+        while os.path.lexists(place):
+            place += "~"
+        os.makedirs(os.path.dirname(place), exist_ok=True)
+        with suppress(FileNotFoundError):  # another worker has just moved it
+            os.rename(self.path(name), place)
+
+    def shelf(self, kind: str) -> str:
+        """The folder for what this run moves aside."""
+        return state_path(self.folder, f"{kind}-{self._db.history.run}")
+
+    def _temporary(self, data: bytes) -> str:
+        # One file for each thread: a worker writes one page at a time.
+        path = f"{self.spool}/writing-{threading.get_ident()}"
+        fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o666)
+        try:
+            _write_all(fd, data)
+        finally:
+            os.close(fd)
+        return path
 
     def _claim_folder(self, wanted: str, url: str) -> str:
         if wanted in self._folders:
@@ -129,10 +206,7 @@ class Store:
         return given[0]
 
     def _clear_the_way(self, name: str) -> None:
-        """A killed run can leave a file or folder whose name the crawl db never got to record.
-
-        It is moved aside, not deleted, in case it was a person who put it there.
-        """
+        """Someone has put a folder where a file must go, or a file where a folder must."""
         blocker = name
         while "/" in blocker and not os.path.lexists(self.path(blocker)):
             blocker = os.path.dirname(blocker)
@@ -140,8 +214,10 @@ class Store:
             return  # another worker has just cleared it
         if "/" not in blocker:
             raise OSError(errno.ENOTDIR, os.strerror(errno.ENOTDIR), self.path(blocker))
-        import tempfile
+        self.move_aside(blocker)
 
-        aside = tempfile.mkdtemp(prefix="displaced-", dir=state_path(self.folder, ""))
-        with suppress(FileNotFoundError):
-            os.rename(self.path(blocker), os.path.join(aside, os.path.basename(blocker)))
+
+def _write_all(fd: int, data: bytes) -> None:
+    rest = memoryview(data)
+    while rest:
+        rest = rest[os.write(fd, rest) :]

@@ -1,4 +1,4 @@
-"""Which URLs belong to the crawl. Every refusal names the option that lifts it, if one does."""
+"""Which URLs belong to the crawl. A refusal names the option that lifts it, if that is safe."""
 
 import re
 from urllib.parse import unquote
@@ -7,8 +7,8 @@ from spider.config.options import Settings
 from spider.config.plugins import PluginError, Plugins
 from spider.config.rules import Rules
 from spider.content.links import Kind
-from spider.content.types import ASSET_ENDINGS, ending_of
 from spider.content.urls import folder_of, host_of, origin_of, split_host, target_of
+from spider.policy.actions import action_in
 from spider.policy.canonical import Canonical
 from spider.policy.states import FAILED, QUEUED, SKIPPED, UNLINKED
 
@@ -19,15 +19,15 @@ OTHER_HOST_ASSET = "an asset on another host (--external-assets)"
 OUTSIDE_FOLDER = "outside the seed's folder"
 ELSEWHERE = (OTHER_HOST, OTHER_HOST_ASSET, OUTSIDE_FOLDER)  # these may be another seed's
 TRAP = "part of a trap, such as a calendar or a repeating path (--trap-limit)"
+NOFOLLOW = "its page says nofollow (--follow-nofollow)"
+BY_RULES = "rejected by --url-rules"
+BY_PLUGIN = "rejected by a plug-in"
+ACTION = "an action, such as logging out or deleting, which spider never requests"
 _NEVER_FETCHED = (
     (Kind.TRAP, TRAP),
-    (Kind.NOFOLLOW, "its page says nofollow (--no-robots)"),
+    (Kind.ACTION, ACTION),
+    (Kind.NOFOLLOW, NOFOLLOW),
     (Kind.FORM | Kind.LIVE, "a form's action or a service, which spider never calls"),
-)
-_DESTRUCTIVE = re.compile(
-    r"(?:(?<!cata)(?<!dia)(?<!b)log|(?<!de)sign)[-_ ]?(?:out|off)(?!line|ic|er|set)"
-    r"|(?:delete|remove|destroy|unsubscribe|deactivate)(?![ds](?![a-z]))"
-    r"|(?<=[?&/=])del(?=[?&=.]|/\d|\Z)"  # as in ?del=3, but not in /costa-del-sol
 )
 
 
@@ -36,7 +36,8 @@ class Scope:
 
     def __init__(self, settings: Settings, plugins: Plugins, rules: Rules) -> None:
         self.canonical = Canonical(settings, plugins)
-        self.seeds: set[str] = set()  # and the URLs that they redirect to
+        self.named_seeds: set[str] = set()  # those that the user gave
+        self.seeds: set[str] = set()  # those, and the URLs that they redirect to
         self.roots: dict[str, set[str]] = {}  # the seeds' hosts, and the folders taken on each
         self.logged_in = False  # then a link could do harm in the user's name
         self._settings = settings
@@ -115,27 +116,29 @@ class Scope:
         if is_page and self._include and not _matches(self._include, url):
             return "not included (--include)"
         if self._rules and not next((ok for ok, rule in self._rules if rule.search(url)), False):
-            return "rejected by --url-rules"
+            return BY_RULES
         if "filter_url" in self._plugins and not self._plugins.filter_url(url):
-            return "rejected by a plug-in"
+            return BY_PLUGIN
+        if url not in self.named_seeds and self._is_action(url, kinds):
+            return ACTION
         if is_seed:
             return None
         if settings.max_depth is not None and depth > settings.max_depth:
             return "too many links away (--max-depth)"
         if kinds == Kind.GUESS and settings.no_guess:
             return "a guess (--no-guess)"
-        if self.logged_in and self._is_destructive(url, is_page):
-            return "looks like logging out or deleting (--include with that word lifts this)"
         return None
 
-    def _is_destructive(self, url: str, is_page: bool) -> bool:
-        words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unquote(target_of(url))).lower()
-        word = _DESTRUCTIVE.search(words)
-        if not word or (not is_page and ending_of(url) in ASSET_ENDINGS):  # delete.png is an icon
+    def _is_action(self, url: str, kinds: int) -> bool:
+        """An --include pattern that holds the action's word frees it, unless it has a token."""
+        action = action_in(url, logged_in=self.logged_in, is_embedded=bool(kinds & Kind.ASSET))
+        if not action:
             return False
-        letters = re.sub("[^a-z]", "", word[0])
-        naming = [p for p in self._include if letters in re.sub("[^a-z]", "", p.pattern.lower())]
-        return not _matches(naming, url)
+        return action.has_token or not all(self._is_included_by(word, url) for word in action.words)
+
+    def _is_included_by(self, word: str, url: str) -> bool:
+        naming = [p for p in self._include if word in re.sub("[^a-z]", "", p.pattern.lower())]
+        return _matches(naming, url)
 
 
 def may_follow_seed(seed: str, target: str) -> bool:

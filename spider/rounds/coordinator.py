@@ -124,6 +124,8 @@ class Coordinator:
             if (host in self._slow) != slow or (key := self._key_of(host)) in busy:
                 continue
             del self._offered[host]
+            if self._run.judge.has_stopped(host):
+                continue
             if host in self._given_up:
                 self._space.db.note_given_up(host, "it failed in an earlier round")
             elif jobs := self._space.db.load_jobs(

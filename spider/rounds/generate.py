@@ -8,14 +8,13 @@ from dataclasses import asdict, replace
 from spider.config.cookies import cookies_for
 from spider.config.options import Settings
 from spider.content.urls import host_of, split_host
-from spider.crawler import review
+from spider.crawler import review, upkeep
 from spider.crawler.workspace import Workspace, open_workspace
-from spider.db import leases, queries
+from spider.db import graph, leases, queries
 from spider.db.database import state_path
 from spider.fetch.monitor import Monitor
 from spider.fetch.requests import names_for
 from spider.frontier.job import Job
-from spider.mirror.originals import distrust_damaged
 from spider.rounds.segment import Order, job_as_json, write_order
 
 
@@ -52,9 +51,11 @@ def generate(
         db, now, key_of = space.db, time.time(), QueueKeys(settings)
         space.note_reading_options()
         was_idle = not leases.any_waiting(db)
-        if review.review(db, space.scope, review.Want.SCHEDULED) and was_idle:
+        if was_idle:
+            db.meta.waits_for_links = False  # rounds go by the clock alone
+        if review.review(db, space.scope, review.Want.SCHEDULED, graph.dormant(db)) and was_idle:
             db.begin_pass()  # an update
-            distrust_damaged(db, queries.waiting_saved_rows(db))
+            upkeep.distrust_damaged(space, queries.waiting_saved_rows(db))
         held = leases.leased_by_host(db, now)
         chosen: dict[str, list[Job]] = {}
         count = 0

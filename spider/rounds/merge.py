@@ -11,7 +11,7 @@ from spider.config.cookies import Cookie
 from spider.config.options import Settings
 from spider.crawler.run import Run, open_run
 from spider.crawler.summary import CrawlResult
-from spider.db import leases
+from spider.db import graph, leases
 from spider.engine.messages import FetchError
 from spider.errors import UsageError
 from spider.fetch.examine import Outcome, failure
@@ -41,6 +41,8 @@ def merge(out: str, folders: list[str], monitor: Monitor) -> CrawlResult:
             for folder, order in orders.items():
                 if order.mirror != db.meta.mirror_id:
                     raise UsageError(f"{folder} was generated from another mirror than {out}")
+            run.take_number("merge")
+            run.space.discovery.dormant = graph.dormant(db)
             for folder in batch:
                 if db.meta.was_merged(orders[folder].id):
                     monitor.say(f"{folder} was merged before")
@@ -88,7 +90,7 @@ class Merger:
                 else:
                     self._take(jobs[line["id"]], line, folder, order)
         merged.hosts = {host: HostState(**state) for host, state in done["hosts"].items()}
-        space.keep_host_states(merged.hosts)
+        self._run.keep_host_states(merged.hosts)
         space.credentials.cookies.remove([Cookie(*cookie) for cookie in done["cookies_dropped"]])
         space.credentials.cookies.add([Cookie(*cookie) for cookie in done["cookies_set"]])
         space.access.is_public |= done["is_public"]
@@ -107,6 +109,7 @@ class Merger:
             return
         if line["body"]:
             outcome = self._with_payload(outcome, folder, line["body"])
+        self._run.judge.weigh(job, outcome)
         found = self._space.discovery.discover(job, outcome)
         self._count(found.new_jobs)
         if draft := self._run.saver.prepare(job, outcome, found):

@@ -18,9 +18,9 @@ from spider.errors import UsageError
 from spider.fetch.examine import Outcome
 from spider.frontier.job import Job
 
-VERSION = 1
+VERSION = 2  # 1 had fewer settings, and the defaults serve for the rest
 ORDER, RESPONSES, OUTCOMES, DONE = "segment.json", "responses.warc", "outcomes.jsonl", "done.json"
-_NOT_STORED = ("payload", "sitemaps", "retry_in")
+_NOT_STORED = ("payload", "sitemaps", "retry_in", "same_text", "loses_text")
 _JOB_FIELDS = JOB_COLUMNS.split(", ")
 
 

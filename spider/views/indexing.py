@@ -1,14 +1,19 @@
 """Keeps the search index up to date with the mirror, by reading only the pages that changed."""
 
+import atexit
 import hashlib
 import math
+import shutil
+import tempfile
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
 
 from spider.content import types
 from spider.content.text import anchor_texts, text_of, title_of
 from spider.db import graph, queries
 from spider.db.crawldb import CrawlDb
-from spider.db.database import state_path
+from spider.db.database import can_write, state_path
 from spider.db.index import IndexDb
 from spider.db.rows import Row
 from spider.views.pages import view_of
@@ -21,7 +26,7 @@ Progress = Callable[[int, int], None]
 
 
 def open_index(db: CrawlDb, progress: Progress) -> IndexDb:
-    index = IndexDb(state_path(db.folder, "index.db"))
+    index = IndexDb(_index_path(db.folder, db.at))
     try:
         try:
             _bring_up_to_date(index, db, progress)
@@ -33,6 +38,21 @@ def open_index(db: CrawlDb, progress: Progress) -> IndexDb:
         index.close()
         raise
     return index
+
+
+def _index_path(folder: str, at: int | None) -> str:
+    path = state_path(folder, "index.db")
+    return path if at is None and can_write(path) else _passing_index(path, at)
+
+
+@cache
+def _passing_index(path: str, _at: int | None) -> str:
+    """For a read-only mirror, or an earlier run. It starts as a copy, and ends with the process."""
+    scratch = tempfile.mkdtemp(prefix="spider-")
+    atexit.register(shutil.rmtree, scratch, ignore_errors=True)
+    with suppress(OSError):
+        shutil.copyfile(path, f"{scratch}/index.db")
+    return f"{scratch}/index.db"
 
 
 def _bring_up_to_date(index: IndexDb, db: CrawlDb, progress: Progress) -> None:

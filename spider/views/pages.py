@@ -1,23 +1,34 @@
 """Reading saved pages back, and turning the links between them around."""
 
+import hashlib
 from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
 
 from spider.content import encoding
 from spider.db import graph
 from spider.db.crawldb import CrawlDb
 from spider.db.documents import Stored
 from spider.db.rows import Row
-from spider.mirror.originals import original_of, read_copy
+from spider.mirror.history import file_of
 
 
 def view_of(db: CrawlDb, row: Row) -> tuple[encoding.View, Stored | None]:
     """A page as it was served, and its links. Failing that, its file as it is now."""
     stored = db.documents.get(row.id)
-    if stored and (original := original_of(db, row.id, stored)) is not None:
-        return encoding.View(original, stored.codec), stored
-    data = read_copy(db, row.path or "")
+    if stored and stored.original is not None:
+        return encoding.View(stored.original, stored.codec), stored
+    data = b""
+    with suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError):
+        data = Path(file_of(db, row)).read_bytes()
     codec = encoding.codec_of(data, row.content_type or "", row.media or "")
     return encoding.View(data, codec), None
+
+
+def served_bytes(db: CrawlDb, row: Row) -> bytes | None:
+    """None if only its file held them, and that is missing or altered."""
+    data = view_of(db, row)[0].served
+    return data if hashlib.sha256(data).hexdigest() == row.digest else None
 
 
 def characters_of(db: CrawlDb, row: Row) -> str:

@@ -1,5 +1,7 @@
 """`spider report`: one page about a crawl. Every list in it is bounded."""
 
+import os
+import tempfile
 from array import array
 from bisect import bisect_right
 from collections import Counter
@@ -7,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from heapq import nlargest
 from itertools import pairwise
+from pathlib import Path
 from urllib.parse import unquote
 
 from spider.content import types
@@ -14,7 +17,7 @@ from spider.content.links import Kind
 from spider.content.text import title_of
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
-from spider.db.database import state_path
+from spider.db.database import can_write, state_path
 from spider.db.rows import Row
 from spider.mirror.names import reference
 from spider.policy.states import FAILED, GIVEN_UP, GONE, SKIPPED
@@ -63,7 +66,7 @@ class Survey:
             self.times[bisect_right(_TIMES, row.elapsed or 0)] += 1
         if row.kinds == Kind.GUESS and row.state == SKIPPED:
             self.wrong_guesses += 1
-        if row.state in (GONE, FAILED) and row.kinds != Kind.GUESS:
+        if row.state in (GONE, FAILED) and row.linked and row.kinds != Kind.GUESS:
             self.dead_total += 1
             if len(self.dead) < MOST_LISTED:
                 self.dead.append(row)
@@ -85,9 +88,16 @@ class Survey:
 
 
 def write_report(db: CrawlDb) -> str:
-    """It goes in `.spider/`, since nothing in the mirror itself may tell the time of the crawl."""
-    page = report_page(db, lambda row: "../" + reference("", row.path or ""))
-    with open(path := state_path(db.folder, "report.html"), "wb") as file:
+    """It goes in `.spider/`, since nothing in the mirror itself may tell the time of the crawl.
+
+    For a read-only mirror it goes in a new temporary folder.
+    """
+    path, top = state_path(db.folder, "report.html"), "../"
+    if not can_write(path):
+        path = os.path.join(tempfile.mkdtemp(prefix="spider-"), "report.html")
+        top = f"{Path(db.folder).resolve().as_uri()}/"
+    page = report_page(db, lambda row: top + reference("", row.path or ""))
+    with open(path, "wb") as file:
         file.write(page)
     return path
 

@@ -16,12 +16,15 @@ from socketserver import TCPServer
 from typing import Any, BinaryIO
 from urllib.parse import parse_qs
 
+from spider.content.links import Kind
 from spider.content.urls import split_fragment
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.db.database import explaining_read_errors, state_path
 from spider.db.rows import Row
 from spider.errors import SpiderError
+from spider.mirror.history import file_of
+from spider.policy.actions import action_in
 from spider.views.render import render
 from spider.views.report import report_page
 from spider.views.search import Index
@@ -41,7 +44,7 @@ class MirrorServer(ThreadingHTTPServer):
     def __init__(
         self, db: CrawlDb, host: str | None, port: int | None, on_missing: Callable[[str], None]
     ) -> None:
-        self.folder, self.site = db.folder, Site(db, host)
+        self.folder, self.at, self.site = db.folder, db.at, Site(db, host)
         self.missing: set[str] = set()
         self.missing_file = state_path(db.folder, "missing.txt")
         self._on_missing = on_missing
@@ -90,7 +93,10 @@ class _Handler(BaseHTTPRequestHandler):
         # The base class rewrites a path that starts with two slashes.
         target = self.requestline.split()[1].encode("latin-1").decode(errors="replace")
         try:
-            with explaining_read_errors(self.server.folder), CrawlDb(self.server.folder) as db:
+            with (
+                explaining_read_errors(self.server.folder),
+                CrawlDb(self.server.folder, at=self.server.at) as db,
+            ):
                 if target.startswith(OWN) and not target.startswith(OTHER_HOSTS):
                     self._own_page(db, *target.removeprefix(OWN).partition("?")[::2])
                 else:
@@ -124,12 +130,12 @@ class _Handler(BaseHTTPRequestHandler):
             self._not_found(db, url)
             return
         if url and row and not exact and row.media not in ("text/html", "application/xhtml+xml"):
-            self._note_missing(url)
+            self._note_missing(db, url)
 
     def _not_found(self, db: CrawlDb, url: str | None) -> None:
         known = queries.row_of(db, url) if url else None
         if url:
-            self._note_missing(url)
+            self._note_missing(db, url)
         why = (
             f"{known.state}: {known.reason or 'not fetched yet'}"
             if known
@@ -137,9 +143,14 @@ class _Handler(BaseHTTPRequestHandler):
         )
         self._message(404, "Not in the mirror", why, url)
 
-    def _note_missing(self, url: str) -> None:
-        """The list becomes seeds, so no other site, and no other host's name, may get onto it."""
-        if self.server.site.is_own(url) and self.headers.get("Sec-Fetch-Site") != "cross-site":
+    def _note_missing(self, db: CrawlDb, url: str) -> None:
+        """The list becomes seeds, so no other site, other host or action may get onto it."""
+        is_from_elsewhere = self.headers.get("Sec-Fetch-Site") == "cross-site"
+        if not self.server.site.is_own(url) or is_from_elsewhere or self.server.at is not None:
+            return
+        known = db.find(url)
+        is_never_fetched = known and known.kinds & (Kind.ACTION | Kind.LIVE)
+        if not (is_never_fetched or action_in(url, logged_in=True, is_embedded=False)):
             self.server.note_missing(url)
 
     def _own_page(self, db: CrawlDb, name: str, query: str) -> None:
@@ -164,7 +175,7 @@ class _Handler(BaseHTTPRequestHandler):
         if not served_as or served_as.lower().startswith(("text/plain", "application/octet")):
             served_as = f"{row.media}{''.join(served_as.partition(';')[1:])}"
         try:
-            body = open(db.file(row.path or ""), "rb") if data is None else io.BytesIO(data)  # noqa: SIM115
+            body = open(file_of(db, row), "rb") if data is None else io.BytesIO(data)  # noqa: SIM115
         except OSError:
             self._not_found(db, row.url)
         else:

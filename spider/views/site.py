@@ -10,7 +10,6 @@ from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.db.rows import Known, Row
 from spider.errors import UsageError
-from spider.mirror.originals import original_of
 from spider.mirror.relink import destination_of
 from spider.views.records import find_row
 
@@ -73,16 +72,14 @@ class Site:
     def document(self, db: CrawlDb, row: Row) -> bytes | None:
         """The page as it was served, but for links that name a host. None if its file will do."""
         stored = db.documents.get(row.id)
-        if not stored or not (stored.repairs or any(link.syntax for link in stored.links)):
-            return None
-        if (original := original_of(db, row.id, stored)) is None:
+        if not stored or (original := stored.original) is None:
             return None
         text, entries = encoding.View(original, stored.codec).text, db.by_ids(stored.targets)
         targets = []
         for id, link in zip(stored.targets, stored.links, strict=True):
             known = entries[id]
             written = text[link.starts[0] : link.starts[0] + link.length] if link.starts else ""
-            if link.kind == Kind.LIVE or (
+            if link.kind in (Kind.LIVE, Kind.ACTION) or (
                 link.kind == Kind.FORM and not destination_of(db, known)[0]
             ):
                 targets.append((link, known.url))
@@ -93,7 +90,7 @@ class Site:
             else:
                 targets.append((link, self.link_to(db, known)))
         repairs = [self._for_server(edit, text, row) for edit in stored.repairs]
-        return rewrite(original, stored.codec, targets, filter(None, repairs)).data
+        return rewrite(original, stored.codec, targets, filter(None, repairs))
 
     def _for_server(self, edit: Edit, text: str, row: Row) -> Edit | None:
         """Routers need their <base>, so it loses only the host. Charset labels are not needed."""

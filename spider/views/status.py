@@ -42,6 +42,7 @@ def status_of(db: CrawlDb) -> dict[str, Any]:
         "failures": [cause for cause in causes if cause["state"] != SKIPPED],
         "skipped": [cause for cause in causes if cause["state"] == SKIPPED],
         "changes": queries.change_totals(db),
+        "warnings": db.meta.warnings,
     }
 
 
@@ -68,3 +69,5 @@ def status_lines(status: dict[str, Any]) -> Iterator[str]:
         for cause in status[key]:
             yield f"{cause['count']:9,}  {cause['reason']}"
             yield f"           such as {cause['examples'][0]['url'][:200]}"
+    for warning in status["warnings"]:
+        yield from ("", f"Warning: {warning['text']}")

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from lxml import etree
 
 from spider.content import css, scripts, types
-from spider.content.encoding import View, unspliced
+from spider.content.encoding import View
 from spider.content.links import Kind, UnreadableError
 from spider.content.read import read
 from spider.content.rewrite import rewrite
@@ -30,7 +30,7 @@ def found(text, media=types.HTML):
 def relinked(text, target="NEW", media=types.HTML, header=""):
     data = text.encode() if isinstance(text, str) else text
     read = document(data, media, header)
-    result = rewrite(data, read.codec, [(link, target) for link in read.links], read.repairs).data
+    result = rewrite(data, read.codec, [(link, target) for link in read.links], read.repairs)
     return result.decode() if isinstance(text, str) else result
 
 
@@ -213,20 +213,12 @@ def test_any_bytes_can_be_read_and_each_link_lies_within_them(data, media, chars
 def test_a_rewrite_changes_the_links_and_no_other_byte(text, charset):
     served = f'<a href="first">{text}'.encode(charset)
     read = document(served, header=f"text/html; charset={charset}")
-    saved = rewrite(served, read.codec, [(link, "NEW") for link in read.links]).data
+    saved = rewrite(served, read.codec, [(link, "NEW") for link in read.links])
     expected = bytearray(served)
     places = [(start, link.length) for link in read.links for start in link.starts]
     for start, length in sorted(places, reverse=True):
         expected[start : start + length] = b"NEW"
     assert saved == expected != served
-
-
-@given(MARKUP, st.sampled_from(["utf-8", "cp1252", "gbk"]), st.text("ab&'#", max_size=9))
-def test_a_rewrite_can_be_undone(text, charset, target):
-    served = f'{text}<img src="é.png" crossorigin>'.encode(charset)
-    read = document(served, header=f"text/html; charset={charset}")
-    saved, undo = rewrite(served, read.codec, [(link, target) for link in read.links], read.repairs)
-    assert unspliced(saved, undo) == served
 
 
 @given(

@@ -280,7 +280,7 @@ def test_half_a_download_is_continued_only_if_the_file_is_the_same(
     def rest(request):
         start = int(request.headers["range"].removeprefix("bytes=").rstrip("-"))
         assert (start, request.headers["if-range"]) == (400_000, '"v1"')
-        span = {"Content-Range": f"bytes {start}-{len(BIG) - 1}/{len(BIG)}"}
+        span = {"Content-Range": f"bytes {start}-{len(BIG) - 1}/{len(BIG)}", "ETag": '"v1"'}
         return BIG[::-1] if changed else Reply(BIG[start:], 206, span)
 
     head = b'HTTP/1.1 200 OK\r\nETag: "v1"\r\nContent-Length: %d\r\n\r\n' % len(BIG)

@@ -17,9 +17,10 @@ from spider.engine.exchange import Exchange
 from spider.engine.pool import WorkerPool
 from spider.fetch import examine, fetcher
 from spider.fetch.requests import Requests
+from spider.mirror import relink
 from spider.mirror.store import Store
 from tests.support.mirrors import files, followed, records, run, start
-from tests.support.web import CLOSE, HANG, RESET, Reply, page, raw, redirect, web_of
+from tests.support.web import CLOSE, HANG, RESET, Reply, page, raw, web_of
 
 
 def test_kills_at_seeded_moments_give_the_same_mirror(serve, crawl, out):
@@ -44,20 +45,20 @@ def test_kills_at_seeded_moments_give_the_same_mirror(serve, crawl, out):
     assert files(out) == files("calm")
 
 
-@pytest.mark.parametrize("writes", [0, 3])
+@pytest.mark.parametrize("writes", [1, 4])
 def test_a_kill_while_relinking_gives_the_same_mirror(serve, crawl, out, monkeypatch, writes):
     class Killed(BaseException):
         pass
 
-    def die_soon(store, name, data, left=[writes]):  # noqa: B006
-        write(store, name, data)
-        if (left.append(left.pop() - 1) or left[0]) < 0:
+    def die_soon(*arguments):
+        written.append(write_again(*arguments))
+        if len(written) == writes:
             raise Killed
 
-    site, write = serve(web_of(40)), Store.write_if_different
+    site, write_again, written = serve(web_of(40)), relink.write_again, []
     crawl(site, out="calm")
     with monkeypatch.context() as patch, pytest.raises(Killed):
-        patch.setattr(Store, "write_if_different", die_soon)
+        patch.setattr(relink, "write_again", die_soon)
         crawl(site, max_pages=20)
     assert crawl(site).ok
     assert files(out) == files("calm")
@@ -261,17 +262,3 @@ def test_the_loop_holds_back_for_slow_workers_and_goes_on_when_they_catch_up(
     pages = {f"/page{n}": "text" for n in range(100)}
     assert crawl(serve({"/": page(*pages), **pages}), per_host=1).saved == 101
     assert 8 <= max(backlogs) <= 2 * 8 + 1  # a batch on top of a backlog, and the wake-up
-
-
-def test_a_page_that_could_not_be_relinked_is_written_by_the_next_update(serve, crawl, out):
-    site = serve({"/": page("/a"), "/a": "a"})
-    crawl(site)
-    before = (home := out / site.folder / "index.html").read_text()
-    home.write_text("mine")
-    site.routes |= {"/": Reply("", status=500), "/a": redirect("/b"), "/b": "b"}
-    crawl(site, retries=0)
-    assert home.read_text() == "mine"
-    home.write_text(before)
-    site.routes["/"] = page("/a")
-    crawl(site, refresh=True)
-    assert followed(out, site.url()) == [b"b"]

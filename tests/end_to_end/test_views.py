@@ -168,12 +168,10 @@ def test_a_page_is_not_stored_twice_for_the_sake_of_one_link(serve, crawl, out):
     assert (out / ".spider/crawl.db").stat().st_size < 200_000
 
 
-def test_search_forgets_a_damaged_file_once_it_is_restored(serve, crawl, out):
-    site = serve({"/": page("/a", text="walrus "), "/a": "a"})
+def test_editing_a_saved_page_does_not_lose_its_original(serve, crawl, out):
+    site = serve({"/": (home := page("/a", text="walrus ")), "/a": "a"})
     crawl(site)
-    (out / site.folder / "index.html").write_text("damaged")
-    with spider.Mirror(out) as mirror:
-        assert len(mirror.search("damaged")) == 1
-    crawl(site)
-    with spider.Mirror(out) as mirror:
-        assert (len(mirror.search("damaged")), len(mirror.search("walrus"))) == (0, 1)
+    (out / site.folder / "index.html").write_text("scribble")
+    with spider.Mirror(out) as mirror, served(out) as server:
+        assert (len(mirror.search("scribble")), len(mirror.search("walrus"))) == (0, 1)
+        assert get(server, "/").body == mirror.read(site.url()) == home.encode()

@@ -1,0 +1,190 @@
+"""Looks over a finished mirror for signs that it is not what was wanted, such as a lone page."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from spider.content.markup import style_sheets_of
+from spider.content.text import lines_of
+from spider.content.types import PAGES
+from spider.content.urls import host_of, origin_of, split_host
+from spider.crawler.judge import TURNED_INTO_PAGE, is_login_page
+from spider.crawler.warnings import CrawlWarning
+from spider.crawler.workspace import Workspace
+from spider.db import queries
+from spider.db.rows import Row
+from spider.policy import robots, scope
+from spider.policy.disaster import looks_like_login
+from spider.policy.states import FAILED, GONE, SKIPPED
+from spider.wording import command, counted, size
+
+FEW_PAGES = 5
+PAGES_SAMPLED = 10
+WORDS_OF_A_SHELL = 10
+_NO_ROBOTS = "If the site is yours, or its owner agrees,"
+
+
+class Inspection:
+    def __init__(self, space: Workspace) -> None:
+        self._db, self._settings, self._seeds = space.db, space.settings, space.seeds
+        self._scope = space.scope
+        self._pages = sum(pages for pages, _ in queries.copies_by_host(space.db).values())
+
+    def warnings(self) -> Iterator[CrawlWarning]:
+        for seed in self._seeds[:PAGES_SAMPLED]:
+            if (row := queries.landing_row(self._db, seed.url)) and row.path:
+                yield from self._of_seed(row)
+        if self._pages and self._settings.max_depth != 0:
+            yield from self._of_pages_left_out()
+            yield from self._of_scope()
+        yield from self._of_style_sheets()
+        yield from self._of_files()
+
+    def _update(self, *flags: str) -> str:
+        return command("update", self._db.folder, *flags)
+
+    def _page(self, row: Row) -> str:
+        stored = self._db.documents.get(row.id) if row.media in PAGES else None
+        return stored.original.decode(stored.codec, "replace") if stored and stored.original else ""
+
+    def _of_seed(self, row: Row) -> Iterator[CrawlWarning]:
+        if row.state in (GONE, FAILED, SKIPPED) and not row.incomplete:
+            yield CrawlWarning(
+                "stale_seed",
+                f"The seed {row.url} could not be updated ({row.reason}), so the mirror shows an"
+                f" older copy. Once the site is back, run {self._update()}.",
+            )
+        page = self._page(row)
+        if (self._pages <= FEW_PAGES or looks_like_login(row.url)) and is_login_page(page):
+            yield CrawlWarning(
+                "login_page",
+                f"The seed leads to a login page, {row.url}, so the mirror lacks what lies behind"
+                " it. Log in with a browser, save its cookies, and run"
+                f" {self._update('--cookies', 'FILE')}.",
+            )
+        elif self._pages <= FEW_PAGES and _is_shell(page):
+            yield CrawlWarning(
+                "empty_shell",
+                f"{row.url} is an empty shell that its scripts fill in, and spider runs no scripts."
+                f" {command('serve', self._db.folder)} shows how much of it works, and lists what"
+                " it lacks.",
+            )
+
+    def _of_pages_left_out(self) -> Iterator[CrawlWarning]:
+        holds = f"The mirror holds only {counted(self._pages, 'page')}"
+        if count := self._many_left_out(scope.NOFOLLOW, at_least=1):
+            yield CrawlWarning(
+                "nofollow",
+                f"{holds}, because the site marks its links to {count:,} more as nofollow. To"
+                f" follow them, run {self._update('--follow-nofollow')}.",
+            )
+        if count := self._many_left_out(robots.DISALLOWED, at_least=3):
+            yield CrawlWarning(
+                "robots",
+                f"{holds}, because robots.txt bars {count:,} more. {_NO_ROBOTS} run"
+                f" {self._update('--no-robots')}.",
+            )
+        if count := self._many_left_out(scope.ACTION, at_least=3, with_queries=False):
+            yield CrawlWarning(
+                "actions",
+                f"{holds}, because {count:,} more look like actions or lie in an admin area, and"
+                " spider changes nothing on a site. Start from the site's public pages instead.",
+            )
+        if cut := list(queries.left_out(self._db, scope.TRAP)):
+            higher = self._update("--trap-limit", str(10 * self._settings.trap_limit))
+            yield CrawlWarning(
+                "trap",
+                f"A trap rule cut {counted(len(cut), 'link')}, such as {cut[0][:200]}. If those are"
+                f" real pages, run {higher}.",
+            )
+
+    def _many_left_out(self, reason: str, at_least: int, with_queries: bool = True) -> int:
+        """A healthy wiki bars ten URLs with a query for each page, so those count only on few."""
+        urls = list(queries.left_out(self._db, reason))
+        plain = sum("?" not in url for url in urls)
+        count = len(urls) if with_queries else plain
+        outnumber_few = self._pages <= FEW_PAGES and count >= max(self._pages, at_least)
+        return count if outnumber_few or plain >= FEW_PAGES * self._pages else 0
+
+    def _of_scope(self) -> Iterator[CrawlWarning]:
+        if self._pages > 2 or self._settings.include:
+            return
+        names = {split_host(host)[0].removeprefix("www.") for host in self._scope.roots}
+        outside = list(queries.left_out(self._db, scope.OUTSIDE_FOLDER))
+        for url in queries.left_out(self._db, scope.OTHER_HOST):
+            if any(f".{split_host(host_of(url))[0]}".endswith(f".{name}") for name in names):
+                outside.append(url)
+        for origin, count in Counter(map(origin_of, outside)).most_common(1):
+            if count >= 3 * self._pages:
+                wider = self._update("--url", f"{origin}/")
+                yield CrawlWarning(
+                    "scope",
+                    f"The mirror holds only {counted(self._pages, 'page')}, because {count:,} links"
+                    f" lead out of the seed's folder or host, to {origin}/. To take those too, run"
+                    f" {wider}.",
+                )
+
+    def _of_style_sheets(self) -> Iterator[CrawlWarning]:
+        rows = queries.nearest_pages(self._db, PAGES_SAMPLED)
+        causes = Counter(filter(None, map(self._why_unstyled, rows)))
+        remedies = {
+            robots.DISALLOWED: f"robots.txt bars them. {_NO_ROBOTS} run"
+            f" {self._update('--no-robots')}",
+            scope.OTHER_HOST_ASSET: "they are on another host. To fetch them, run"
+            f" {self._update('--external-assets')}",
+        }
+        for reason, count in causes.most_common(1):
+            if count >= len(rows) / 2:
+                why = remedies.get(
+                    reason, f"they could not be had ({reason}). Try {self._update()}"
+                )
+                yield CrawlWarning("style_sheets", f"Pages lack their style sheets, because {why}.")
+
+    def _why_unstyled(self, row: Row) -> str | None:
+        """A font's sheet on another host does not count if the page has styles of its own."""
+        urls, has_inline_styles = style_sheets_of(self._page(row), row.url)
+        sheets = [queries.landing_row(self._db, self._scope.spelling_of(url)) for url in urls]
+        lacking = [sheet for sheet in sheets if sheet and not sheet.path and sheet.state != GONE]
+        reasons = [sheet.reason or "" for sheet in lacking]
+        if robots.DISALLOWED in reasons:
+            return robots.DISALLOWED
+        if not lacking or has_inline_styles or any(sheet and sheet.path for sheet in sheets):
+            return None
+        was_chosen = lacking[0].state == SKIPPED and reasons[0] != scope.OTHER_HOST_ASSET
+        return None if was_chosen else reasons[0]
+
+    def _of_files(self) -> Iterator[CrawlWarning]:
+        if unread := queries.unread_rows(self._db, self._settings.max_parse_size):
+            largest = max(unread, key=lambda row: row.size or 0)
+            yield CrawlWarning(
+                "too_large",
+                f"The mirror may lack what {counted(len(unread), 'large file')} would load, because"
+                f" spider did not read them for links. The largest is {largest.url}, with"
+                f" {size(largest.size or 0)}. Run"
+                f" {self._update('--max-parse-size', str(largest.size))}.",
+            )
+        for cause in queries.causes(self._db, self._db.current_pass):
+            if cause.reason == TURNED_INTO_PAGE:
+                yield CrawlWarning(
+                    "turned_into_page",
+                    f"The site now answers with a page for {counted(cause.total, 'file')}, such as"
+                    f" {cause.examples[0][0]}, so the old copies were kept. Only if they are meant"
+                    f" to be pages, run {self._update('--force')}.",
+                )
+        unlinked = queries.newly_unlinked_pages(self._db)
+        if unlinked > max(self._pages, FEW_PAGES):
+            yield CrawlWarning(
+                "unlinked",
+                f"The site no longer links to {unlinked:,} of its pages, which is most of them. If"
+                f" that is a fault of the site, {command('undo', self._db.folder)} brings the links"
+                " back.",
+            )
+
+
+def _is_shell(page: str) -> bool:
+    words = sum(len(line.split()) for line in lines_of(page))
+    has_script = re.search("<script", page, re.I)
+    has_content = re.search(
+        r"<(?:img|i?frame|video|object|embed|a)\s|http-equiv=.?refresh", page, re.I
+    )
+    return bool(has_script) and not has_content and words < WORDS_OF_A_SHELL

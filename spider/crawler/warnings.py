@@ -1,0 +1,118 @@
+"""Warnings: the ways in which a mirror is probably not what was wanted, each with its remedy.
+
+A healthy crawl gets none. Every command that a warning names is safe to run without thinking.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Self
+
+from spider.config.options import OPTIONS
+from spider.crawler.judge import Judge
+from spider.crawler.workspace import Workspace
+from spider.db.rows import Row
+from spider.policy.blocking import BOT_CHECK, REFUSALS_IN_A_ROW
+from spider.wording import command, counted
+
+MOST_OF_ONE_CAUSE = 5
+
+
+class CrawlWarning(str):
+    """Whole sentences, with a `cause` by which a program can tell them apart."""
+
+    cause: str
+
+    def __new__(cls, cause: str, text: str) -> Self:
+        warning = super().__new__(cls, text)
+        warning.cause = cause
+        return warning
+
+    def __getnewargs__(self) -> tuple[str, str]:  # type: ignore[override]
+        return self.cause, self.text
+
+    @property
+    def text(self) -> str:
+        return str(self)
+
+
+def at_most_a_few(warnings: list[CrawlWarning]) -> list[CrawlWarning]:
+    """A list of a thousand seeds must not end in a thousand warnings."""
+    counts: Counter[str] = Counter()
+    shown = []
+    for warning in dict.fromkeys(warnings):
+        counts[warning.cause] += 1
+        if counts[warning.cause] <= MOST_OF_ONE_CAUSE:
+            shown.append(warning)
+    for cause, count in counts.items():
+        if count > MOST_OF_ONE_CAUSE:
+            more = counted(count - MOST_OF_ONE_CAUSE, "more warning")
+            shown.append(CrawlWarning(cause, f"{more} of the kind '{cause}' are not shown."))
+    return shown
+
+
+def of_the_site(space: Workspace, judge: Judge) -> Iterator[CrawlWarning]:
+    """What the judge saw the site do."""
+    folder = space.db.folder
+    update, force = command("update", folder), command("update", folder, "--force")
+    for finding in dict.fromkeys(judge.held_back.values()):
+        again = f"Once the site is back, run {update}."
+        if space.scope.logged_in:
+            renewed = command("update", folder, "--cookies", "FILE")
+            again = f"If the login has lapsed, log in again and run {renewed}."
+        yield CrawlWarning(
+            "held_back",
+            f"The update was held back, because {finding.what}: {finding.example}. The mirror is as"
+            f" it was. {again} Only if the site is really meant to be so, run {force}.",
+        )
+    for host, finding in judge.blocked.items():
+        if host not in judge.held_back:
+            slower = command("update", folder, "--delay", f"{max(2 * space.settings.delay, 2):g}")
+            yield CrawlWarning(
+                "blocked",
+                f"{host} has blocked the crawl, so the mirror is incomplete: {finding.what}, and"
+                f" {finding.example}. Its URLs are kept. Wait a while, then run {slower}.",
+            )
+    for host, damage in judge.damage.items():
+        if not judge.has_stopped(host) and (merged := damage.merged_pages()):
+            yield CrawlWarning(
+                "same_text",
+                f"{merged.what}: {merged.example}. If that is a fault of the site,"
+                f" {command('undo', folder)} brings the old pages back.",
+            )
+    for host, refusals in judge.refusals.items():
+        is_notable = refusals.total >= REFUSALS_IN_A_ROW or refusals.example.endswith(BOT_CHECK)
+        if is_notable and not judge.has_stopped(host):
+            yield CrawlWarning(
+                "refused",
+                f"{host} refused {counted(refusals.total, 'page')}: {refusals.example}. If they"
+                f" need a login, run {command('update', folder, '--cookies', 'FILE')}.",
+            )
+
+
+def of_the_options(space: Workspace) -> Iterator[CrawlWarning]:
+    flags = []
+    for name, value in space.settings.not_named_again.items():
+        for each in value if isinstance(value, list) else [value]:
+            flags += [OPTIONS[name].flag, str(each)]
+    if flags:
+        yield CrawlWarning(
+            "not_named_again",
+            f"This run went without {' '.join(flags)}, which the last crawl had. A folder may be"
+            " someone else's, so its plug-ins and the paths outside it count only if you name them"
+            f" again. If they are yours, add them to {command('update', space.db.folder)}.",
+        )
+
+
+def of_the_files(folder: str, displaced: list[str], unmended: list[Row]) -> Iterator[CrawlWarning]:
+    if displaced:
+        yield CrawlWarning(
+            "moved_aside",
+            f"spider moved {counted(len(displaced), 'file')} out of its way, which someone had"
+            f" added to the mirror or changed there. The first is now {displaced[0]}.",
+        )
+    if unmended:
+        yield CrawlWarning(
+            "damaged",
+            f"The site gave no new copy for {counted(len(unmended), 'missing or altered file')},"
+            f" such as {unmended[0].path}. {command('check', folder)} lists what is still wrong.",
+        )

@@ -1,0 +1,65 @@
+"""Whether a site has blocked the crawl, as opposed to keeping some of its pages private."""
+
+from collections.abc import Mapping
+
+from spider.content.urls import folder_of
+
+BOT_CHECK = "a bot check"
+CHECKS_IN_A_ROW = 3
+REFUSALS_IN_A_ROW = 10
+REFUSALS_IN_ONE_FOLDER = 100  # fewer, in a folder of which we have nothing, are a private corner
+
+# A header, and the values with which it marks an answer as a challenge in place of the page.
+_BOT_CHECKS = {
+    "cf-mitigated": ("challenge",),  # Cloudflare
+    "x-amzn-waf-action": ("challenge", "captcha"),  # AWS
+    "x-vercel-mitigated": ("challenge", "deny"),  # Vercel
+    "sg-captcha": ("challenge",),  # SiteGround
+}
+
+
+def is_bot_check(headers: Mapping[str, str]) -> bool:
+    marks = headers.keys() & _BOT_CHECKS.keys()
+    return any(headers[name].lower() in _BOT_CHECKS[name] for name in marks)
+
+
+class Refusals:
+    """The 403s and bot checks that one host has answered with, in one run."""
+
+    def __init__(self) -> None:
+        self.welcomes = 0  # pages that it has served
+        self.total = 0
+        self.example = ""
+        self.in_a_row: dict[int, str] = {}  # URLs by id
+        self._checks_in_a_row = 0
+
+    def note_welcome(self) -> None:
+        self.welcomes += 1
+        self.in_a_row.clear()
+        self._checks_in_a_row = 0
+
+    def note_refusal(self, id: int, url: str, reason: str, *, is_new: bool) -> None:
+        """One that is not new says nothing of this run: that page may always have been private."""
+        self.total += 1
+        self.example = f"{url} answers with {reason}"
+        if is_new or reason == BOT_CHECK:
+            self.in_a_row[id] = url
+        if reason == BOT_CHECK:
+            self._checks_in_a_row += 1
+
+    @property
+    def folder(self) -> str:
+        """The narrowest that holds all those in a row."""
+        first, *others = self.in_a_row.values()
+        folder = folder_of(first)
+        while folder.count("/") > 3 and not all(url.startswith(folder) for url in others):
+            folder = folder_of(folder[:-1])
+        return folder
+
+    def is_block(self, *, in_private_corner: bool) -> bool:
+        most = REFUSALS_IN_ONE_FOLDER if in_private_corner else REFUSALS_IN_A_ROW
+        return len(self.in_a_row) >= most or self._checks_in_a_row >= CHECKS_IN_A_ROW
+
+    @property
+    def outnumber_pages(self) -> bool:
+        return self.total >= REFUSALS_IN_A_ROW and self.total > self.welcomes

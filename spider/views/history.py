@@ -1,0 +1,108 @@
+"""`spider history` and `spider diff`: what each run changed."""
+
+import difflib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from spider.content import types
+from spider.content.text import lines_of, title_of
+from spider.db import queries
+from spider.db.crawldb import CrawlDb
+from spider.db.database import is_being_written
+from spider.db.history import KILLED
+from spider.db.rows import Row
+from spider.errors import SpiderError, UsageError
+from spider.views.pages import characters_of
+from spider.views.records import find_row, timestamp
+
+LARGEST_TEXT = 4 * 1024 * 1024
+_WORDS = {
+    "added": "added",
+    "changed": "changed",
+    "token": "changed, but not in their text",
+    "removed": "taken out",
+    "gone": "gone",
+    "redirected": "redirected",
+    "relinked": "with other links",
+}
+
+
+@dataclass(frozen=True)
+class Run:
+    number: int
+    time: str | None  # when it began
+    command: str
+    ending: str  # finished, stopped, held back, blocked, killed or running
+    changes: dict[str, int]
+    whole: bool  # every version that the mirror held after it is still kept
+
+
+def runs_of(db: CrawlDb) -> list[Run]:
+    unended = "running" if is_being_written(db.folder) else KILLED
+    return [
+        Run(
+            number=run.number,
+            time=timestamp(run.time),
+            command=run.command,
+            ending=run.ending or unended,
+            changes=run.changes,
+            whole=not db.history.dropped_since(run.number),
+        )
+        for run in db.history.runs()
+    ]
+
+
+def describe_changes(changes: dict[str, int]) -> str:
+    parts = [f"{changes[key]:,} {words}" for key, words in _WORDS.items() if key in changes]
+    return "; ".join(parts) or "nothing changed"
+
+
+def history_line(run: Run) -> str:
+    when = (run.time or "")[:19].replace("T", " ")
+    notes = [] if run.ending == "finished" else [run.ending]
+    if not run.whole:
+        notes.append("partly kept")
+    remark = f" ({', '.join(notes)})" if notes else ""
+    return f"{run.number:4}  {when} UTC  {run.command:11} {describe_changes(run.changes)}{remark}"
+
+
+def span_of(db: CrawlDb, since: int | None, until: int | None) -> tuple[int, int]:
+    """The two runs to compare: by default the last, and the one before it."""
+    until = db.history.last_run() if until is None else until
+    since = max(until - 1, 1) if since is None else since
+    db.history.check_run(since)
+    db.history.check_run(until)
+    if since > until:
+        raise UsageError(f"run {since} comes after run {until}: swap --from and --to")
+    return since, until
+
+
+def diff_lines(db: CrawlDb, url: str | None, since: int, until: int) -> Iterator[str]:
+    """A unified diff of the text that a reader sees, in pages and plain text files."""
+    if not url:
+        ids = db.history.changed_between(since, until)
+    elif row := find_row(db, url):
+        ids = [row.id]
+    else:
+        raise SpiderError(f"{url} is unknown: no page that was read links to it")
+    with CrawlDb(db.folder, at=since) as old, CrawlDb(db.folder, at=until) as new:
+        for id in ids:
+            before, after = queries.row_of(old, id), queries.row_of(new, id)
+            if before and after and before.digest != after.digest:
+                yield from difflib.unified_diff(
+                    _text_of(old, before),
+                    _text_of(new, after),
+                    f"{before.url} after run {since}",
+                    f"{after.url} after run {until}",
+                    n=1,
+                    lineterm="",
+                )
+
+
+def _text_of(db: CrawlDb, row: Row) -> list[str]:
+    if row.media in types.PAGES:
+        page = characters_of(db, row)
+        return [line for line in (title_of(page), *lines_of(page)) if line]
+    if row.media == types.TEXT and (row.size or 0) <= LARGEST_TEXT:
+        return characters_of(db, row).expandtabs().splitlines()
+    return []
