@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+import spider
 from spider.config.load import read_config
 from spider.config.options import OPTIONS, Settings
 from spider.db import schema
@@ -155,16 +156,30 @@ def test_a_plain_crawl_loads_no_more_than_it_needs(serve):
     }
 
 
+def originals_in(folder):
+    with spider.Mirror(folder) as mirror:
+        return {record.url: mirror.read(record.url) for record in mirror.urls() if record.path}
+
+
 @pytest.mark.parametrize(
     "sample", sorted((ROOT / "tests/formats").glob("*.tar.xz")), ids=lambda path: path.name
 )
 def test_what_each_format_version_stored_still_opens(sample):
     """A sample holds a part of the demo site in `mirror/`, and a fetched segment of more."""
     subprocess.run(["tar", "-xf", sample], check=True)
+    before, stored = files("mirror"), Path("mirror/.spider/crawl.db").read_bytes()
     assert run("check", "mirror").returncode == 0
-    before = files("mirror")
+    originals = originals_in("mirror")
+    assert (len(originals), None in originals.values()) == (9, False)
+    assert Path("mirror/.spider/crawl.db").read_bytes() == stored
     assert run("merge", "mirror", "segment").returncode == 0
     assert (len(before), len(files("mirror")), run("check", "mirror").returncode) == (10, 18, 0)
     assert "Orb webs" in run("search", "mirror", "spiral").stdout
     with closing(sqlite3.connect("mirror/.spider/crawl.db")) as db:
         assert db.execute("PRAGMA user_version").fetchone() == (schema.VERSION,)
+    assert originals_in("mirror").items() > originals.items()
+
+    with serving() as proxy:
+        assert spider.update("mirror", proxy=proxy, refresh=True).saved == 21
+    spider.undo("mirror", to=1)
+    assert (files("mirror"), run("check", "mirror").returncode) == (before, 0)

@@ -57,13 +57,16 @@ class Judge:
 
     def weigh(self, job: Job, outcome: Outcome) -> list[str]:
         """Returns the hosts that must now be asked no more. It may also turn down the outcome."""
-        if job.prerequisite or (job.kinds == Kind.GUESS and not job.digest):
-            return []
-        self._watch_for_block(job, outcome)
-        new_page = self._watch_copy(job, outcome) if job.digest else ""
-        if job.url in self._scope.seeds and self._good_seeds and not self._is_forced:
-            self._seed_answers[job.url] = self._answer_of_seed(job, outcome, new_page)
-            self._watch_seeds(job.host)
+        if job.prerequisite:
+            if outcome.reason == BOT_CHECK:
+                example = _what_happened(job.url, outcome)
+                self._stop(self.blocked, job.host, Finding("it refused even robots.txt", example))
+        elif job.kinds != Kind.GUESS or job.digest:
+            self._watch_for_block(job, outcome)
+            new_page = self._watch_copy(job, outcome) if job.digest else ""
+            if job.url in self._scope.seeds and self._good_seeds and not self._is_forced:
+                self._seed_answers[job.url] = self._answer_of_seed(job, outcome, new_page)
+                self._watch_seeds(job.host)
         stopped, self._newly_stopped = self._newly_stopped, []
         return stopped
 

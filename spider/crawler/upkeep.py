@@ -6,6 +6,7 @@ All of it runs while no worker does, and with the crawl db's lock.
 import os
 from collections.abc import Iterable
 
+from spider.content.urls import host_of
 from spider.crawler.workspace import Workspace
 from spider.db import graph, queries
 from spider.db.rows import Row
@@ -42,15 +43,17 @@ def beyond_mending(space: Workspace, ids: list[int]) -> list[Row]:
 
 def prune(space: Workspace) -> int:
     """Take out the copies of URLs that answer 404 or 410. Returns how many."""
+    down = _hosts_that_are_down(space)
     gone = space.db.by_ids(graph.gone_with_files(space.db)).values()
-    for known in gone:
+    pruned = [known for known in gone if host_of(known.url) not in down]
+    for known in pruned:
         history.take_out(space.db, space.store, known)
-    return len(gone)
+    return len(pruned)
 
 
 def tidy(space: Workspace) -> int:
     """Take out the copies that the options exclude, then those that nothing links to."""
-    db, count = space.db, 0
+    db, count, down = space.db, 0, _hosts_that_are_down(space)
     # What lies outside this run's seeds may belong to the folder's other seeds.
     has_every_seed = space.scope.seeds.issuperset(db.meta.seeds)
     for row in queries.saved_rows(db):
@@ -60,10 +63,19 @@ def tidy(space: Workspace) -> int:
             count += 1
     graph.mark_unlinked(db, db.meta.seeds)
     for row in queries.saved_rows(db):
-        if not row.linked:
+        if not row.linked and row.host not in down:
             _take_out(space, row, UNLINKED)
             count += 1
     return count
+
+
+def _hosts_that_are_down(space: Workspace) -> set[str]:
+    """Their seeds could not be reached, so what we know of their other URLs is old."""
+    chains = (
+        space.db.redirect_chain(known) for seed in space.seeds if (known := space.db.find(seed.url))
+    )
+    rows = (queries.row_of(space.db, step.id) for chain in chains for step in chain)
+    return {row.host for row in rows if row and row.incomplete}
 
 
 def _is_elsewhere(space: Workspace, row: Row, reason: str | None) -> bool:

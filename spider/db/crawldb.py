@@ -106,7 +106,7 @@ class CrawlDb(CachedDatabase):
 
     def insert(self, url: NewUrl) -> None:
         job = url.job
-        self.defer(
+        self.run(
             # OR FAIL spares SQLite a journal for undoing the statement. After any error we commit
             # nothing.
             "INSERT OR FAIL INTO urls (id, url, host, kinds, depth, priority, weight, hops,"
@@ -251,9 +251,9 @@ class CrawlDb(CachedDatabase):
         moved_at = 0 if as_expected or known.link_facts == before else self.tick()
         values = *ending, self.current_pass, moved_at, known.id
         if copy:
-            self.defer(f"UPDATE urls SET {_SET_COPY}, {_SET_ENDING} WHERE id = ?", *copy, *values)
+            self.run(f"UPDATE urls SET {_SET_COPY}, {_SET_ENDING} WHERE id = ?", *copy, *values)
         else:
-            self.defer(f"UPDATE urls SET {_SET_ENDING} WHERE id = ?", *values)
+            self.run(f"UPDATE urls SET {_SET_ENDING} WHERE id = ?", *values)
 
     def copy_of(self, known: Known) -> Copy | None:
         if not known.path:
@@ -281,7 +281,7 @@ class CrawlDb(CachedDatabase):
         if state == QUEUED and not known.waiting:
             state, reason = SKIPPED, "taken out again, with the run that brought it"
         self._update(known, state=state, reason=reason, status=old.status, location=old.location)
-        self._update(known, change=None, incomplete=False)
+        self._update(known, change=None, incomplete=old.incomplete)
         self.distrust_copy(known)
 
     def set_file_digest(self, known: Known, file_digest: str) -> None:
@@ -302,10 +302,10 @@ class CrawlDb(CachedDatabase):
     # Guesses
 
     def add_guess(self, source: int, target: Known) -> None:
-        self.defer("INSERT OR IGNORE INTO guesses VALUES (?, ?)", source, target.id)
+        self.run("INSERT OR IGNORE INTO guesses VALUES (?, ?)", source, target.id)
 
     def forget_guesses(self, source: int) -> None:
-        self.defer("DELETE FROM guesses WHERE source = ?", source)
+        self.run("DELETE FROM guesses WHERE source = ?", source)
 
     def guesses_of(self, source: int) -> list[int]:
         return [id for (id,) in self.rows("SELECT target FROM guesses WHERE source = ?", source)]
@@ -325,9 +325,7 @@ class CrawlDb(CachedDatabase):
 
     def claim_name(self, key: str, path: str, owner: int | None) -> tuple[str, int | None]:
         """The path and owner that the key has afterwards. A folder has no owner."""
-        if self.run_at_once(
-            "INSERT OR IGNORE INTO names VALUES (?, ?, ?)", key, path, owner
-        ).rowcount:
+        if self.run("INSERT OR IGNORE INTO names VALUES (?, ?, ?)", key, path, owner).rowcount:
             return path, owner
         [(path, owner)] = self.rows("SELECT path, owner FROM names WHERE key = ?", key)
         return path, owner
@@ -350,4 +348,4 @@ class CrawlDb(CachedDatabase):
         if known.link_facts != before:
             columns["moved_at"] = self.tick()
         assignments = ", ".join(f"{name} = ?" for name in columns)
-        self.defer(f"UPDATE urls SET {assignments} WHERE id = ?", *columns.values(), known.id)
+        self.run(f"UPDATE urls SET {assignments} WHERE id = ?", *columns.values(), known.id)

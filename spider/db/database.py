@@ -16,7 +16,6 @@ from spider.errors import SpiderError, UsageError
 from spider.wording import command
 
 FOLDER = ".spider"
-MOST_DEFERRED = 256
 _RESUME = "Nothing is lost: mend that, and the same command goes on from here."
 _FLOCK = struct.Struct("hhqqi4x")  # struct flock: type, whence, start, length, pid
 _WHOLE_FILE = _FLOCK.pack(fcntl.F_WRLCK, os.SEEK_SET, 0, 0, 0)
@@ -127,7 +126,6 @@ class Database:
         self.folder = folder
         self.lock = OwnedLock(trace.watch(threading.Lock(), "crawl db"))
         self._is_writer = write
-        self._deferred: list[tuple[str, tuple[object, ...]]] = []
         self._broken = False
         self._lock_fd: int | None = None
         if not write:
@@ -167,7 +165,7 @@ class Database:
         assert self.lock.is_mine() or not self._is_writer, "the crawl db's lock is not held"
 
     def commit(self) -> None:
-        self._run_deferred()
+        self.assert_locked()
         if self._broken:  # SQLite may have rolled back a part, and the rest must not go in alone
             raise SpiderError("the crawl db could not be written")
         try:
@@ -178,22 +176,6 @@ class Database:
     # The rest of `db/` reaches SQLite through these. Nothing outside that folder calls them.
 
     def run(self, sql: str, *parameters: object) -> sqlite3.Cursor:
-        self._run_deferred()
-        return self.run_at_once(sql, *parameters)
-
-    def defer(self, sql: str, *parameters: object) -> None:
-        """A write that may wait until the next statement or commit.
-
-        sqlite3 lets go of the GIL several times in each statement, and the other worker then takes
-        it, only to hand it back. While many run in a row, that worker soon sleeps on `lock`.
-        """
-        self.assert_locked()
-        self._deferred.append((sql, parameters))
-        if len(self._deferred) >= MOST_DEFERRED:
-            self._run_deferred()
-
-    def run_at_once(self, sql: str, *parameters: object) -> sqlite3.Cursor:
-        """Ahead of the deferred writes, so only for a table that none of them touches."""
         self.assert_locked()
         try:
             return self._sql.execute(sql, parameters)
@@ -209,12 +191,6 @@ class Database:
     def value(self, sql: str, *parameters: object) -> Any:
         rows = self.rows(sql, *parameters)
         return rows[0][0] if rows else None
-
-    def _run_deferred(self) -> None:
-        self.assert_locked()
-        deferred, self._deferred = self._deferred, []
-        for sql, parameters in deferred:
-            self.run_at_once(sql, *parameters)
 
     def _failed(self, error: sqlite3.Error) -> SpiderError:
         self._broken = True

@@ -50,7 +50,7 @@ class Documents:
 
     def put(self, id: int, written_at: int, targets: Sequence[int], packed: bytes) -> None:
         ids = struct.pack(f"<{len(targets)}q", *targets)
-        self._db.defer("REPLACE INTO documents VALUES (?, ?, ?, ?)", id, written_at, ids, packed)
+        self._db.run("REPLACE INTO documents VALUES (?, ?, ?, ?)", id, written_at, ids, packed)
 
     def get(self, id: int) -> Stored | None:
         for targets, packed in self._db.rows(

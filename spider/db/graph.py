@@ -84,7 +84,7 @@ def mark_unlinked(db: CrawlDb, seeds: list[str]) -> None:
     for id, linked in db.rows("SELECT id, linked FROM urls"):
         if id in reached and not linked:
             sql = "UPDATE urls SET linked = 1, change = nullif(change, 'unlinked') WHERE id = ?"
-            db.defer(sql, id)
+            db.run(sql, id)
         elif linked and id not in reached:
             _unlink(db, id)
     db.make_room(everything=True)
@@ -92,14 +92,14 @@ def mark_unlinked(db: CrawlDb, seeds: list[str]) -> None:
 
 def _unlink(db: CrawlDb, id: int) -> None:
     """Its kinds, copy and redirect stay, since the link may only be missing for an outage."""
-    db.defer(
+    db.run(
         "UPDATE urls SET linked = 0, waiting = 0,"
         " moved_at = CASE WHEN waiting THEN ? ELSE moved_at END, change = coalesce(change,"
         " CASE WHEN path IS NOT NULL AND state != 'gone' THEN 'unlinked' END) WHERE id = ?",
         db.tick(),
         id,
     )
-    db.defer(
+    db.run(
         "UPDATE urls SET state = 'skipped', reason = ?, incomplete = 0"
         " WHERE id = ? AND path IS NULL AND location IS NULL",
         UNLINKED,

@@ -19,6 +19,7 @@ MOST_ROWS_FOR_EACH_KEPT = 4
 _COLUMNS = (
     "state",
     "reason",
+    "incomplete",
     "status",
     "location",
     "path",
@@ -113,7 +114,7 @@ class History:
     def keep_row(self, id: int) -> None:
         if self.run > 1:
             columns = ", ".join(_COLUMNS)
-            self._db.defer(
+            self._db.run(
                 f"INSERT OR IGNORE INTO versions (id, run, {columns})"
                 f" SELECT id, ?, {columns} FROM urls WHERE id = ?",
                 self.run,
@@ -123,7 +124,7 @@ class History:
     def keep_copy(self, id: int, *, same_text: bool = False, lost_text: bool = False) -> None:
         """Its row and its document, both of which are about to be replaced."""
         self.keep_row(id)
-        self._db.defer(
+        self._db.run(
             "UPDATE versions SET same_text = ?3, lost_text = ?4,"
             " (targets, packed) = (SELECT targets, packed FROM documents WHERE id = ?1)"
             " WHERE id = ?1 AND run = ?2 AND packed IS NULL"
@@ -137,7 +138,7 @@ class History:
     def forget_this_run(self, ids: list[int]) -> None:
         """These URLs are as they were before it."""
         for id in ids:
-            self._db.defer("DELETE FROM versions WHERE id = ? AND run = ?", id, self.run)
+            self._db.run("DELETE FROM versions WHERE id = ? AND run = ?", id, self.run)
 
     def drop_old_versions(self, keep: int) -> None:
         crowded = self._db.rows(
@@ -158,10 +159,10 @@ class History:
         for version in versions:
             is_dropped = version.dropped or version.run in runs
             if is_dropped and is_marked:
-                self._db.defer("DELETE FROM versions WHERE id = ? AND run = ?", id, version.run)
+                self._db.run("DELETE FROM versions WHERE id = ? AND run = ?", id, version.run)
             elif version.run in runs:
                 sql = "REPLACE INTO versions (id, run, dropped) VALUES (?, ?, 1)"
-                self._db.defer(sql, id, version.run)
+                self._db.run(sql, id, version.run)
             is_marked = is_dropped
 
     def digests(self) -> set[str]:
@@ -188,6 +189,10 @@ class History:
         """How many URLs no longer have the version that they had after this run."""
         sql = "SELECT dropped, min(run) FROM versions WHERE run > ? GROUP BY id"
         return self._db.value(f"SELECT sum(dropped) FROM ({sql})", run) or 0
+
+    def first_whole_run(self) -> int:
+        """From this run on, no version has been dropped."""
+        return self._db.value("SELECT max(run) FROM versions WHERE dropped") or 1
 
     def look_back_to(self, run: int) -> None:
         """From now on this reader sees `urls` and `documents` as they were after that run.

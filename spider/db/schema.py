@@ -24,7 +24,7 @@ CREATE TABLE runs (
 CREATE TABLE versions (
     id INTEGER NOT NULL,
     run INTEGER NOT NULL,
-    state TEXT, reason TEXT, status INTEGER, location TEXT,
+    state TEXT, reason TEXT, incomplete INTEGER, status INTEGER, location TEXT,
     path TEXT, media TEXT, content_type TEXT, size INTEGER, digest TEXT, file_digest TEXT,
     same_text INTEGER NOT NULL DEFAULT 0,   -- the run changed its bytes, but not its text
     lost_text INTEGER NOT NULL DEFAULT 0,   -- the run took much of its text away

@@ -25,9 +25,9 @@ def kept_file(folder: str, digest: str) -> str:
 
 
 def file_of(db: CrawlDb, row: Row) -> str:
-    """Where a reader finds the file of a row, which may be a row of an earlier run."""
+    """Where a reader finds a row's file. It is in history if a later run has replaced it."""
     kept = kept_file(db.folder, row.digest or "")
-    return kept if db.at is not None and os.path.isfile(kept) else db.file(row.path or "")
+    return kept if os.path.isfile(kept) else db.file(row.path or "")
 
 
 def db_holds_original(db: CrawlDb, known: Known) -> bool:

@@ -55,7 +55,7 @@ _ADMIN_AREAS = _words(
 
 # The names of query parameters.
 _CARRIES_VERB = re.compile(
-    r".*action\d?|a|(?:.*[_.\[-])?(?:act|do|op|cmd|command|task|mode|method|func|operation)\]?"
+    r".*action\d?\]?|a|(?:.*[_.\[-])?(?:act|do|op|cmd|command|task|mode|method|func|operation)\]?"
 )
 _CARRIES_TEXT = re.compile(r"[qs]|.*(?:search|query|keyword|tag|text|term|return|redirect|next).*")
 _FORGERY_TOKEN = re.compile(

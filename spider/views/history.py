@@ -34,11 +34,12 @@ class Run:
     command: str
     ending: str  # finished, stopped, held back, blocked, killed or running
     changes: dict[str, int]
-    whole: bool  # every version that the mirror held after it is still kept
+    whole: bool  # no version from this run or a later one has been dropped
 
 
 def runs_of(db: CrawlDb) -> list[Run]:
     unended = "running" if is_being_written(db.folder) else KILLED
+    first_whole = db.history.first_whole_run()
     return [
         Run(
             number=run.number,
@@ -46,7 +47,7 @@ def runs_of(db: CrawlDb) -> list[Run]:
             command=run.command,
             ending=run.ending or unended,
             changes=run.changes,
-            whole=not db.history.dropped_since(run.number),
+            whole=run.number >= first_whole,
         )
         for run in db.history.runs()
     ]

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import random
 import stat
 import threading
@@ -305,6 +306,50 @@ def test_a_part_that_cannot_be_continued_is_fetched_whole(serve, crawl, out, ref
     site = serve({"/f.bin": in_turn(raw(head, BIG[:400_000], CLOSE), refusal, BIG)})
     assert crawl(site.url("/f.bin"), retries=1).ok
     assert saved(out, site.url("/f.bin")) == BIG
+
+
+OLD, NOW = "Mon, 01 Jan 2001 00:00:00 GMT", "Mon, 01 Jan 2001 09:00:00 GMT"
+
+
+@pytest.mark.parametrize(
+    ("first", "then", "is_joined"),
+    [
+        ({"ETag": '"a"'}, {"ETag": '"a"'}, True),
+        ({"Last-Modified": OLD, "Date": NOW}, {"Last-Modified": OLD}, True),
+        ({"Last-Modified": NOW, "Date": NOW}, {"Last-Modified": NOW}, False),
+        ({"ETag": '"a"'}, {}, False),
+        ({"ETag": '"a"'}, {"ETag": '"b"'}, False),
+        ({"ETag": '"a"', "Content-Length": 700_001}, {"ETag": '"a"'}, False),
+    ],
+)
+def test_two_versions_are_never_joined_and_the_type_is_kept(
+    serve, crawl, out, first, then, is_joined
+):
+    def head(status, headers):
+        lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+        return f"HTTP/1.1 {status} X\r\n{lines}\r\n".encode()
+
+    def answer(request):
+        if "range" not in request.headers:
+            return Reply(BIG[::-1], type="application/pdf")
+        span = {"Content-Range": "bytes 400000-699999/700000", "Content-Length": 300_000}
+        return raw(head(206, span | then), BIG[400_000:])
+
+    whole = {"Content-Type": "application/pdf", "Content-Length": len(BIG)}
+    site = serve({"/f": in_turn(raw(head(200, whole | first), BIG[:400_000], CLOSE), answer)})
+    assert [crawl(site.url("/f"), retries=0).ok for _ in range(2)] == [False, True]
+    assert files(out)[f"{site.folder}/f.pdf"] == (BIG if is_joined else BIG[::-1])
+    assert list(out.glob(".spider/spool/*")) == []
+
+
+@pytest.mark.parametrize("last_bytes", [b"", b"\x17\x03", b"\x17\x03\x03\x01\x00half a record"])
+def test_tls_may_end_without_a_goodbye_but_not_inside_a_record(serve, crawl, certify, last_bytes):
+    def send_outside_tls(connection):
+        os.write(connection.fileno(), last_bytes)
+
+    without_length = raw(b"HTTP/1.1 200 OK\r\n\r\n", BIG, send_outside_tls, CLOSE)
+    site = serve({"/f.bin": without_length}, tls=certify("127.0.0.1"))
+    assert crawl(site.url("/f.bin"), ca_file="ca.pem", retries=0).saved == (not last_bytes)
 
 
 def test_limits_refuse_one_url_and_name_their_option(serve, crawl, out, monkeypatch):

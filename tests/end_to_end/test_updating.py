@@ -1,6 +1,7 @@
 """Keeping a mirror current, and archiving it."""
 
 import gzip
+import itertools
 import json
 import subprocess
 import sys
@@ -293,3 +294,66 @@ def test_resuming_keeps_what_another_crawl_added_to_the_archive(serve, crawl, ou
 def test_dropping_an_option_is_pointed_out(serve, crawl, out):
     crawl(serve({"/": page("/a.zip")}), exclude="zip")
     assert "The last run had --exclude" in run("crawl", "--out", out).stderr
+
+
+@pytest.mark.parametrize("markup", ['<img src="{}">', '<a href="{}">', '<script>"{}"</script>'])
+def test_urls_with_a_time_stamp_do_not_pile_up(serve, crawl, out, markup):
+    stamps = itertools.count()
+    site = serve({"/": lambda _: markup.format(f"/count.png?t={next(stamps)}"), "*": b"pixel"})
+    for _ in range(4):
+        site.log.clear()
+        crawl(site)
+        assert len(site.paths()) == 2
+    assert crawl(site, tidy=True).changes["tidied"] == 4
+    assert len(files(out)) == 3
+
+
+def test_an_unlinked_page_rests_until_a_link_to_it_returns(serve, crawl, out):
+    site = serve({"/": page("/a"), "/a": page("/b?x"), "/b?x": "old"})
+    crawl(site)
+    site.routes["/"] = page()
+    crawl(site)
+    site.log.clear()
+    crawl(site)
+    assert site.paths() == ["/"]
+    site.routes |= {"/": page("/a"), "/b?x": "new"}
+    crawl(site)
+    assert followed(out, site.url("/a")) == [b"new"]
+
+
+def test_tidy_takes_what_is_excluded_and_what_only_that_links_to_but_no_other_site(
+    serve, crawl, out
+):
+    site = serve({"/": page("/a", "/drafts"), "/drafts": page("/b.png"), "*": "x"})
+    other = serve(web_of(3), "127.0.0.2")
+    crawl(site, other)
+    before = files(out)
+    assert crawl(site, exclude="drafts", tidy=True).changes["tidied"] == 2
+    assert before.keys() - files(out) == {f"{site.folder}/drafts.html", f"{site.folder}/b.png"}
+    assert followed(out, site.url())[1] == site.url("/drafts")
+    crawl(site)
+    assert files(out) == before
+
+
+def test_a_dead_link_that_the_site_has_removed_is_no_longer_reported(serve, crawl, out):
+    site = serve({"/": page("/mistyped", "/deleted"), "/deleted": "d"})
+    crawl(site)
+    del site.routes["/deleted"]
+    assert [problem.count for problem in crawl(site).problems] == [2]
+    site.routes["/"] = page()
+    assert crawl(site).problems == []
+    assert json.loads(run("status", out, "--json").stdout)["failures"] == []
+    assert b"deleted" not in Path(run("report", out).stdout.strip()).read_bytes()
+
+
+def test_an_edited_plug_in_and_another_language_take_effect(serve, crawl, out):
+    def home(request):
+        return Reply(request.headers.get("accept-language", "en"), headers={"ETag": '"same"'})
+
+    site = serve({"/": home, "*": "x"})
+    for found in ("/a", "/b"):
+        Path("hooks.py").write_text(f"def find_links(page): return [{found!r}]")
+        crawl(site, plugin="hooks.py")
+        assert found in site.paths()
+    crawl(site, plugin="hooks.py", header="Accept-Language: de")
+    assert saved(out, site.url()) == b"de"

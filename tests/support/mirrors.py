@@ -1,5 +1,6 @@
 """Running the command, and looking at what it left."""
 
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ from urllib.parse import unquote, urljoin, urlsplit
 import lxml.html
 
 import spider
+from tests.support.generated import ROOT
 
 COMMAND = [sys.executable, "-m", "spider"]
 
@@ -57,3 +59,15 @@ def followed(out, url):
         Path(unquote(urlsplit(t).path)).read_bytes() if t.startswith("file:") else t
         for t in targets
     ]
+
+
+def die(moment, *arguments):
+    """Run the command until its file operation of that number. True if it got so far."""
+    command = [sys.executable, "-m", "tests.support.dying", *map(str, (moment, *arguments))]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert "Traceback" not in done.stderr, done.stderr
+    return done.returncode == -signal.SIGKILL
+
+
+def causes(result):
+    return [warning.cause for warning in result.warnings]

@@ -9,8 +9,8 @@ from spider.views.serve import MirrorServer
 
 
 @contextmanager
-def served(out, missing=None):
-    with CrawlDb(str(out)) as db:
+def served(out, missing=None, at=None):
+    with CrawlDb(str(out), at=at) as db:
         server = MirrorServer(db, None, 0, ([] if missing is None else missing).append)
     with server:
         threading.Thread(target=server.serve_forever, args=[0.01]).start()

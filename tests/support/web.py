@@ -1,6 +1,7 @@
 """A scripted web server on loopback. It speaks raw bytes, so that it can speak them wrongly."""
 
 import hashlib
+import random
 import socket
 import ssl
 import struct
@@ -223,3 +224,26 @@ def web_of(count):
         "/s.css": "p { background: url(/i.png) }",
         "/i.png": b"\x89PNG" * 100,
     }
+
+
+def prose(topic, words=60):
+    """Made-up words: always the same for one topic, and unlike any other's."""
+    dice = random.Random(str(topic))
+    return "<p>" + " ".join("".join(dice.choices("abcdefghij", k=6)) for _ in range(words)) + "</p>"
+
+
+def handbook(count=12, frame="{}"):
+    """A front page and `count` topics with texts of their own, a style sheet and a picture."""
+
+    def framed(title, *links):
+        head = f"<title>{title}</title><link rel=stylesheet href=/s.css><img src=/logo.png>"
+        return page(*links, text=head + frame.format(f"<h1>{title}</h1>{prose(title)}"))
+
+    topics = {f"/topic-{n}": framed(f"Topic {n}", "/") for n in range(count)}
+    return {"/": framed("Home", *topics), **topics, "/s.css": "p {}", "/logo.png": b"logo"}
+
+
+def notice(request):
+    """One page for every URL, with a request id, as a maintenance page has."""
+    text = f"<h1>Down for maintenance</h1><p>We will be back soon. Request {request.began}"
+    return Reply(text, type="text/html")

@@ -1,0 +1,257 @@
+"""An update that would ruin the mirror is held back, and an honest one goes through."""
+
+from pathlib import Path
+
+import pytest
+
+import spider
+from tests.support.mirrors import causes, files, followed, records, run
+from tests.support.web import Reply, handbook, notice, page, prose, redirect
+
+MENU = f"<nav>{prose('menu', 400)}</nav>{{}}"
+
+
+def but_for_home(route):
+    return lambda good: {"/": good["/"], "*": route}
+
+
+def denied(request):
+    """In the site's own frame, and with the name of the page."""
+    name = request.path.strip("/").replace("-", " ").title()
+    return page(text=MENU.format(f"<h1>{name}</h1><p>You may not read {name}. Please log in."))
+
+
+DISASTERS = {
+    "maintenance": (lambda good: {"*": notice}, "Down for maintenance"),
+    "lapsed login": (lambda good: good | {p: denied for p in good if "topic" in p}, "log in"),
+    "seed gone": (lambda good: good | {"/": Reply("", 404)}, "HTTP 404"),
+    "seed refused": (lambda good: good | {"/": Reply("", 401)}, "HTTP 401"),
+    "seed barred": (lambda good: good | {"/robots.txt": "User-agent: *\nDisallow: /"}, "robots"),
+    "seed to a login": (lambda good: good | {"/": redirect("/a/login?next=/"), "*": "x"}, "login"),
+    "seed to a form": (
+        lambda good: good | {"/": redirect("/gate/"), "/gate/": "<input type=password>"},
+        "password",
+    ),
+    "seed sold": (lambda good: good | {"/": redirect("http://sale.invalid/")}, "sale.invalid"),
+    "most gone": (but_for_home(Reply("", 404)), "are gone"),
+    "all to one place": (
+        lambda good: but_for_home(lambda r: redirect(f"/closed?from={r.path}"))(good),
+        "same place",
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", DISASTERS)
+def test_a_disaster_is_held_back_and_leaves_no_scar(serve, crawl, out, kind):
+    ruin, evidence = DISASTERS[kind]
+    good = handbook(frame=MENU) | {"/old": redirect("/topic-1")}
+    good["/"] += page("/old", "/dead")
+    site = serve(good)
+    crawl(site)
+    before = files(out)
+    site.routes = ruin(good)
+    result = crawl(site, prune=True, tidy=True)
+    assert (result.exit_status, causes(result), files(out)) == (1, ["held_back"], before)
+    assert evidence in result.warnings[0]
+    assert "--force" in result.warnings[0]
+    with spider.Mirror(out) as mirror:
+        assert mirror.status()["warnings"] == [{"cause": "held_back", "text": result.warnings[0]}]
+        assert (mirror.history()[-1].ending, mirror.history()[-1].changes) == ("held back", {})
+
+    site.routes = good | {"/topic-5": prose("new")}
+    result = spider.update(out)
+    crawl(site, out="fresh")
+    assert (result.exit_status, result.changes, result.warnings) == (0, {"changed": 1}, [])
+    assert files(out) == files("fresh")
+
+
+def test_the_last_lines_say_so_first_and_under_quiet_too(serve, crawl, out):
+    site = serve(handbook())
+    crawl(site)
+    site.routes = {"*": notice}
+    lines = run("update", out).stderr.splitlines()
+    assert lines[1] == "The update was held back."
+    assert lines[-1].startswith("Warning: The update was held back, because")
+    assert "nothing has changed" not in "".join(lines)
+    assert "held back" in run("update", out, "--quiet").stderr
+    assert "all is well" not in run("check", out).stderr
+    assert b"held back" in Path(run("report", out).stdout.strip()).read_bytes()
+
+
+def test_force_takes_it_and_undo_takes_it_back(serve, crawl, out):
+    site = serve(handbook())
+    crawl(site)
+    before, site.routes = files(out), {"*": notice}
+    assert spider.update(out, force=True).ok
+    assert all(b"maintenance" in data for name, data in files(out).items() if "/" in name)
+    spider.undo(out)
+    assert files(out) == before
+
+
+@pytest.mark.parametrize("answer", [notice, Reply("", 404)], ids=["same text", "gone"])
+def test_it_stops_asking_early(serve, crawl, out, answer, monkeypatch):
+    monkeypatch.setattr("spider.fetch.fetcher.MAX_BACKLOG", 8)  # how far the loop may run ahead
+    site = serve(handbook(400))
+    crawl(site)
+    site.routes = but_for_home(answer)(site.routes)
+    site.log.clear()
+    assert crawl(site).held_back
+    assert len(site.log) < 80
+
+
+def test_pages_with_queries_are_asked_for_though_the_ruined_front_page_links_to_none(serve, crawl):
+    pages = {f"/view?id={n}": prose(n) for n in range(9)}
+    site = serve({"/": page(*pages, text=prose("home"))} | pages)
+    crawl(site)
+    site.routes = {"*": notice}
+    assert crawl(site).held_back
+
+
+def test_one_site_is_held_back_and_the_other_in_the_folder_is_updated(serve, crawl, out):
+    ruined, healthy = serve(handbook()), serve(handbook(), "127.0.0.2")
+    crawl(ruined, healthy)
+    before = files(out)
+    ruined.routes, healthy.routes["/topic-1"] = {"*": notice}, "new"
+    assert spider.update(out).held_back
+    assert files(out) == before | {f"{healthy.folder}/topic-1.html": b"new"}
+
+
+def test_a_cookie_that_the_outage_deleted_comes_back(serve, crawl, out):
+    good = handbook()
+    site = serve(
+        {"*": lambda r: good.get(r.path, "") if "in=1" in r.headers.get("cookie", "") else "out"}
+    )
+    Path("jar").write_text("127.0.0.1 FALSE / FALSE 0 in 1")
+    crawl(site, cookies="jar")
+    working, site.routes = site.routes, {"*": Reply("", 404, {"Set-Cookie": "in=; Max-Age=0"})}
+    assert crawl(site, cookies="jar").held_back
+    site.routes = working
+    assert crawl(site, cookies="jar").changes == {}
+
+
+def test_rounds_hold_back_too(serve, out):
+    def one_round(*options):
+        segments = run("generate", out, *options).stdout.split()
+        for segment in segments:
+            run("fetch", segment)
+        return segments and run("merge", out, *segments)
+
+    site = serve(handbook())
+    spider.crawl(site.url(), out, interval="1ms")
+    before, site.routes = files(out), {"*": notice}
+    done = one_round()
+    assert (done.returncode, "held back" in done.stderr, files(out)) == (1, True, before)
+
+
+def shortened(routes):
+    return {
+        path: body[: body.index("<p>") + 110] + body[body.index("</p>") :]
+        if "topic" in path
+        else body
+        for path, body in routes.items()
+    }
+
+
+HONEST = {
+    "a redesign": lambda good: handbook(frame=f"{prose('new menu', 900)}{{}}"),
+    "every page rewritten": lambda good: good | {p: prose((p, 2)) for p in good if "topic" in p},
+    "every page shrinks": shortened,
+    "two stubs": lambda good: good | dict.fromkeys(["/topic-1", "/topic-2"], "<p>Withdrawn."),
+    "a third gone": lambda good: good | {f"/topic-{n}": Reply("", 404) for n in range(4)},
+    "every page moves": lambda good: (
+        good
+        | {path: redirect(f"/v2?p={path[7:]}") for path in good if "topic" in path}
+        | {f"/v2?p={path[7:]}": good[path] for path in good if "topic" in path}
+    ),
+    "the seed moves": lambda good: good | {"/": redirect("/start"), "/start": good["/"]},
+}
+
+
+@pytest.mark.parametrize("kind", HONEST)
+def test_an_honest_change_goes_through(serve, crawl, out, kind):
+    site = serve(handbook())
+    crawl(site)
+    site.routes = HONEST[kind](site.routes)
+    result = crawl(site)
+    assert (result.exit_status, result.warnings, bool(result.changes)) == (0, [], True)
+
+
+def test_pages_of_numbers_may_all_change(serve, crawl):
+    def readings(day):
+        return {f"/{n}": f"<p>Rain {n * day} mm, wind {n + 100 * day} km/h" for n in range(1, 13)}
+
+    site = serve({"/": page(*readings(1))} | readings(1))
+    crawl(site)
+    site.routes |= readings(7)
+    assert crawl(site).changes == {"changed": 12}
+
+
+def test_a_few_pages_of_many_that_turn_into_one_text_are_a_warning(serve, crawl):
+    site = serve(handbook(40))
+    crawl(site)
+    site.routes |= {f"/topic-{n}": "<p>Members only." for n in range(6)}
+    result = crawl(site)
+    assert (result.exit_status, causes(result)) == (0, ["same_text"])
+
+
+def test_a_file_that_turns_into_a_page_keeps_its_copy_but_many_are_a_disaster(serve, crawl, out):
+    pictures = {f"/{n}.png": bytes([n]) for n in range(6)}
+    site = serve({"/": page(*pictures)} | pictures)
+    crawl(site)
+    site.routes["/0.png"] = Reply("<p>Not found", type="text/html")
+    result = crawl(site, prune=True)
+    assert (result.exit_status, causes(result)) == (0, ["turned_into_page"])
+    assert followed(out, site.url()) == list(pictures.values())
+    site.routes |= dict.fromkeys(pictures, site.routes["/0.png"])
+    assert crawl(site).held_back
+
+
+def test_a_passing_404_of_one_page_loses_no_redirect_and_no_failure_below_it(serve, crawl, out):
+    below = {"/hub": page("/docs", "/error"), "/docs": redirect("/docs/"), "/docs/": "docs"}
+    good = handbook() | below | {"/topic-0": page("/hub"), "/error": Reply("", 500)}
+    site = serve(good)
+    crawl(site, retries=0)
+    site.routes = good | dict.fromkeys(["/hub", "/docs", "/error"], Reply("", 404))
+    for _ in range(2):
+        assert crawl(site).ok
+    site.routes = good | {"/error": "mended"}
+    crawl(site)
+    assert followed(out, site.url("/hub")) == [b"docs", b"mended"]
+
+
+# Blocks
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [Reply("no", 403), Reply("wait", 202, {"x-amzn-waf-action": "challenge"})],
+    ids=["403", "bot check"],
+)
+def test_a_blocked_crawl_stops_and_the_next_run_goes_on(serve, crawl, out, refusal, monkeypatch):
+    monkeypatch.setattr("spider.fetch.fetcher.MAX_BACKLOG", 8)
+    good = handbook(200)
+    site = serve({"*": lambda r: good.get(r.path, "") if len(site.log) < 30 else refusal})
+    result = crawl(site)
+    assert (result.exit_status, causes(result), len(site.log) < 70) == (1, ["blocked"], True)
+    assert not any(data == refusal.body.encode() for data in files(out).values())
+    had = {path for path, record in records(out).items() if record.path}
+    site.routes = good
+    site.log.clear()
+    assert spider.update(out).ok
+    assert set(site.paths()) == good.keys() - had
+
+
+def test_a_private_corner_and_refused_pictures_are_no_block(serve, crawl):
+    private = {f"/private/{n}": Reply("", 403) for n in range(15)}
+    pictures = {f"/{n}.png": Reply("", 403) for n in range(15)}
+    routes = handbook(30)
+    routes["/"] = page(*private, text="".join(f"<img src={p}>" for p in pictures)) + routes["/"]
+    result = crawl(serve(routes | private | pictures))
+    assert (result.exit_status, result.saved, causes(result)) == (0, 33, ["refused"])
+
+
+def test_a_site_that_refuses_nearly_all_its_pages_has_blocked_us_in_every_run(serve, crawl):
+    posts = {f"/posts/{n}": Reply("", 403) for n in range(12)}
+    site = serve({"/": page(*posts)} | posts)
+    assert [crawl(site).blocked for _ in range(3)] == [True] * 3
+    assert crawl(site, force=True).ok
