@@ -253,6 +253,23 @@ def update():
         )
 
 
+def history():
+    """What `.spider/` costs beside the Python manual, and what unchanged updates add to it."""
+
+    def stored():
+        return sum(map(len, files(work / "out/.spider").values()))
+
+    with scratch() as work, nginx(locate("python", work), work) as url:
+        crawl(url, work, "out")
+        mirror, first = sum(map(len, files(work / "out").values())), stored()
+        for _ in range(10):
+            run("update", work / "out")
+        print(
+            f".spider/ is {first / 1e6:.1f} MB, {first / mirror:.1%} of the mirror's "
+            f"{mirror / 1e6:.1f} MB; ten unchanged updates add {stored() / first - 1:.2%}"
+        )
+
+
 def search():
     with scratch() as work:
         with nginx(locate("postgres", work), work) as url:
@@ -323,6 +340,7 @@ TRIALS = {
         interrupt,
         storm,
         update,
+        history,
         search,
         lexer,
         cluster,
