@@ -61,6 +61,7 @@ def test_links_and_names_in_the_docs_exist():
         for target, _, heading in (
             link.partition("#") for link in re.findall(r"\]\((.*?)\)", text)
         ):
+            target = target or page.name
             assert (page.parent / target).exists(), f"{page.name}: {target}"
             assert (
                 not heading

@@ -68,7 +68,13 @@ META_IMAGES = frozenset({"og:image", "og:image:url", "twitter:image", "msapplica
 # Over file:// these make a browser refuse the asset; and relinking changes a style sheet's digest.
 OFFLINE_BLOCKERS = ("integrity", "crossorigin")
 # With one of these, a script turns a click on a link into another kind of request, or asks first.
-METHOD_OVERRIDES = ("data-method", "data-turbo-method", "data-http-method", "data-ajax-method")
+METHOD_OVERRIDES = (
+    "data-method",
+    "data-turbo-method",
+    "data-http-method",
+    "data-ajax-method",
+    "up-method",
+)
 ACTION_MARKS = ("data-confirm", "data-turbo-confirm", "hx-post", "hx-put", "hx-patch", "hx-delete")
 ACTION_ATTRIBUTES = frozenset([*METHOD_OVERRIDES, *ACTION_MARKS, "onclick"])
 READ_ATTRIBUTES = LINK_ATTRIBUTES.union(

@@ -8,8 +8,8 @@ from spider.content.markup import style_sheets_of
 from spider.content.text import lines_of
 from spider.content.types import PAGES
 from spider.content.urls import host_of, origin_of, split_host
-from spider.crawler.judge import TURNED_INTO_PAGE, is_login_page
-from spider.crawler.warnings import CrawlWarning
+from spider.crawler.judge import TURNED_INTO_PAGE, is_login_page, stored_page
+from spider.crawler.warnings import CrawlWarning, with_login
 from spider.crawler.workspace import Workspace
 from spider.db import queries
 from spider.db.rows import Row
@@ -27,7 +27,7 @@ _NO_ROBOTS = "If the site is yours, or its owner agrees,"
 class Inspection:
     def __init__(self, space: Workspace) -> None:
         self._db, self._settings, self._seeds = space.db, space.settings, space.seeds
-        self._scope = space.scope
+        self._scope, self._with_login = space.scope, with_login(space)
         self._pages = sum(pages for pages, _ in queries.copies_by_host(space.db).values())
 
     def warnings(self) -> Iterator[CrawlWarning]:
@@ -37,6 +37,7 @@ class Inspection:
         if self._pages and self._settings.max_depth != 0:
             yield from self._of_pages_left_out()
             yield from self._of_scope()
+        yield from self._of_walls()
         yield from self._of_style_sheets()
         yield from self._of_files()
 
@@ -44,8 +45,7 @@ class Inspection:
         return command("update", self._db.folder, *flags)
 
     def _page(self, row: Row) -> str:
-        stored = self._db.documents.get(row.id) if row.media in PAGES else None
-        return stored.original.decode(stored.codec, "replace") if stored and stored.original else ""
+        return stored_page(self._db, row.id) if row.media in PAGES else ""
 
     def _of_seed(self, row: Row) -> Iterator[CrawlWarning]:
         if row.state in (GONE, FAILED, SKIPPED) and not row.incomplete:
@@ -124,6 +124,24 @@ class Inspection:
                     f" {wider}.",
                 )
 
+    def _of_walls(self) -> Iterator[CrawlWarning]:
+        """A site may show its front page to anyone, and one answer for all the rest."""
+        barred = sum(map(looks_like_login, queries.linked_redirects(self._db)))
+        barred += len(queries.ids_with_reason(self._db, "HTTP 401"))
+        if barred >= max(self._pages, FEW_PAGES):
+            yield CrawlWarning(
+                "login_page",
+                f"The mirror holds only {counted(self._pages, 'page')}, because {barred:,} more ask"
+                f" for a login. Log in, and run {self._with_login}.",
+            )
+        copies, example = queries.commonest_page(self._db)
+        if copies >= 2 * FEW_PAGES and copies > 0.8 * self._pages:
+            yield CrawlWarning(
+                "same_text",
+                f"{copies:,} of the mirror's {self._pages:,} pages are one and the same, such as"
+                f" {example}. Look at it: it may be a bot check, a login or an empty shell.",
+            )
+
     def _of_style_sheets(self) -> Iterator[CrawlWarning]:
         rows = queries.nearest_pages(self._db, PAGES_SAMPLED)
         causes = Counter(filter(None, map(self._why_unstyled, rows)))
@@ -171,17 +189,10 @@ class Inspection:
                     f" {cause.examples[0][0]}, so the old copies were kept. Only if they are meant"
                     f" to be pages, run {self._update('--force')}.",
                 )
-        unlinked = queries.newly_unlinked_pages(self._db)
-        if unlinked > max(self._pages, FEW_PAGES):
-            yield CrawlWarning(
-                "unlinked",
-                f"The site no longer links to {unlinked:,} of its pages, which is most of them. If"
-                f" that is a fault of the site, {command('undo', self._db.folder)} brings the links"
-                " back.",
-            )
 
 
 def _is_shell(page: str) -> bool:
+    page = re.sub(r"<noscript.{0,2000}?</noscript", "", page, flags=re.I | re.S)
     words = sum(len(line.split()) for line in lines_of(page))
     has_script = re.search("<script", page, re.I)
     has_content = re.search(

@@ -13,16 +13,20 @@ from spider.content.text import asks_for_password, lines_of, title_of
 from spider.content.urls import host_of, split_fragment
 from spider.crawler.workspace import Workspace
 from spider.db import queries
+from spider.db.crawldb import CrawlDb
 from spider.db.rows import Row
 from spider.fetch.examine import Outcome
+from spider.fetch.payload import Payload
 from spider.frontier.job import Job
 from spider.policy import blocking, robots
 from spider.policy.blocking import BOT_CHECK, Refusals
 from spider.policy.disaster import Damage, Finding, TextChange, looks_like_login
 from spider.policy.scope import may_follow_seed
 from spider.policy.states import FAILED, GONE, REDIRECT, SAVED, SKIPPED
+from spider.wording import size
 
 SEEDS_WATCHED = 20  # for each host
+REPLACEMENTS_RECALLED = 200
 LONGEST_QUOTE = 160
 TURNED_INTO_PAGE = "answered by a page, so its copy was kept"
 
@@ -38,10 +42,10 @@ class Judge:
         self.held_back: dict[str, Finding] = {}  # by host
         self.blocked: dict[str, Finding] = {}
         self.refusals: defaultdict[str, Refusals] = defaultdict(Refusals)
-        self.damage = {
-            host: Damage(pages, files)
-            for host, (pages, files) in queries.copies_by_host(self._db).items()
-        }
+        self.damage: dict[tuple[str, bool], Damage] = {}  # by host, and whether it is of pages
+        for host, (pages, files) in queries.copies_by_host(self._db).items():
+            self.damage[host, True] = Damage("pages", pages)
+            self.damage[host, False] = Damage("files", files)
         self._newly_stopped: list[str] = []
         self._seed_answers: dict[str, SeedAnswer] = {}
         self._good_seeds: dict[str, list[str]] = {}  # by the host that they led to
@@ -51,6 +55,26 @@ class Judge:
             if landing and _has_good_copy(landing):
                 self._good_seeds.setdefault(landing.host, []).append(seed.url)
                 self._former_landings.add(landing.url)
+
+    def recall(self, before_pass: int) -> None:
+        """An update may take several runs, so count what the earlier ones did to its pages."""
+        ids = self._db.history.lost_text_since(before_pass, REPLACEMENTS_RECALLED)
+        if not ids or self._is_forced:
+            return
+        with CrawlDb(self._db.folder, at=before_pass) as past:
+            for id in ids:
+                old, new = queries.row_of(past, id), queries.row_of(self._db, id)
+                if old and new and old.media in types.PAGES:
+                    before, after = stored_page(past, id), stored_page(self._db, id)
+                    self._compare_text(old, before, after)
+        for host, count in queries.pages_fetched(self._db).items():
+            if (host, True) in self.damage:
+                self.damage[host, True].answered += count
+
+    def ruined_copies(self) -> list[int]:
+        """The ids of those that have turned into one thing, on the hosts that are held back."""
+        held = [damage for (host, _), damage in self.damage.items() if host in self.held_back]
+        return [id for damage in held for id in damage.merged_ids()]
 
     def has_stopped(self, host: str) -> bool:
         return host in self.held_back or host in self.blocked
@@ -63,18 +87,21 @@ class Judge:
                 self._stop(self.blocked, job.host, Finding("it refused even robots.txt", example))
         elif job.kinds != Kind.GUESS or job.digest:
             self._watch_for_block(job, outcome)
-            new_page = self._watch_copy(job, outcome) if job.digest else ""
+            if job.digest:
+                self._watch_copy(job, outcome)
             if job.url in self._scope.seeds and self._good_seeds and not self._is_forced:
-                self._seed_answers[job.url] = self._answer_of_seed(job, outcome, new_page)
+                self._seed_answers[job.url] = self._answer_of_seed(job, outcome)
                 self._watch_seeds(job.host)
         stopped, self._newly_stopped = self._newly_stopped, []
         return stopped
 
     def conclude(self) -> None:
         """At the end, a host that has refused most of its pages has blocked us, in any order."""
+        copies = queries.copies_by_host(self._db) if self.refusals else {}
         for host, refusals in self.refusals.items():
-            if refusals.outnumber_pages and not self._is_forced and not self.has_stopped(host):
-                what = f"it refused {refusals.total} pages, and served {refusals.welcomes}"
+            pages, _ = copies.get(host, (0, 0))
+            if refusals.outnumber(pages) and not self._is_forced and not self.has_stopped(host):
+                what = f"it refused {refusals.total} pages, and the mirror has only {pages}"
                 self.blocked[host] = Finding(what, refusals.example)
 
     def _stop(self, verdicts: dict[str, Finding], host: str, finding: Finding) -> None:
@@ -86,11 +113,12 @@ class Judge:
 
     def _watch_for_block(self, job: Job, outcome: Outcome) -> None:
         """Only pages count for 403s: many sites refuse their pictures to all but a browser."""
-        refusals = self.refusals[job.host]
         if outcome.reason != BOT_CHECK and not (outcome.status == 403 and job.is_page):
-            if outcome.state == SAVED and job.is_page and not self.has_stopped(job.host):
-                refusals.note_welcome()
+            is_welcome = outcome.state == SAVED and job.is_page
+            if is_welcome and job.host in self.refusals and not self.has_stopped(job.host):
+                self.refusals[job.host].note_welcome()
             return
+        refusals = self.refusals[job.host]
         row = queries.row_of(self._db, job.id)
         is_new = not row or row.status != 403
         refusals.note_refusal(job.id, job.url, outcome.reason, is_new=is_new)
@@ -104,62 +132,70 @@ class Judge:
 
     # Copies
 
-    def _watch_copy(self, job: Job, outcome: Outcome) -> str:
-        """Returns the new page, if it is one that differs from the copy."""
-        damage, payload = self.damage.get(job.host) or Damage(0, 0), outcome.payload
+    def _damage_of(self, host: str, is_page: bool) -> Damage:
+        return self.damage.get((host, is_page)) or Damage("files", 0)
+
+    def _watch_copy(self, job: Job, outcome: Outcome) -> None:
+        payload = outcome.payload
         if outcome.state == SAVED and (not payload or payload.digest == job.digest):
-            if job.is_page:
-                damage.answered += 1
-            return ""
+            # It is unchanged, as most are, so its URL must do in place of reading its row.
+            is_page = job.is_page and types.expected_type(job.url) in types.PAGES
+            self._damage_of(job.host, is_page).answered += 1
+            return
         old = queries.row_of(self._db, job.id)
         if not old or not old.path:
-            return ""
-        page = _page_in(outcome)
-        if old.media in types.PAGES:
-            self._watch_page(old, outcome, page, damage)
-        elif payload and payload.media in types.PAGES:
-            self._watch_file(old, outcome, page, damage)
+            return
+        damage = self._damage_of(job.host, old.media in types.PAGES)
+        damage.answered += 1
+        if outcome.state == SAVED and payload:
+            watch = self._watch_page if old.media in types.PAGES else self._watch_file
+            watch(old, outcome, payload)
+        elif outcome.state == REDIRECT and not old.location:
+            damage.note_redirect(old.id, old.url, split_fragment(outcome.location or "")[0])
+        elif _is_lost(outcome) and job.is_page and _has_good_copy(old):
+            # Assets do not count: each release of a site leaves its old bundles behind.
+            damage.note_gone(_what_happened(old.url, outcome))
         if not self._is_forced and (disaster := damage.disaster()):
             self._stop(self.held_back, job.host, disaster)
-        return page
 
-    def _watch_page(self, old: Row, outcome: Outcome, page: str, damage: Damage) -> None:
-        damage.answered += 1
-        if outcome.state == SAVED and outcome.document:
-            self._compare_text(old, outcome, page, damage)
-        elif outcome.state == REDIRECT and not old.location:
-            damage.note_redirect(old.url, split_fragment(outcome.location or "")[0])
-        elif _is_lost(outcome) and outcome.status != 403 and _has_good_copy(old):
-            damage.gone += 1
-            damage.gone_example = _what_happened(old.url, outcome)
+    def _watch_page(self, old: Row, outcome: Outcome, payload: Payload) -> None:
+        change = self._compare_text(old, stored_page(self._db, old.id), _text_in(outcome))
+        outcome.same_text = not change and payload.media in types.PAGES
+        outcome.loses_text = bool(change and change.loses_text)
 
-    def _compare_text(self, old: Row, outcome: Outcome, page: str, damage: Damage) -> None:
-        stored = self._db.documents.get(old.id)
-        if not stored or stored.original is None:
+    def _compare_text(self, old: Row, old_page: str, new_page: str) -> TextChange | None:
+        """None if a reader sees no change."""
+        title, before, after = title_of(old_page), lines_of(old_page), lines_of(new_page)
+        if (title, before) == (title_of(new_page), after):
+            return None
+        change = TextChange(old.url, title, " ".join(before), " ".join(after))
+        old_lines = set(before)
+        new_lines = [line for line in after if line not in old_lines]
+        example = _now_says(old.url, new_lines or after)
+        self._damage_of(old.host, True).note_text(old.id, change, example)
+        return change
+
+    def _watch_file(self, old: Row, outcome: Outcome, payload: Payload) -> None:
+        damage = self._damage_of(old.host, False)
+        outcome.loses_text = payload.media != old.media or payload.size < (old.size or 0) / 2
+        if payload.media not in types.PAGES:
+            example = f"{old.url} is now {size(payload.size)} of {payload.media}"
+            damage.note_bytes(old.id, old.digest or "", payload.digest, example)
             return
-        old_page = stored.original.decode(stored.codec, "replace")
-        title, before, after = title_of(old_page), lines_of(old_page), lines_of(page)
-        outcome.same_text = (title, before) == (title_of(page), after)
-        if not outcome.same_text:
-            change = TextChange(old.url, title, " ".join(before), " ".join(after))
-            outcome.loses_text = change.loses_text
-            known_lines = set(before)
-            new_lines = [line for line in after if line not in known_lines]
-            damage.note_text(change, _now_says(old.url, new_lines or after))
-
-    def _watch_file(self, old: Row, outcome: Outcome, page: str, damage: Damage) -> None:
-        """A file that is answered by a page has most likely gone, so it keeps its copy."""
-        if self._is_forced:
-            outcome.loses_text = True
+        # Plain text at the address of a page was most likely the error, and this is the page.
+        is_page_again = (
+            old.media in (types.TEXT, types.JSON) and types.expected_type(old.url) in types.PAGES
+        )
+        if self._is_forced or is_page_again:
             return
         if old.reason != TURNED_INTO_PAGE:
-            damage.turned_files += 1
-            damage.turned_example = _now_says(old.url, lines_of(page))
+            damage.note_turned_into_page(_now_says(old.url, lines_of(_text_in(outcome))))
+        # A file that is answered by a page has most likely gone, so it keeps its copy.
         outcome.state, outcome.reason, outcome.document = FAILED, TURNED_INTO_PAGE, None
 
     # Seeds
 
-    def _answer_of_seed(self, job: Job, outcome: Outcome, new_page: str) -> SeedAnswer:
+    def _answer_of_seed(self, job: Job, outcome: Outcome) -> SeedAnswer:
         if outcome.state == REDIRECT:
             target, _ = split_fragment(outcome.location or "")
             if not may_follow_seed(job.url, target):
@@ -170,7 +206,7 @@ class Judge:
         if _is_lost(outcome) or outcome.reason == BOT_CHECK:
             return SeedAnswer(_what_happened(job.url, outcome))
         if outcome.loses_text or job.url not in self._former_landings:
-            page = new_page or _page_in(outcome)
+            page = _text_in(outcome)
             if is_login_page(page):
                 return SeedAnswer(f"{_now_says(job.url, lines_of(page))}, and asks for a password")
         return SeedAnswer()
@@ -197,6 +233,11 @@ class Judge:
         return ""
 
 
+def stored_page(db: CrawlDb, id: int) -> str:
+    stored = db.documents.get(id)
+    return stored.original.decode(stored.codec, "replace") if stored and stored.original else ""
+
+
 def is_login_page(page: str) -> bool:
     """A front page with a login box has much else to say."""
     return asks_for_password(page) and sum(len(line.split()) for line in lines_of(page)) < 150
@@ -214,11 +255,14 @@ def _is_lost(outcome: Outcome) -> bool:
     return outcome.state in (GONE, FAILED) and not outcome.incomplete
 
 
-def _page_in(outcome: Outcome) -> str:
-    payload, document = outcome.payload, outcome.document
-    if not (payload and document and payload.data and payload.media in types.PAGES):
-        return ""
-    return payload.data.decode(document.codec, "replace")
+def _text_in(outcome: Outcome) -> str:
+    """The markup of a page, or the text of whatever small thing has come in its place."""
+    data = outcome.payload and outcome.payload.data
+    return (
+        data.decode(outcome.document.codec if outcome.document else "utf-8", "replace")
+        if data
+        else ""
+    )
 
 
 def _what_happened(url: str, outcome: Outcome) -> str:

@@ -54,11 +54,13 @@ def settings_for_update(folder: str, given: dict[str, Any]) -> Settings:
     """`given` holds parsed values for the options that this run names, which beat the others."""
     if not has_mirror(folder) and not seeds_without_db(folder):
         raise no_mirror(folder)
+    # An empty pattern would match every URL. Here it is the way to drop a remembered one.
+    given = given | {name: [] for name in ("include", "exclude") if given.get(name) == [""]}
     stored = _read(folder)
     if stored:
         kept = stored["options"] | stored_credentials(folder).get("options", {})
     else:
-        kept = {} if given.get("repair") else _from_older_format(folder)
+        kept = {} if given.get("repair") else _from_older_format(folder, given)
     names = kept.keys() & OPTIONS.keys() - _FOR_ONE_RUN - _NOT_OPTIONS_OF_A_FOLDER - given.keys()
     try:
         options = without_rivals(parse_keywords({name: kept[name] for name in names}), given)
@@ -113,11 +115,16 @@ def _read(folder: str) -> dict[str, Any]:
         raise _damaged(folder, error) from None
 
 
-def _from_older_format(folder: str) -> dict[str, Any]:
+def _from_older_format(folder: str, given: dict[str, Any]) -> dict[str, Any]:
     if not has_mirror(folder):
         return {}
     with explaining_read_errors(folder), CrawlDb(folder) as db:
-        values = db.meta.reading_options or []
+        values, binding = db.meta.reading_options or [], db.meta.binding_options
+    if lacking := [OPTIONS[name].flag for name in binding if name in OPTIONS.keys() - given.keys()]:
+        raise UsageError(
+            f"the last crawl of {folder} had {', '.join(lacking)}, but their values were not kept:"
+            " give them once more, and they will be"
+        )
     return {name: value for name, value in zip(_ONCE_KEPT, values, strict=False) if value != []}
 
 

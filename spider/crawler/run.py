@@ -71,8 +71,14 @@ class Run:
     def begin(self) -> Counter[str]:
         """Resume the pass or begin the next. Returns how many URLs of each host wait."""
         space, db = self.space, self.space.db
-        want = self._choose_pass()
+        last_pass, want = db.current_pass, self._choose_pass()
         self.take_number("crawl" if db.current_pass == 1 else "update")
+        if space.settings.force:
+            db.meta.before_pass = db.history.run
+        elif db.current_pass != last_pass:
+            db.meta.before_pass = db.history.run - 1
+        elif db.meta.before_pass:
+            self.judge.recall(db.meta.before_pass)
         space.note_reading_options()
         if self.journal.needs_every_body:
             db.distrust_all_copies()
@@ -164,9 +170,11 @@ class Run:
 
         if complete and db.current_pass > 1:
             graph.mark_unlinked(db, db.meta.seeds)
+        # A front page without its links may be a passing fault, which must not empty the mirror.
+        cut_off = queries.pages_cut_off(db) if complete and not space.settings.force else 0
         if complete and space.settings.prune:
             tally.pruned = upkeep.prune(space)
-        if complete and space.settings.tidy:
+        if complete and space.settings.tidy and not cut_off:
             tally.tidied = upkeep.tidy(space)
         unmended = upkeep.beyond_mending(space, self._damaged)
         tally.mended = len(self._damaged) - len(unmended)
@@ -174,7 +182,7 @@ class Run:
         relink.relink(db, space.store, space.monitor.relinking)
         tally.entry = self._open_front_door()
 
-        tally.warnings = self._warnings(unmended, complete=complete)
+        tally.warnings = self._warnings(unmended, cut_off, complete=complete)
         db.meta.warnings = [{"cause": each.cause, "text": each.text} for each in tally.warnings]
         db.history.end_run(tally.ending(complete))
         db.history.drop_old_versions(space.settings.keep)
@@ -187,7 +195,7 @@ class Run:
         return summarize(space, tally, time.monotonic() - self._began)
 
     def _hold_back(self) -> None:
-        """Take back what this run did to the hosts that were not themselves."""
+        """Take back what this run did to those hosts, and what earlier runs of the pass ruined."""
         space, db, hosts = self.space, self.space.db, self.judge.held_back.keys()
         this_run = db.history.run
         changed = db.by_ids(db.history.changed_between(this_run - 1, this_run)).values()
@@ -199,6 +207,9 @@ class Run:
         self.checkpoint()
         history.go_back(db, space.store, this_run - 1, ids)
         db.history.forget_this_run(ids)
+        if earlier := sorted(set(self.judge.ruined_copies()).difference(ids)):
+            self.checkpoint()
+            history.go_back(db, space.store, db.meta.before_pass, earlier)
         for host in hosts:
             db.put_off(host, [])
         graph.mark_unlinked(db, db.meta.seeds)
@@ -214,9 +225,13 @@ class Run:
             return store.path(front_door.NAME)
         return store.path(next(iter(own.values())))
 
-    def _warnings(self, unmended: list[Row], *, complete: bool) -> list[CrawlWarning]:
+    def _warnings(self, unmended: list[Row], cut_off: int, *, complete: bool) -> list[CrawlWarning]:
         space = self.space
         found = [*warnings.of_the_site(space, self.judge), *warnings.of_the_options(space)]
+        if cut_off and (space.settings.tidy or "unlinked" in queries.change_totals(space.db)):
+            found.append(warnings.of_pages_cut_off(space, cut_off))
+        if space.settings.repair and space.db.history.run == 1:
+            found += warnings.of_the_repair(space)
         if complete:
             found += Inspection(space).warnings()
         history.sort_out_shelf(space.store, UNRECORDED)

@@ -3,6 +3,7 @@
 A healthy crawl gets none. Every command that a warning names is safe to run without thinking.
 """
 
+import os
 from collections import Counter
 from collections.abc import Iterator
 from typing import Self
@@ -10,7 +11,10 @@ from typing import Self
 from spider.config.options import OPTIONS
 from spider.crawler.judge import Judge
 from spider.crawler.workspace import Workspace
+from spider.db import queries
 from spider.db.rows import Row
+from spider.fetch.requests import is_credential
+from spider.mirror.names import host_folder
 from spider.policy.blocking import BOT_CHECK, REFUSALS_IN_A_ROW
 from spider.wording import command, counted
 
@@ -50,6 +54,13 @@ def at_most_a_few(warnings: list[CrawlWarning]) -> list[CrawlWarning]:
     return shown
 
 
+def with_login(space: Workspace) -> str:
+    """The command that gives a new login, in the way that the old one was given."""
+    if names := [line.partition(":")[0] for line in space.settings.header if is_credential(line)]:
+        return command("update", space.db.folder, "--header", f"{names[0]}: VALUE")
+    return command("update", space.db.folder, "--cookies", "FILE")
+
+
 def of_the_site(space: Workspace, judge: Judge) -> Iterator[CrawlWarning]:
     """What the judge saw the site do."""
     folder = space.db.folder
@@ -57,8 +68,7 @@ def of_the_site(space: Workspace, judge: Judge) -> Iterator[CrawlWarning]:
     for finding in dict.fromkeys(judge.held_back.values()):
         again = f"Once the site is back, run {update}."
         if space.scope.logged_in:
-            renewed = command("update", folder, "--cookies", "FILE")
-            again = f"If the login has lapsed, log in again and run {renewed}."
+            again += f" If the login has lapsed, log in again and run {with_login(space)}."
         yield CrawlWarning(
             "held_back",
             f"The update was held back, because {finding.what}: {finding.example}. The mirror is as"
@@ -72,12 +82,12 @@ def of_the_site(space: Workspace, judge: Judge) -> Iterator[CrawlWarning]:
                 f"{host} has blocked the crawl, so the mirror is incomplete: {finding.what}, and"
                 f" {finding.example}. Its URLs are kept. Wait a while, then run {slower}.",
             )
-    for host, damage in judge.damage.items():
-        if not judge.has_stopped(host) and (merged := damage.merged_pages()):
+    for (host, _), damage in judge.damage.items():
+        if not judge.has_stopped(host) and (merged := damage.merged()):
             yield CrawlWarning(
                 "same_text",
                 f"{merged.what}: {merged.example}. If that is a fault of the site,"
-                f" {command('undo', folder)} brings the old pages back.",
+                f" {command('undo', folder)} brings the old ones back.",
             )
     for host, refusals in judge.refusals.items():
         is_notable = refusals.total >= REFUSALS_IN_A_ROW or refusals.example.endswith(BOT_CHECK)
@@ -85,7 +95,7 @@ def of_the_site(space: Workspace, judge: Judge) -> Iterator[CrawlWarning]:
             yield CrawlWarning(
                 "refused",
                 f"{host} refused {counted(refusals.total, 'page')}: {refusals.example}. If they"
-                f" need a login, run {command('update', folder, '--cookies', 'FILE')}.",
+                f" need a login, run {with_login(space)}.",
             )
 
 
@@ -103,12 +113,38 @@ def of_the_options(space: Workspace) -> Iterator[CrawlWarning]:
         )
 
 
+def of_pages_cut_off(space: Workspace, count: int) -> CrawlWarning:
+    folder = space.db.folder
+    text = (
+        f"The site no longer links to {count:,} of its pages, which is nearly all of them. If that"
+        f" is a fault of the site, {command('undo', folder)} brings the links back."
+    )
+    if space.settings.tidy:
+        text += f" Nothing was tidied; {command('update', folder, '--tidy', '--force')} would."
+    return CrawlWarning("unlinked", text)
+
+
+def of_the_repair(space: Workspace) -> Iterator[CrawlWarning]:
+    folders = (space.store.path(host_folder(host)) for host in space.scope.roots)
+    on_disk = sum(len(files) for folder in folders for _, _, files in os.walk(folder))
+    totals = queries.host_totals(space.db)
+    known = sum(total.files for total in totals if total.host in space.scope.roots)
+    if on_disk > known:
+        yield CrawlWarning(
+            "not_fetched_again",
+            f"The new crawl db lacks {counted(on_disk - known, 'file')} of the old mirror, which"
+            " this run did not fetch again. They are still in their places, but links to them now"
+            " lead to the live site. If the site was down, run"
+            f" {command('update', space.db.folder)} later.",
+        )
+
+
 def of_the_files(folder: str, displaced: list[str], unmended: list[Row]) -> Iterator[CrawlWarning]:
     if displaced:
         yield CrawlWarning(
             "moved_aside",
-            f"spider moved {counted(len(displaced), 'file')} out of its way, which someone had"
-            f" added to the mirror or changed there. The first is now {displaced[0]}.",
+            f"spider moved {counted(len(displaced), 'file')} out of its way, because its crawl db"
+            f" did not know them as they were. The first is now {displaced[0]}.",
         )
     if unmended:
         yield CrawlWarning(

@@ -47,6 +47,7 @@ class RunRecord:
 class _Version(NamedTuple):
     run: int
     digest: str | None
+    size: int
     lost_text: bool
     dropped: bool
 
@@ -147,7 +148,7 @@ class History:
             keep,
         )
         for id, digest in crowded:
-            sql = "SELECT run, digest, lost_text, dropped FROM versions WHERE id = ?"
+            sql = "SELECT run, digest, size, lost_text, dropped FROM versions WHERE id = ?"
             versions = [
                 _Version._make(row) for row in self._db.rows(f"{sql} ORDER BY run DESC", id)
             ]
@@ -184,6 +185,11 @@ class History:
             up_to,
         )
         return [id for (id,) in rows]
+
+    def lost_text_since(self, run: int, most: int) -> list[int]:
+        """The ids of the URLs whose text the later runs took away, the latest first."""
+        sql = "SELECT id FROM versions WHERE run > ? AND lost_text GROUP BY id"
+        return [id for (id,) in self._db.rows(f"{sql} ORDER BY max(run) DESC LIMIT ?", run, most)]
 
     def dropped_since(self, run: int) -> int:
         """How many URLs no longer have the version that they had after this run."""
@@ -233,18 +239,20 @@ class History:
 def _runs_to_drop(versions: list[_Version], current: str | None, keep: int) -> set[int]:
     """`versions` has the newest first. The last good copy stays, however old it is.
 
-    That is the newest copy of a URL that has none now, and the newest whose text was then lost.
+    That is the newest copy of a URL that has none now. Of those whose text was then lost, it is the
+    newest, and also the largest, since one error page may follow another.
     """
     to_drop, seen, replaced = set(), set(), 0
-    newer, is_kept, has_last_good = current, True, False
+    ruined = [version for version in versions if version.lost_text]
+    last_good = [ruined[0], max(ruined, key=lambda version: version.size)] if ruined else []
+    newer, is_kept = current, True
     for version in versions:
         if version.digest and version.digest != newer:  # else it shares the fate of the newer one
             seen.add(version.digest)
             replaced += 1
             has_room = len(seen) <= keep and replaced <= MOST_ROWS_FOR_EACH_KEPT * keep
             is_only_copy = not current and replaced == 1
-            is_kept = has_room or is_only_copy or (version.lost_text and not has_last_good)
-            has_last_good = has_last_good or version.lost_text
+            is_kept = has_room or is_only_copy or version in last_good
         if version.digest and not is_kept:
             to_drop.add(version.run)
         newer = version.digest

@@ -32,6 +32,7 @@ class Meta:
     seed_fields = Fact[dict[str, dict[str, float]]]({})  # as a seed list last gave them
     last_pass = Fact(0, key="pass")
     running = Fact(False)  # a run has begun, and has not finished
+    before_pass = Fact(0)  # the number of the last run before this pass, or that was forced
     must_start_over = Fact(False)  # the next run begins a pass, even if this one is unfinished
     waits_for_links = Fact(False)  # in this pass: see `graph.dormant`
     takes_over_folders = Fact(False)  # it was made by --repair, for folders that were there

@@ -174,9 +174,30 @@ def left_out(db: CrawlDb, reason: str) -> Iterator[str]:
     return (url for (url,) in db.run(sql, reason, Kind.ASSET | Kind.GUESS))
 
 
-def newly_unlinked_pages(db: CrawlDb) -> int:
-    sql = "SELECT count(*) FROM urls WHERE change = 'unlinked' AND media IN (?, ?)"
-    return int(db.value(sql, *PAGES))
+def pages_cut_off(db: CrawlDb) -> int:
+    """How many saved pages nothing links to, if they are many and nearly all. Otherwise 0."""
+    [(pages, linked)] = db.rows(
+        "SELECT count(*), total(linked) FROM urls"
+        " WHERE media IN (?, ?) AND state != 'gone' AND location IS NULL",
+        *PAGES,
+    )
+    unlinked = int(pages - linked)
+    return unlinked if unlinked >= 5 * max(linked, 1) else 0
+
+
+def linked_redirects(db: CrawlDb) -> list[str]:
+    """Where each leads."""
+    return [url for (url,) in db.rows("SELECT location FROM urls WHERE location > '' AND linked")]
+
+
+def commonest_page(db: CrawlDb) -> tuple[int, str]:
+    """How many URLs were served the same page, at most, and one of them."""
+    rows = db.rows(
+        "SELECT count(*), min(url) FROM urls WHERE media IN (?, ?) AND linked AND state = 'saved'"
+        " GROUP BY digest ORDER BY 1 DESC LIMIT 1",
+        *PAGES,
+    )
+    return (rows[0][0], rows[0][1]) if rows else (0, "")
 
 
 def causes(db: CrawlDb, since_pass: int = 0, examples: int = 3) -> list[Cause]:

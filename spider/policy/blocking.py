@@ -27,14 +27,12 @@ class Refusals:
     """The 403s and bot checks that one host has answered with, in one run."""
 
     def __init__(self) -> None:
-        self.welcomes = 0  # pages that it has served
         self.total = 0
         self.example = ""
         self.in_a_row: dict[int, str] = {}  # URLs by id
         self._checks_in_a_row = 0
 
     def note_welcome(self) -> None:
-        self.welcomes += 1
         self.in_a_row.clear()
         self._checks_in_a_row = 0
 
@@ -60,6 +58,5 @@ class Refusals:
         most = REFUSALS_IN_ONE_FOLDER if in_private_corner else REFUSALS_IN_A_ROW
         return len(self.in_a_row) >= most or self._checks_in_a_row >= CHECKS_IN_A_ROW
 
-    @property
-    def outnumber_pages(self) -> bool:
-        return self.total >= REFUSALS_IN_A_ROW and self.total > self.welcomes
+    def outnumber(self, saved_pages: int) -> bool:
+        return self.total >= REFUSALS_IN_A_ROW and self.total > saved_pages

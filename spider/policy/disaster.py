@@ -1,10 +1,11 @@
 """Whether an update looks like a disaster: a lapsed login, a maintenance page, a parked domain.
 
-History makes a wrong verdict harmless either way, so the rules are few. They count, for one host:
+History makes a wrong verdict harmless either way, so the rules are few. For one host's pages, and
+apart from those for its other files, they count:
 
-- pages that used to differ, and now say the same or redirect to the same place;
-- files, such as pictures, that have turned into pages;
-- pages that are gone.
+- those that used to differ, and now say the same or redirect to the same place;
+- those that are gone;
+- files, such as pictures, that have turned into pages.
 """
 
 import math
@@ -18,7 +19,7 @@ from spider.content.urls import target_of
 
 # "Many" is a third of the host's pages or files, but no fewer and no more than these.
 FEWEST, MOST = 3, 20
-LEAST_SHARE = 0.2  # of the pages that have answered so far
+LEAST_SHARE = 0.2  # of those that have answered so far
 # Most of a large site is taken to be gone once this many pages are, and hardly any other answers.
 GONE_SAMPLE, GONE_SHARE = 50, 0.9
 WORTH_A_WARNING = 5  # pages that have turned into the same text
@@ -62,87 +63,101 @@ class TextChange:
             return bool(before)
         for word in self.echoes | other.echoes:
             del before[word], after[word]
-        # New numbers are times and request ids, which differ even on copies of one refusal.
-        left = (before & after).total() + _without_numbers(after - before).total()
+        # New numbers are times and request ids, which differ even on copies of one refusal. But
+        # where it was numbers that told the pages apart, such as prices, new ones are new content.
+        were_figures = _without_numbers(before).total() < before.total() / 2
+        new = after - before if were_figures else _without_numbers(after - before)
+        left = (before & after).total() + new.total()
         had = before.total()
         return had > 0 and left <= min(had / 3, max(had / 10, 6))
 
 
-@dataclass
+@dataclass(eq=False)
 class _Group:
-    first: TextChange
+    """Copies that have turned into one thing."""
+
+    what: str
     example: str
-    size: int = 1
+    first: TextChange | None = None
+    ids: list[int] = field(default_factory=list)
 
 
-@dataclass
 class Damage:
-    """What one run has seen of one host, of which the mirror held so many `pages` and `files`."""
+    """What an update has seen of one host's pages, or of its files. The mirror had `total`."""
 
-    pages: int
-    files: int
-    answered: int = 0  # of those pages
-    gone: int = 0
-    gone_example: str = ""
-    turned_files: int = 0
-    turned_example: str = ""
-    _groups: list[_Group] = field(default_factory=list)
-    _redirects: Counter[str] = field(default_factory=Counter)
-    _commonest_redirect: tuple[int, str] = (0, "")
+    def __init__(self, noun: str, total: int) -> None:
+        self.answered = 0
+        self._noun, self._total = noun, total
+        self._gone: list[str] = []  # an example for each
+        self._turned: list[str] = []
+        self._by_text: list[_Group] = []
+        self._by_answer: dict[str, _Group] = {}  # by the new digest, or by where they redirect to
+        self._sources: set[tuple[str, str]] = set()
+        self._largest = _Group("", "")
 
-    def note_text(self, change: TextChange, example: str) -> None:
+    def note_gone(self, example: str) -> None:
+        self._gone.append(example)
+
+    def note_turned_into_page(self, example: str) -> None:
+        self._turned.append(example)
+
+    def note_text(self, id: int, change: TextChange, example: str) -> None:
         if not change.words_lost:
             return
-        for group in self._groups:
-            if change.has_merged_with(group.first):
-                group.size += 1
-                return
-        if len(self._groups) == GROUPS_WATCHED:
-            self._groups.remove(min(self._groups, key=lambda group: group.size))
-        self._groups.append(_Group(change, example))
+        merged = (g for g in self._by_text if g.first and change.has_merged_with(g.first))
+        if not (group := next(merged, None)):
+            if len(self._by_text) == GROUPS_WATCHED:
+                self._by_text.remove(min(self._by_text, key=lambda group: len(group.ids)))
+            self._by_text.append(group := _Group("have turned into the same text", example, change))
+        self._add(group, id)
 
-    def note_redirect(self, url: str, target: str) -> None:
+    def note_bytes(self, id: int, old_digest: str, new_digest: str, example: str) -> None:
+        """Files that were equal before, as under /latest/ and /v2/, count as one."""
+        if (old_digest, new_digest) not in self._sources:
+            self._sources.add((old_digest, new_digest))
+            group = _Group("have turned into the same bytes", example)
+            self._add(self._by_answer.setdefault(new_digest, group), id)
+
+    def note_redirect(self, id: int, url: str, target: str) -> None:
         place, _, query = target.partition("?")
-        says_where_from = target_of(url) != "/" and unquote(target_of(url)) in unquote(
-            unquote(query)
-        )
+        source = unquote(target_of(url))
+        says_where_from = source != "/" and source in unquote(unquote(query))
         key = place if says_where_from or looks_like_login(place) else target
-        self._redirects[key] += 1
-        example = f"{url} redirects to {target}"
-        self._commonest_redirect = max(self._commonest_redirect, (self._redirects[key], example))
+        group = _Group("now redirect to the same place", f"{url} redirects to {target}")
+        self._add(self._by_answer.setdefault(key, group), id)
 
     def disaster(self) -> Finding | None:
-        many = min(_many_of(self.pages), max(self.pages, 2))
-        if merged := self.merged_pages(at_least=max(many, LEAST_SHARE * self.answered)):
+        many = min(max(math.ceil(self._total / 3), FEWEST), MOST)
+        if merged := self.merged(at_least=max(many, LEAST_SHARE * self.answered)):
             return merged
-        if self.turned_files >= _many_of(self.files):
-            return Finding(f"{self.turned_files} files have turned into pages", self.turned_example)
-        is_most = self.gone >= FEWEST and self.gone > self.pages / 2
-        will_be_most = self.gone >= GONE_SAMPLE and self.gone >= GONE_SHARE * self.answered
+        if len(self._turned) >= many:
+            return Finding(f"{len(self._turned)} files have turned into pages", self._turned[0])
+        gone = len(self._gone)
+        is_most = gone >= FEWEST and gone > self._total / 2
+        will_be_most = gone >= GONE_SAMPLE and gone >= GONE_SHARE * self.answered
         if is_most or will_be_most:
-            what = (
-                f"{self.gone} of the {self.answered} pages that were asked for are gone or refused"
-            )
-            return Finding(what, self.gone_example)
+            asked = f"the {self.answered} {self._noun} that were asked for"
+            return Finding(f"{gone} of {asked} are gone or refused", self._gone[0])
         return None
 
-    def merged_pages(self, at_least: float = WORTH_A_WARNING) -> Finding | None:
-        for group in self._groups:
-            if group.size >= at_least:
-                return Finding(f"{group.size} pages have turned into the same text", group.example)
-        count, example = self._commonest_redirect
-        if count >= at_least:
-            return Finding(f"{count} pages now redirect to the same place", example)
-        return None
+    def merged(self, at_least: float = WORTH_A_WARNING) -> Finding | None:
+        group = self._largest
+        if len(group.ids) < at_least:
+            return None
+        return Finding(f"{len(group.ids)} {self._noun} {group.what}", group.example)
+
+    def merged_ids(self) -> list[int]:
+        return self._largest.ids if len(self._largest.ids) >= FEWEST else []
+
+    def _add(self, group: _Group, id: int) -> None:
+        group.ids.append(id)
+        if len(group.ids) > len(self._largest.ids):
+            self._largest = group
 
 
 def looks_like_login(url: str) -> bool:
     path, _, query = unquote(target_of(url)).lower().partition("?")
     return bool(_LOGIN.search(path) or _LOGIN.search(query.partition("&")[0]))
-
-
-def _many_of(total: int) -> int:
-    return min(max(math.ceil(total / 3), FEWEST), MOST)
 
 
 def _words_in(text: str) -> Words:

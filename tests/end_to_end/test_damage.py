@@ -85,7 +85,8 @@ def test_a_damaged_db_gets_a_command_that_works_and_costs_no_file(serve, crawl, 
     site.routes |= {"/topic-1": Reply("", 404), "/topic-2": "changed"}
     done = run(site.url(), "--out", out)
     assert (done.returncode != 0, files(out)) == (True, before)
-    assert run(*shlex.split(re.search("`spider (.*)`", done.stderr)[1])).returncode == 0
+    repaired = run(*shlex.split(re.search("`spider (.*)`", done.stderr)[1]))
+    assert (repaired.returncode, "lacks 1 file of the old mirror" in repaired.stderr) == (0, True)
     assert run("check", out).returncode == 0
     assert set(before.values()) <= {*files(out).values(), *moved_aside(out)}
     assert files(out).keys() == before.keys()

@@ -33,6 +33,7 @@ DISASTERS = {
         "password",
     ),
     "seed sold": (lambda good: good | {"/": redirect("http://sale.invalid/")}, "sale.invalid"),
+    "plain text": (lambda good: {"*": Reply("Unavailable", type="text/plain")}, "Unavailable"),
     "most gone": (but_for_home(Reply("", 404)), "are gone"),
     "all to one place": (
         lambda good: but_for_home(lambda r: redirect(f"/closed?from={r.path}"))(good),
@@ -107,6 +108,34 @@ def test_pages_with_queries_are_asked_for_though_the_ruined_front_page_links_to_
     assert crawl(site).held_back
 
 
+@pytest.mark.parametrize("answer", [redirect("/login"), b"", Reply("", 404), Reply("", 403)])
+def test_downloads_are_guarded_as_pages_are(serve, crawl, out, answer):
+    papers = {f"/{n}.bin": bytes([n]) * 50 for n in range(9)}
+    site = serve({"/": page(*papers), "/login": "Log in"} | papers)
+    crawl(site)
+    before = files(out)
+    site.routes |= dict.fromkeys(papers, answer)
+    assert (crawl(site, prune=True).held_back, files(out)) == (True, before)
+
+
+def test_an_update_that_takes_several_runs_is_judged_as_a_whole(serve, crawl, out):
+    site = serve(handbook())
+    crawl(site)
+    before, site.routes = files(out), {"*": notice}
+    assert [crawl(site, max_pages=4).held_back for _ in range(2)] == [False, True]
+    assert files(out) == before
+
+
+def test_tidy_does_not_empty_the_mirror_for_a_front_page_without_links(serve, crawl, out):
+    site = serve(handbook())
+    crawl(site)
+    site.routes["/"] = "<p>Back soon"
+    for _ in range(2):
+        result = crawl(site, tidy=True)
+        assert (result.saved, causes(result)) == (15, ["unlinked"])
+    assert crawl(site, tidy=True, force=True).saved == 3
+
+
 def test_one_site_is_held_back_and_the_other_in_the_folder_is_updated(serve, crawl, out):
     ruined, healthy = serve(handbook()), serve(handbook(), "127.0.0.2")
     crawl(ruined, healthy)
@@ -178,7 +207,8 @@ def test_an_honest_change_goes_through(serve, crawl, out, kind):
 
 def test_pages_of_numbers_may_all_change(serve, crawl):
     def readings(day):
-        return {f"/{n}": f"<p>Rain {n * day} mm, wind {n + 100 * day} km/h" for n in range(1, 13)}
+        sky = "Cloudy" if day == 1 else "Sunny"
+        return {f"/{n}": f"<p>{sky}: {n * day} mm, {n + 100 * day} km/h" for n in range(1, 13)}
 
     site = serve({"/": page(*readings(1))} | readings(1))
     crawl(site)

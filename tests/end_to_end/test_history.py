@@ -150,6 +150,17 @@ def test_the_last_good_copy_is_never_dropped(serve, crawl, out, keep):
     assert read(out, site.url("/a"), at=2) != b"<p>Please log in. Request 0"
 
 
+def test_the_last_good_copy_outlasts_errors_that_differ_each_night(serve, crawl, out):
+    site = serve({"/": page("/a", "/b.png"), "/a": prose("a"), "/b.png": b"picture" * 50})
+    crawl(site)
+    for night in range(5):
+        site.routes["/a"] = f"<p>Removed. {prose(night, 20)}"
+        site.routes["/b.png"] = Reply(f'{{"error": {night}}}', type="application/json")
+        crawl(site, keep=1)
+    assert read(out, site.url("/a"), at=1) == prose("a").encode()
+    assert read(out, site.url("/b.png"), at=1) == b"picture" * 50
+
+
 def test_a_kill_at_any_file_operation_is_put_right_even_if_the_urls_have_gone(serve, crawl, out):
     old = {"/": page("/a", "/b.bin", "/c"), "/a": "a", "/b.bin": b"b", "/c": "c"}
     new = old | {"/a": page("/d"), "/b.bin": b"B", "/c": Reply("C", type="text/plain"), "/d": "d"}

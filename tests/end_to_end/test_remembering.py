@@ -78,6 +78,19 @@ def test_damaged_options_are_named(serve, crawl, out, text):
         spider.update(out)
 
 
+def test_an_empty_pattern_drops_a_remembered_one(serve, crawl, out):
+    crawl(serve({"/": page("/drafts"), "/drafts": "d"}), exclude="drafts")
+    assert (spider.update(out, exclude="").saved, remembered(out)) == (2, {})
+
+
+def test_options_whose_values_were_not_kept_must_be_given_again(serve, crawl, out):
+    crawl(serve({"/": page("/drafts")}), exclude="drafts")
+    (out / ".spider/options.json").unlink()  # as in a mirror of format 2
+    with pytest.raises(spider.UsageError, match="had --exclude"):
+        spider.update(out)
+    assert spider.update(out, exclude="drafts").ok
+
+
 def test_update_needs_a_mirror(out):
     done = run("update", out)
     assert (done.returncode, "holds no mirror" in done.stderr, out.exists()) == (2, True, False)

@@ -45,6 +45,13 @@ def test_following_the_advice_ends_the_warning(serve, tmp_path, cause):
             {"/": "<div id=app></div><noscript>Turn on scripts</noscript><script>go()</script>"},
             "empty_shell",
         ),
+        (
+            {"/": "<noscript><iframe src=//tags.invalid></iframe></noscript><script></script>"},
+            "empty_shell",
+        ),
+        ({"/": page(*TOPICS), "/login": "Log in", "*": redirect("/login")}, "login_page"),
+        ({"/": page(*TOPICS), "*": Reply("", 401)}, "login_page"),
+        ({"/": page(*TOPICS), "*": "Are you human?"}, "same_text"),
         ({"/": redirect("/in"), "/in": "<form><input type='password'></form>"}, "login_page"),
         ({"/": "<link rel=stylesheet href=http://cdn.invalid/s.css>text"}, "style_sheets"),
         ({"/": page(*(f"http://www.localhost/{n}" for n in range(5)))}, "scope"),
