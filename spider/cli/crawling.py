@@ -6,7 +6,7 @@ import resource
 import signal
 from argparse import Namespace
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from spider.cli.closing import closing_lines
@@ -70,7 +70,7 @@ def _demo(settings: Settings, latency: float) -> int:
 
 def _mirror(settings: Settings) -> int:
     _tune_process(settings)
-    with open_display(settings.quiet, settings.verbose) as display:
+    with _on_one_core(settings), open_display(settings.quiet, settings.verbose) as display:
         job = new_crawl(settings, display)
         with stopping_on_signals(job.stop):
             result = job.run()
@@ -106,3 +106,21 @@ def _tune_process(settings: Settings) -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(wanted, hard)), hard))
     gc.freeze()
     gc.set_threshold(50_000)
+
+
+@contextmanager
+def _on_one_core(settings: Settings) -> Iterator[None]:
+    """Keep the threads that start from here on the core where the kernel has put this one.
+
+    The GIL lets only one of them run Python at a time, and passing it between cores costs more than
+    a second core gives. Plug-ins and clusters may start processes, which would inherit the limit.
+    """
+    allowed = os.sched_getaffinity(0)
+    if not (settings.plugin or settings.cluster):
+        with suppress(OSError), open("/proc/thread-self/stat") as stat:
+            fields_after_name = stat.read().rpartition(")")[2].split()
+            os.sched_setaffinity(0, {int(fields_after_name[36])})  # field 39 in proc(5): processor
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)

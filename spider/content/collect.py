@@ -6,7 +6,7 @@ from spider.content.encoding import View
 from spider.content.lexer import Anchors
 from spider.content.links import MAX_LINKS, MAX_PLACES, Document, Found, Kind, Link, too_many_links
 from spider.content.scripts import MAX_GUESSES, PACKAGE
-from spider.content.urls import resolve
+from spider.content.urls import resolve_all
 
 Spans = tuple[tuple[int, int], ...]
 
@@ -53,8 +53,8 @@ class Collector:
             if reference or (kind == Kind.PAGE and base != url):
                 links.append(Link(kind, syntax, len(written), starts, spans))
                 references.append(reference)
-        for link, reference in zip(links, references, strict=True):
-            if target := resolve(base, reference, document.codec):
+        for link, target in zip(links, resolve_all(base, references, document.codec), strict=True):
+            if target:
                 document.urls.append(target.partition("?")[0] if link.kind == Kind.FORM else target)
                 document.links.append(link)
         document.guesses, document.packages = list(self._guesses), list(self._packages)

@@ -11,6 +11,9 @@ _UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")
 _ESCAPE = re.compile(r"%[0-9A-Fa-f]{2}")
 _BROKEN_ESCAPE = re.compile(r"%(?![0-9A-Fa-f]{2})")
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_IS_PLAIN_FROM_ROOT = re.compile(r"(?:/[\w-][\w.-]*+)++/?", re.A).fullmatch
+# One that begins with a path means the same from every page of a folder. A long one is not kept.
+_IS_SAME_IN_FOLDER = re.compile(r"[\w./][^:]{0,300}+", re.A).fullmatch
 _parse_base = lru_cache(256)(can_ada.parse)
 
 
@@ -34,6 +37,22 @@ def resolve(base: str, reference: str, codec: str = "utf-8") -> str | None:
     url = url.partition("#")[0]
     # Beside a lone %, decoding could make a new escape: %%34%31 would become %41.
     return _ESCAPE.sub(_tidy_escape, url) if "%" in url and not _BROKEN_ESCAPE.search(url) else url
+
+
+_remembered = lru_cache(16_384)(resolve)  # the pages of one folder repeat most of their links
+
+
+def resolve_all(base: str, references: list[str], codec: str) -> list[str | None]:
+    """As `resolve`, but with two short cuts. `base` is normalized."""
+    origin, folder = origin_of(base), folder_of(base)
+    return [
+        origin + reference
+        if _IS_PLAIN_FROM_ROOT(reference)
+        else _remembered(folder, reference, codec)
+        if _IS_SAME_IN_FOLDER(reference)
+        else resolve(base, reference, codec)
+        for reference in references
+    ]
 
 
 def normalize(url: str) -> str | None:

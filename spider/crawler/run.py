@@ -162,7 +162,7 @@ class Run:
         if complete:
             judge.conclude()
         for host in judge.blocked:
-            db.put_off(host, list(judge.refusals[host].in_a_row))
+            db.put_off(host, judge.refusals[host].ids)
         if judge.held_back:
             self._hold_back()
         tally.held_back, tally.blocked = bool(judge.held_back), bool(judge.blocked)

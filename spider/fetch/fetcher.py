@@ -64,6 +64,7 @@ class Fetcher:
         self._work: Work
         self._error: Exception | None = None
         self._alarm = Timer(math.inf, None)
+        self._arrived: list[tuple[Job, Response | None]] = []  # not yet handed to the pool
         self._ended_by_itself = False
         self._checkpoint_is_set = False
         self._starting = False
@@ -95,7 +96,7 @@ class Fetcher:
         if self._starting:
             return  # a fetch failed at once, and called us from within the loop below
         self._starting = True
-        while self._client.in_flight < self.connections and not self._holding_back:
+        while self._has_room():
             if not (job := self.frontier.next(time.monotonic())):
                 self._set_alarm(self.frontier.next_alarm())
                 break
@@ -105,9 +106,13 @@ class Fetcher:
             self._ended_by_itself = True
             self.loop.stop()
 
+    def _has_room(self) -> bool:
+        workers_keep_up = not self._holding_back and len(self._arrived) < MAX_BACKLOG
+        return workers_keep_up and self._client.in_flight < self.connections
+
     def _start(self, job: Job) -> None:
         if job.refusal:
-            self._hand_off(job, None)
+            self._gather(job, None)
         elif job.prerequisite is Prerequisite.LOOK_UP:
             name, _port = split_host(job.host)
             self._resolver.resolve(name, partial(self._on_address, job))
@@ -133,11 +138,22 @@ class Fetcher:
             feedback = Feedback(Sign.NOTHING, response.started)
         cause = str(response.error or f"HTTP {response.status}")
         self.frontier.fetched(job, feedback, cause, time.monotonic())
-        self._hand_off(job, response)
+        self._gather(job, response)
         self._start_fetches()
 
-    def _hand_off(self, job: Job, response: Response | None) -> None:
-        self._pool.submit(job.url, partial(self._handle, job, response))
+    def _gather(self, job: Job, response: Response | None) -> None:
+        """Responses that arrive together go to the pool together, so threads switch less often."""
+        if not self._arrived:
+            self.loop.call_at(time.monotonic(), partial(self._hand_off, 0))
+        self._arrived.append((job, response))
+
+    def _hand_off(self, count_last_turn: int) -> None:
+        if count_last_turn < len(self._arrived) < MAX_BACKLOG:  # the next turn may bring more
+            self.loop.call_at(time.monotonic(), partial(self._hand_off, len(self._arrived)))
+            return
+        for job, response in self._arrived:
+            self._pool.submit(job.url, partial(self._handle, job, response))
+        self._arrived.clear()
         if not self._holding_back and self._pool.backlog() >= MAX_BACKLOG:
             # Back-pressure: responses must not pile up in memory. The pool's queue keeps its order,
             # so a worker comes to this task just when all those before it have been taken.
@@ -145,6 +161,7 @@ class Fetcher:
             self._pool.submit("wake the loop", partial(self.loop.post, self._go_on))
         if not self._checkpoint_is_set:
             self._set_checkpoint()
+        self._start_fetches()
 
     def _go_on(self) -> None:
         self._holding_back = False

@@ -18,6 +18,7 @@ _PLAIN = re.compile(r"[\w~-][\w.~-]{0,99}(?<!\.)", re.A)
 # What some system forbids, hides or changes. \udc80 and up stand for bytes that are not UTF-8.
 _UNSAFE = re.compile(r'[\0-\x1f\x7f-\x9f<>:"/\\|?*#\udc80-\udcff]|^[. ]|[. ]\Z')
 _DEVICE = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d) *(?=\.|\Z)", re.I)
+_PLAIN_PAGE = re.compile(r"[^?]*/(?!(?i:con|prn|aux|nul|com\d|lpt\d)\.)[\w-]{1,100}\.html", re.A)
 _PLAIN_HREF = re.compile(r"[\w./~@=+-]*", re.A)
 # A browser or a static host runs, or refuses, a file by these endings.
 _ACTIVE = types.PROGRAM_ENDINGS.union(*(types.ENDINGS[t] for t in (*types.PAGES, types.SVG)))
@@ -25,6 +26,9 @@ _MUST_MATCH = (*types.PAGES, types.SVG, types.CSS, types.SCRIPT, "application/pd
 
 
 def name_for(url: str, media: str) -> str:
+    if media == types.HTML and _PLAIN_PAGE.fullmatch(url):  # a short cut to the answer below
+        folders, _, name = url.partition("://")[2].rpartition("/")
+        return f"{_folders(folders)}/{name}"
     path, mark, query = url.partition("://")[2].partition("?")
     folders, _, last = path.rpartition("/")
     name = _safe(last) if last else "index"

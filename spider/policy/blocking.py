@@ -27,9 +27,9 @@ class Refusals:
     """The 403s and bot checks that one host has answered with, in one run."""
 
     def __init__(self) -> None:
-        self.total = 0
+        self.ids: list[int] = []  # of all the URLs that it has refused
         self.example = ""
-        self.in_a_row: dict[int, str] = {}  # URLs by id
+        self.in_a_row: list[str] = []
         self._checks_in_a_row = 0
 
     def note_welcome(self) -> None:
@@ -38,17 +38,21 @@ class Refusals:
 
     def note_refusal(self, id: int, url: str, reason: str, *, is_new: bool) -> None:
         """One that is not new says nothing of this run: that page may always have been private."""
-        self.total += 1
+        self.ids.append(id)
         self.example = f"{url} answers with {reason}"
         if is_new or reason == BOT_CHECK:
-            self.in_a_row[id] = url
+            self.in_a_row.append(url)
         if reason == BOT_CHECK:
             self._checks_in_a_row += 1
 
     @property
+    def total(self) -> int:
+        return len(self.ids)
+
+    @property
     def folder(self) -> str:
         """The narrowest that holds all those in a row."""
-        first, *others = self.in_a_row.values()
+        first, *others = self.in_a_row
         folder = folder_of(first)
         while folder.count("/") > 3 and not all(url.startswith(folder) for url in others):
             folder = folder_of(folder[:-1])

@@ -14,7 +14,7 @@ from spider.content.read import read
 from spider.content.rewrite import rewrite
 from spider.content.sitemap import read_sitemap
 from spider.content.tags import srcset_spans
-from spider.content.urls import normalize, resolve
+from spider.content.urls import normalize, resolve, resolve_all
 
 HERE = "http://h/d/p.html"
 
@@ -219,6 +219,14 @@ def test_a_rewrite_changes_the_links_and_no_other_byte(text, charset):
     for start, length in sorted(places, reverse=True):
         expected[start : start + length] = b"NEW"
     assert saved == expected != served
+
+
+@given(
+    st.sampled_from([HERE, "https://h:1/", "http://h/%7Ba/?q=/b"]),
+    st.lists(st.sampled_from([*"/.a-_?:é \\\t", "..", "%2e", "%41", "//", "http"])).map("".join),
+)
+def test_the_short_cuts_resolve_as_the_parser_does(base, reference):
+    assert resolve_all(base, [reference], "gbk") == [resolve(base, reference, "gbk")]
 
 
 @given(st.text("ab,() 2x\n"))

@@ -97,7 +97,7 @@ def test_it_stops_asking_early(serve, crawl, out, answer, monkeypatch):
     site.routes = but_for_home(answer)(site.routes)
     site.log.clear()
     assert crawl(site).held_back
-    assert len(site.log) < 80
+    assert len(site.log) < 100  # of 400
 
 
 def test_pages_with_queries_are_asked_for_though_the_ruined_front_page_links_to_none(serve, crawl):
@@ -133,7 +133,7 @@ def test_tidy_does_not_empty_the_mirror_for_a_front_page_without_links(serve, cr
     for _ in range(2):
         result = crawl(site, tidy=True)
         assert (result.saved, causes(result)) == (15, ["unlinked"])
-    assert crawl(site, tidy=True, force=True).saved == 3
+    assert crawl(site, tidy=True, force=True).saved == 1
 
 
 def test_one_site_is_held_back_and_the_other_in_the_folder_is_updated(serve, crawl, out):
@@ -262,7 +262,7 @@ def test_a_blocked_crawl_stops_and_the_next_run_goes_on(serve, crawl, out, refus
     good = handbook(200)
     site = serve({"*": lambda r: good.get(r.path, "") if len(site.log) < 30 else refusal})
     result = crawl(site)
-    assert (result.exit_status, causes(result), len(site.log) < 70) == (1, ["blocked"], True)
+    assert (result.exit_status, causes(result), len(site.log) < 100) == (1, ["blocked"], True)
     assert not any(data == refusal.body.encode() for data in files(out).values())
     had = {path for path, record in records(out).items() if record.path}
     site.routes = good

@@ -261,4 +261,4 @@ def test_the_loop_holds_back_for_slow_workers_and_goes_on_when_they_catch_up(
     monkeypatch.setattr(Store, "write", slow_write)
     pages = {f"/page{n}": "text" for n in range(100)}
     assert crawl(serve({"/": page(*pages), **pages}), per_host=1).saved == 101
-    assert 8 <= max(backlogs) <= 8 + 2  # the wake-up, and a fetch that was under way
+    assert 8 <= max(backlogs) <= 2 * 8 + 1  # a batch on top of a backlog, and the wake-up

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.mirrors import files, run, start
-from tests.support.web import Reply, page
+from tests.support.web import HANG, Reply, page, raw
 
 
 def test_the_trace_agrees_with_the_servers_log(serve, crawl):
@@ -106,3 +106,15 @@ def test_a_closed_stderr_does_not_hide_the_exit_status(serve, out):
     with start(site.url(), "--out", out, "--retries", 0) as crawler:
         crawler.stderr.close()
     assert crawler.returncode == 1
+
+
+@pytest.mark.parametrize("options", [[], ["--plugin", "hooks.py"]], ids=["plain", "plug-in"])
+def test_the_command_keeps_to_one_core_unless_a_plug_in_may_start_processes(serve, out, options):
+    Path("hooks.py").write_text("def filter_url(url): return True")
+    site, allowed = serve({"/": raw(HANG)}), os.sched_getaffinity(0)
+    with start(site.url(), "--out", out, *options) as crawler:
+        site.wait_for(site.paths)
+        threads = map(int, os.listdir(f"/proc/{crawler.pid}/task"))
+        cores = set().union(*map(os.sched_getaffinity, threads))
+        crawler.kill()
+    assert len(cores) == (len(allowed) if options else 1)
