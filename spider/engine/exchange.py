@@ -1,8 +1,6 @@
 """One HTTP request and its response, without a socket: bytes out, bytes in, read by h11."""
 
 import re
-from functools import lru_cache
-from typing import Any
 
 import h11
 
@@ -30,9 +28,9 @@ class Exchange:
         headers = request.headers
         if request.body.size:
             headers = headers + resuming.headers_for_rest(request.body)
+        encoded = [(name.encode(), value.encode("latin-1")) for name, value in headers]
         try:
-            checked = _checked(tuple(headers))
-            event = h11.Request(method=request.method, target=request.target, headers=checked)
+            event = h11.Request(method=request.method, target=request.target, headers=encoded)
         except h11.LocalProtocolError:
             raise FetchError(Fault.PROTOCOL, "a header to send is not valid HTTP") from None
         return self.http.send(event) + self.http.send(_NO_BODY)
@@ -130,13 +128,6 @@ class Exchange:
                     raise FetchError(Fault.LOST, "the answer was cut short")
                 return True
         return False
-
-
-@lru_cache(256)
-def _checked(headers: tuple[tuple[str, str], ...]) -> Any:
-    """h11 does not check again the headers of a request that it has made, and most are alike."""
-    encoded = [(name.encode(), value.encode("latin-1")) for name, value in headers]
-    return h11.Request(method="GET", target="/", headers=encoded).headers
 
 
 def _check_size(body: Body, size: int) -> None:
