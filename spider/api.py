@@ -12,6 +12,7 @@ from spider.crawler.summary import CrawlResult, Problem
 from spider.crawler.undo import UndoResult
 from spider.crawler.undo import undo as put_back
 from spider.crawler.warnings import CrawlWarning
+from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.db.database import explaining_read_errors
 from spider.fetch.monitor import Monitor
@@ -125,5 +126,6 @@ class Mirror:
 
     def read(self, url: str) -> bytes | None:
         """The bytes that the site served, with their own links. None if there is no copy."""
-        row = records.find_row(self._db, url)
+        found = records.find_row(self._db, url)
+        row = found and queries.as_shown(self._db, found)
         return served_bytes(self._db, row) if row and row.path else None

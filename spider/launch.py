@@ -15,6 +15,10 @@ class Runnable(Protocol):
 
 
 def new_crawl(settings: Settings, monitor: Monitor) -> Runnable:
+    if settings.dry_run:
+        from spider.crawler.dry_run import DryRun
+
+        return DryRun(settings, monitor)
     if not settings.cluster:
         return Crawl(settings, monitor)
     from spider.rounds.coordinator import Coordinator

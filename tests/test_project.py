@@ -48,12 +48,12 @@ def test_spider_conf_shows_the_defaults():
 
 def test_links_and_names_in_the_docs_exist():
     methods = {
-        f"{node.name}.{member.name}"
+        f"{node.name}.{member.name if isinstance(member, ast.FunctionDef) else member.target.id}"
         for tree in SOURCES.values()
         for node in tree.body
         if isinstance(node, ast.ClassDef)
         for member in node.body
-        if isinstance(member, ast.FunctionDef)
+        if isinstance(member, ast.FunctionDef | ast.AnnAssign)
     }
     named = set()
     for page in PAGES:
@@ -117,7 +117,7 @@ def test_imports_point_one_way():
     ("room", "unknown"),
     [
         ("fetch", r"spider\.db"),
-        ("frontier", r"time|os|socket|spider\.content\.(?!links|urls)"),
+        ("frontier", r"time|os|socket|spider\.content\.(?!links|types|urls)"),
         ("policy", r"time|os|socket|threading"),
         ("content", r"os|socket"),
         ("mirror", r"socket|spider\.engine"),

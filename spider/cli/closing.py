@@ -11,12 +11,7 @@ MOST_CAUSES = 12
 _CHANGES = {"added": "added", "changed": "changed", "gone": "gone", "unlinked": "no longer linked"}
 
 
-def closing_lines(
-    result: CrawlResult,
-    *,
-    quiet: bool,
-    how_to_go_on: str = "stopped at --max-pages; run it again for more",
-) -> list[str]:
+def closing_lines(result: CrawlResult, *, quiet: bool, how_to_go_on: str) -> list[str]:
     folder = shlex.quote(str(result.out))
     lost = list(result.lost_seeds.items())
     trouble = [f"Could not save {url}: {why}" for url, why in lost[:MOST_CAUSES]]
@@ -37,10 +32,10 @@ def closing_lines(
         return trouble + (_dead_links(unsaid) if result.strict else []) + warnings
 
     lines = _headline(result)
-    lines.append(
-        f"Fetched {counted(result.fetched, 'URL')} in {duration(result.seconds)}. "
-        f"The mirror holds {counted(result.saved, 'file')}, {size(result.bytes)}."
-    )
+    holds = f"The mirror holds {counted(result.saved, 'file')}, {size(result.bytes)}."
+    if result.would_save is not None:
+        holds = f"The mirror would hold {counted(result.saved, 'file')}. Nothing was kept."
+    lines.append(f"Fetched {counted(result.fetched, 'URL')} in {duration(result.seconds)}. {holds}")
     if result.changes or (result.changes is not None and result.ok and not result.remaining):
         lines.append(_update_line(result, folder))
     if result.mended:
@@ -50,10 +45,7 @@ def closing_lines(
         p for p in unsaid if p.state == SKIPPED and p.reason not in (OTHER_HOST, OTHER_HOST_ASSET)
     ]
     lines += _section("Left out", skipped, examples=0)
-    for problem in unsaid:
-        if problem.reason == OTHER_HOST_ASSET:
-            assets = counted(problem.count, "asset")
-            lines.append(f"{assets} left on other hosts: --external-assets fetches those too.")
+    lines += _outside(result)
     lines += trouble
     if result.remaining and not (result.interrupted or result.held_back or result.blocked):
         lines.append(f"{counted(result.remaining, 'URL')} remaining: {how_to_go_on}.")
@@ -87,6 +79,30 @@ def _update_line(result: CrawlResult, folder: str) -> str:
         if change in changes:
             parts[change] = f"{changes[change]:,} {change}"
     return f"Update: {', '.join(parts.values())} (spider changes {folder})"
+
+
+def _outside(result: CrawlResult) -> list[str]:
+    def listed(places: dict[str, int]) -> str:
+        return ", ".join(f"{place[:100]} ({count:,})" for place, count in places.items())
+
+    outside, lines = result.outside, []
+    if outside.folders:
+        lines.append(
+            f"Links lead out of the seed's folder, to {listed(outside.folders)}:"
+            " --whole-host takes those too."
+        )
+    if outside.hosts:
+        lines.append(
+            f"Many links lead to {listed(outside.hosts)}: if one of those is part of the site,"
+            " --host HOST takes it too."
+        )
+    for problem in result.problems:
+        if problem.reason == OTHER_HOST_ASSET:
+            lines.append(
+                f"{counted(problem.count, 'asset')} left on other hosts, such as"
+                f" {listed(outside.asset_hosts)}: --external-assets fetches those too."
+            )
+    return lines
 
 
 def _dead_links(problems: list[Problem]) -> list[str]:

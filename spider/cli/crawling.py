@@ -13,10 +13,10 @@ from spider.cli.closing import closing_lines
 from spider.cli.display import open_display
 from spider.cli.parser import flags_of
 from spider.config.load import checked, load_settings, read_config, without_rivals
-from spider.config.options import Settings
+from spider.config.options import OPTIONS, Settings
 from spider.crawler.remembered import DEMO_URL, settings_for_update
 from spider.launch import draw_timeline, new_crawl
-from spider.wording import command, counted, tell
+from spider.wording import command, counted, show, tell
 
 
 def crawl(arguments: Namespace) -> int:
@@ -74,7 +74,10 @@ def _mirror(settings: Settings) -> int:
         job = new_crawl(settings, display)
         with stopping_on_signals(job.stop):
             result = job.run()
-    tell(*closing_lines(result, quiet=settings.quiet))
+    show(*result.would_save or ())
+    limits = [OPTIONS[name].flag for name in ("max_pages", "quota") if getattr(settings, name)]
+    how_to_go_on = f"stopped at {' or '.join(limits) or '--max-pages'}; run it again for more"
+    tell(*closing_lines(result, quiet=settings.quiet, how_to_go_on=how_to_go_on))
     if timeline := draw_timeline(settings):
         tell(*[] if settings.quiet else [f"Timeline: {timeline}"])
     return result.exit_status

@@ -6,7 +6,8 @@ from typing import Any, NoReturn
 
 from spider import __version__
 from spider.config import values
-from spider.config.options import OPTIONS, Option, nearest_key
+from spider.config.options import OPTIONS, Option
+from spider.config.suggestions import answer_to_flag, nearest_word
 from spider.errors import UsageError
 
 COMMANDS = {
@@ -29,10 +30,11 @@ COMMANDS = {
     "fetch": "rounds: fetch a segment",
     "merge": "rounds: fold fetched segments into the mirror",
 }
+SHORT_FLAGS = {"out": ["-o"], "quiet": ["-q"], "verbose": ["-v"]}
 EXAMPLES = """examples:
   spider example.org                       mirror https://example.org/ into Pages/
   spider example.org/docs/ --out manual    only the pages under /docs/
-  spider example.org --delay 500ms --max-pages 100 --exclude '\\.zip$'
+  spider example.org --delay 500ms --max-pages 100 --reject zip,iso
   spider update manual                     resume or update it, with the same options
   spider undo manual                       take that update back
   spider serve manual                      browse a site that needs a web server
@@ -57,10 +59,9 @@ def parse(argv: list[str]) -> argparse.Namespace:
         argv = ["update", *argv[1:]]
     command, rest = (argv[0], argv[1:]) if argv[0] in COMMANDS else ("crawl", argv)
     if rest is argv and argv[0].isalpha() and argv[0] != "localhost":
-        import difflib
-
-        nearest = difflib.get_close_matches(argv[0], COMMANDS, n=1, cutoff=0)[0]
-        raise UsageError(f"{argv[0]!r} is neither a URL nor a command; the nearest is {nearest!r}")
+        nearest = nearest_word(argv[0], list(COMMANDS))
+        hint = f"the nearest is {nearest!r}" if nearest else "see `spider --help`"
+        raise UsageError(f"{argv[0]!r} is neither a URL nor a command; {hint}")
     parser = _Parser(prog=f"spider {command}", description=COMMANDS[command])
     _add_arguments(command, parser)
     arguments, unknown = parser.parse_known_intermixed_args(rest)
@@ -68,8 +69,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
         arguments.words += unknown
     elif unknown:
         flag = unknown[0].partition("=")[0]
-        has_hint = flag.startswith("--") and hasattr(arguments, "config")
-        hint = f"; the nearest is {OPTIONS[nearest_key(flag[2:])].flag}" if has_hint else ""
+        hint = answer_to_flag(flag) if hasattr(arguments, "config") else ""
         parser.error(f"unknown argument {flag}{hint}")
     arguments.command = command
     return arguments
@@ -168,11 +168,12 @@ def _add_arguments(command: str, parser: argparse.ArgumentParser) -> None:
 
 def _add_option(group: "argparse._ActionsContainer", option: Option) -> None:
     common: dict[str, Any] = {"dest": option.name, "default": argparse.SUPPRESS}
+    flags = [*SHORT_FLAGS.get(option.name, ()), option.flag]
     if option.placeholder:
         help = f"{option.help} ({option.default})" if option.default else option.help
         action = "append" if option.repeats else "store"
         group.add_argument(
-            option.flag,
+            *flags,
             action=action,
             type=_typed(option.parse),
             metavar=option.placeholder,
@@ -180,7 +181,7 @@ def _add_option(group: "argparse._ActionsContainer", option: Option) -> None:
             **common,
         )
     else:
-        group.add_argument(option.flag, action="store_true", help=option.help, **common)
+        group.add_argument(*flags, action="store_true", help=option.help, **common)
         # So that a flag can also turn off what the file turns on.
         opposite = (
             f"--{option.flag[5:]}" if option.flag.startswith("--no-") else f"--no-{option.flag[2:]}"

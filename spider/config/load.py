@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from spider.config import values
-from spider.config.options import OPTIONS, Option, Settings, nearest_key
+from spider.config.options import OPTIONS, Option, Settings
+from spider.config.suggestions import answer_to_key
 from spider.config.text import numbered_lines, unquoted
 from spider.errors import UsageError
 
@@ -56,7 +57,7 @@ def parse_keywords(keywords: Mapping[str, object]) -> dict[str, Any]:
     parsed = {}
     for name, value in keywords.items():
         if not (option := OPTIONS.get(name)):
-            raise UsageError(f"unknown option {name!r}; did you mean {nearest_key(name)!r}?")
+            raise UsageError(f"unknown option {name!r}{answer_to_key(name)}")
         if value is None:
             continue
         if name == "header" and isinstance(value, Mapping):
@@ -86,9 +87,7 @@ def read_config(path: str) -> dict[str, Any]:
             raise UsageError(f"{place}: expected 'key = value', as in 'url = https://example.org/'")
         key = re.sub(r"[ -]+", "_", parts[1].strip(" -").lower())
         if not (option := OPTIONS.get(key)):
-            raise UsageError(
-                f"{place}: unknown key {key[:60]!r}; the nearest is {nearest_key(key)!r}"
-            )
+            raise UsageError(f"{place}: unknown key {key[:60]!r}{answer_to_key(key)}")
         try:
             _assign(found, option, parts[2], os.path.dirname(path))
         except ValueError as error:

@@ -62,12 +62,24 @@ class Settings:
     url: list[str] = _many(SITE, "URL", values.url, "a seed: where to start")
     seeds: str | None = _one(SITE, "FILE", path, "", "a list of seeds, one a line")
     out: str = _one(SITE, "DIR", path, "Pages", "the folder for the mirror")
+    names: str = _one(SITE, "portable|native", values.one_of("portable", "native"), "portable",
+        "file names that any system can hold, or the site's own as far as Linux can")
+    dry_run: bool = _switch(SITE, "print each URL that would be saved, and keep nothing")
 
     max_pages: int | None = _one(SCOPE, "N", whole(0), "",
         "stop after fetching this many URLs, robots.txt and sitemaps aside")
     max_depth: int | None = _one(SCOPE, "N", whole(0), "",
         "most link hops from a seed; assets and redirects cost none")
     max_host_pages: int | None = _one(SCOPE, "N", whole(1), "", "most pages from one host")
+    quota: int | None = _one(SCOPE, "BYTES", size, "", "start no fetch once this much has come")
+    host: list[str] = _many(SCOPE, "HOST", values.hosts,
+        "another host that is part of the site, as in wiki.example.org or '*.example.org'")
+    whole_host: bool = _switch(SCOPE,
+        "take pages anywhere on the seeds' hosts, and not only in their folders")
+    accept: list[str] = _many(SCOPE, "LIST", values.file_types,
+        "keep only files with these endings or types, as in pdf,docx or 'image/*'")
+    reject: list[str] = _many(SCOPE, "LIST", values.file_types,
+        "keep no file with these endings or types")
     include: list[str] = _many(SCOPE, "REGEX", values.regex,
         "follow only links to pages whose URL matches")
     exclude: list[str] = _many(SCOPE, "REGEX", values.regex, "fetch no URL that matches")
@@ -81,13 +93,15 @@ class Settings:
     no_guess: bool = _switch(SCOPE, "do not try the strings in scripts that look like files")
     no_robots: bool = _switch(SCOPE, "ignore robots.txt and nofollow")
     follow_nofollow: bool = _switch(SCOPE, "ignore nofollow, but obey robots.txt")
+    keep_clutter: bool = _switch(SCOPE,
+        "also take login forms, API answers, and reply, sort and tracking copies of pages")
     trap_limit: int = _one(SCOPE, "N", whole(0), "500",
         "how many URLs a calendar or the like may add; 0 lifts every trap rule")
 
     per_host: int = _one(LOAD, "N", whole(1, 1000), "4", "most connections to one host")
     connections: int = _one(LOAD, "N", whole(1, 10_000), "64", "most connections in all")
     workers: int = _one(LOAD, "N", whole(1, 256), "2", "threads that parse and save")
-    queue_key: str = _one(LOAD, "host|ip", values.queue_key, "host",
+    queue_key: str = _one(LOAD, "host|ip", values.one_of("host", "ip"), "host",
         "what shares one allowance of connections and delay")
     delay: float = _one(LOAD, "S", duration, "0", "least gap between request starts to one host")
     delay_factor: float = _one(LOAD, "X", values.number, "0",
@@ -108,9 +122,10 @@ class Settings:
     user_agent: str = _one(ACCESS, "TEXT", values.word, f"spider/{__version__} (site mirror)",
         "how spider names itself")
     proxy: str | None = _one(ACCESS, "URL", values.proxy, "",
-        "an HTTP proxy; without it, http_proxy, https_proxy and no_proxy apply")
+        "an HTTP proxy; without it, http_proxy, https_proxy, all_proxy and no_proxy apply")
     ca_file: str | None = _one(ACCESS, "FILE", path, "",
         "trust these certificates too; SSL_CERT_FILE replaces the system's")
+    insecure: bool = _switch(ACCESS, "accept any certificate from the seeds' hosts")
     nameserver: str | None = _one(ACCESS, "IP[:PORT]", values.nameserver, "",
         "ask this DNS server, not the system's")
 
@@ -148,9 +163,3 @@ class Settings:
 OPTIONS: dict[str, Option] = {
     f.name: Option(f.name, *f.metadata["option"]) for f in fields(Settings) if f.metadata
 }
-
-
-def nearest_key(unknown: str) -> str:
-    import difflib
-
-    return difflib.get_close_matches(unknown[:100], list(OPTIONS), n=1, cutoff=0)[0]

@@ -10,7 +10,7 @@ import can_ada
 from spider.config import values
 from spider.config.options import OPTIONS
 from spider.config.text import numbered_lines, unquoted
-from spider.content.urls import normalize
+from spider.content.urls import normalize, resolve
 from spider.errors import UsageError
 
 _FIELD_SEPARATOR = re.compile(r"\t| (?=nutch\.)")
@@ -23,6 +23,7 @@ class Seed(NamedTuple):
     score: float | None = None
     interval: float | None = None
     fixed_interval: bool = False
+    written: str = ""  # the URL as it was given, if that spells its escapes otherwise
 
     @property
     def fields(self) -> dict[str, float]:
@@ -56,7 +57,8 @@ def basic_authorization(url: str) -> str:
 
 
 def _seed(url: str) -> Seed:
-    return Seed(normalize(url) or url, basic_authorization(url))
+    normal, written = normalize(url) or url, resolve(url, url) or url
+    return Seed(normal, basic_authorization(url), written="" if written == normal else written)
 
 
 def _seed_in(line: str) -> Seed:

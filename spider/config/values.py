@@ -96,6 +96,13 @@ def regex(text: str) -> str:
     try:
         re.compile(text)
     except (re.error, OverflowError, RecursionError) as error:
+        if text.startswith("*") and not has_control(text):
+            pattern = ".*".join(map(re.escape, text.strip("*").split("*")))
+            pattern += "" if text.endswith("*") else "$"
+            raise ValueError(
+                f"expected a regular expression such as '{pattern}' (for file endings, there are"
+                " --accept and --reject)"
+            ) from None
         raise ValueError(f"not a regular expression: {error}") from None
     return text
 
@@ -111,10 +118,44 @@ def header(text: str) -> str:
     return f"{name}: {value}"
 
 
-def queue_key(text: str) -> str:
-    if text.lower() not in ("host", "ip"):
-        raise ValueError("expected host or ip")
-    return text.lower()
+def one_of(*choices: str) -> Callable[[str], str]:
+    def read(text: str) -> str:
+        if text.lower() not in choices:
+            raise ValueError(f"expected {' or '.join(choices)}")
+        return text.lower()
+
+    return read
+
+
+def file_types(text: str) -> str:
+    """`PDF, *.docx; image/*` becomes `pdf,docx,image/*`."""
+    items = [re.sub(r"^\*?\.", "", item) for item in _items_of(text)]
+    is_ending_or_type = re.compile(r"[\w+-]+(?:\.[\w+-]+)*|[a-z]+/(?:\*|[\w.+-]+)").fullmatch
+    if not items or not all(map(is_ending_or_type, items)):
+        raise ValueError(
+            "expected endings or types, as in pdf,docx or image/* (--include and --exclude take"
+            " patterns)"
+        )
+    return ",".join(items)
+
+
+def hosts(text: str) -> str:
+    """Each may be written as a URL, and may begin with `*.`. Returns them with commas between."""
+    import can_ada
+
+    found = []
+    for item in _items_of(text) or [""]:
+        name = re.sub(r"^https?://", "", item).removesuffix("/")
+        wildcard = "*." if name.startswith(("*.", ".")) else ""
+        address = f"http://{name.lstrip('*.')}"
+        if re.search(r"[/?#@*]", address[7:]) or not can_ada.can_parse(word(address)):
+            raise ValueError("expected a host, such as wiki.example.org or *.example.org")
+        found.append(wildcard + can_ada.parse(address).host.removesuffix(":443"))
+    return ",".join(found)
+
+
+def _items_of(text: str) -> list[str]:
+    return re.findall(r"""[^\s,;'"]+""", text.lower())
 
 
 def proxy(text: str) -> str:

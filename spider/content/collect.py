@@ -5,8 +5,11 @@ from collections.abc import Iterable
 from spider.content.encoding import View
 from spider.content.lexer import Anchors
 from spider.content.links import MAX_LINKS, MAX_PLACES, Document, Found, Kind, Link, too_many_links
+from spider.content.places import MASKED_ADDRESS
 from spider.content.scripts import MAX_GUESSES, PACKAGE
 from spider.content.urls import resolve_all
+
+MAX_MENTIONS = 5000  # then a page's other strings stay as they are
 
 Spans = tuple[tuple[int, int], ...]
 
@@ -19,6 +22,8 @@ class Collector:
         self._others: dict[tuple[str, int, str, str, Spans], list[int]] = {}
         self._places = 0
         self._guesses: dict[str, None] = {}
+        self._page_guesses: dict[str, None] = {}
+        self._mentions = 0
         self._packages: dict[str, None] = {}
 
     def add(self, piece: str, offset: int, found: Iterable[Found], spans: Spans = ()) -> None:
@@ -28,11 +33,16 @@ class Collector:
         for start, end, reference, kind, syntax in found:
             if kind == PACKAGE:
                 self._packages[reference] = None
-            elif kind == Kind.GUESS:
-                if len(self._guesses) < MAX_GUESSES:
-                    self._guesses[reference] = None
+            elif not syntax and kind & (Kind.GUESS | Kind.SCRIPTED):
+                guesses = self._guesses if kind == Kind.GUESS else self._page_guesses
+                if len(guesses) < MAX_GUESSES:
+                    guesses[reference] = None
+                continue
+            elif kind == Kind.MENTION and self._mentions == MAX_MENTIONS:
                 continue
             elif reference[:5].lower() != "data:":
+                if kind == Kind.MENTION:
+                    self._mentions += 1
                 first = offset + size(start)
                 written = self._view.text[first : offset + size(end)]
                 self._others.setdefault((reference, kind, syntax, written, spans), []).append(first)
@@ -54,8 +64,16 @@ class Collector:
                 links.append(Link(kind, syntax, len(written), starts, spans))
                 references.append(reference)
         for link, target in zip(links, resolve_all(base, references, document.codec), strict=True):
-            if target:
+            if link.kind & Kind.SCRIPTED and target and _is_same_page(target, url):
+                continue  # a script that goes to https, say, would reload the copy for ever
+            if target and not target.endswith(MASKED_ADDRESS):
                 document.urls.append(target.partition("?")[0] if link.kind == Kind.FORM else target)
                 document.links.append(link)
         document.guesses, document.packages = list(self._guesses), list(self._packages)
+        document.page_guesses = list(self._page_guesses)
         return document
+
+
+def _is_same_page(one: str, other: str) -> bool:
+    first, second = (url.partition("://")[2].removeprefix("www.") for url in (one, other))
+    return first == second

@@ -33,10 +33,12 @@ _REST_OF_TAG = rf"(?:[\t\n\f\r /]++|{_NAME}(?:{_SPACE}*+={_SPACE}*+(?:{_VALUE}))
 # pattern that matches too little costs time, and one that matches too much loses links.
 
 # An attribute that neither holds a link nor changes what one means, as in class="x".
-_TELLING_NAMES = "|".join(sorted(LINK_ATTRIBUTES | ACTION_ATTRIBUTES))
+# An event handler or a data- attribute is one only if it has no dot or slash.
+_TELLING_NAMES = "|".join(sorted(LINK_ATTRIBUTES | ACTION_ATTRIBUTES | {"download"}))
 _INERT_ATTRIBUTE = (
     rf"""{_SPACE}++(?:class="[^"]*+"|(?:style|fill|stroke)="[^"(&@]*+"|"""
-    rf"""(?!(?:{_TELLING_NAMES})=)[a-z-]++=(?:"[^"]*+"|'[^']*+'))"""
+    rf"""(?!(?:{_TELLING_NAMES})=)"""
+    r"""(?:(?!data-|on)[a-z-]++=(?:"[^"]*+"|'[^']*+')|[a-z-]++="[^"./]*+"))"""
 )
 # A start tag with only such attributes, as in <td colspan="2">. It must not change how the text
 # after it is read, as <script> does, nor need repair, as <form> may.
@@ -57,7 +59,7 @@ _NO_TAG = (
 # <a href="next.html#top">, or a <link> to another page. The value has no entity, space or byte
 # beyond ASCII, so it needs no decoding. The pattern captures it up to the #.
 _PLAIN_ANCHOR = (
-    r"""<(?:a|link rel="(?:prev|next|up|index|search|author|copyright|canonical)")"""
+    r"""<(?:a|link rel="(?:prev|next|up|index|search|author|copyright)")"""
     rf"""(?:{_INERT_ATTRIBUTE})*+(?:{_SPACE}++href=(["'])([!$%(-~]*+)(?:#[^"']*+)?\1"""
     rf"(?:{_INERT_ATTRIBUTE})*+)? ?/?>"
 )
@@ -142,9 +144,12 @@ def scan(
 
 
 def attributes(tag: str, name: str, wanted: Container[str]) -> Iterator[Attribute]:
+    """Those that are `wanted`, and the event handlers and data- attributes that may hold a URL."""
     for match in _ATTRIBUTE.finditer(tag, len(name) + 1, len(tag) - 1):
-        if (attribute := match[1].lower()) in wanted:
-            value, value_start = match[2] or "", match.start(2)
+        attribute, value = match[1].lower(), match[2] or ""
+        may_hold_url = attribute.startswith(("data-", "on")) and ("." in value or "/" in value)
+        if may_hold_url or attribute in wanted:
+            value_start = match.start(2)
             if value[:1] in ('"', "'"):
                 value, value_start = value[1:-1], value_start + 1
             yield Attribute(attribute, *match.span(), value_start, value)

@@ -25,17 +25,39 @@ class Kind:
     TRAP = 512
     ACTION = 1024  # its markup says that a click would do something, and not just show a page
 
-    FETCHED = SEED | PAGE | ASSET | FRAME | GUESS | SITEMAP
-    FREE = SEED | ASSET | FRAME | GUESS | SITEMAP  # following these costs no depth
+    SCRIPTED = 1 << 11  # a script, a button or a menu would take the reader there
+    LISTED = 1 << 12  # a sitemap names it
+    PROBE = 1 << 13  # asked for only to learn whether the server ignores letter case
+    MENTION = 1 << 14  # a string that may not be a link, and changes only if its target is saved
+    COPY = 1 << 15  # one of many variants of a page, left alone while samples of them are copies
+
+    # These say more about a link of one of the kinds above.
+    ATTACHMENT = 1 << 16  # its markup says that it leads to a download or a feed
+    SCRIPT = 1 << 17
+    STYLE = 1 << 18
+    REDIRECTED = 1 << 19
+
+    VISITED = PAGE | SCRIPTED | LISTED  # a reader goes there, as opposed to a page loading it
+    FREE = SEED | ASSET | FRAME | GUESS | SITEMAP | PROBE  # following these costs no depth
+    FETCHED = VISITED | FREE
+    UNSURE = GUESS | PROBE | MENTION | REDIRECTED  # with only these, a failure is not worth a word
+
+
+def is_only(kind: int, kinds: int) -> bool:
+    """Whether that is the one reason to fetch a URL."""
+    return kinds & Kind.FETCHED == kind
 
 
 class Syntax:
     """What surrounds a link, as letters from the inside out: `ca` is CSS in an attribute."""
 
     FIXED = ""  # never rewritten
+    PLAIN = "p"  # a line of a playlist
     ATTRIBUTE = "a"
     CSS = "c"
-    MODULE = "m"  # a JavaScript or JSON string, in which `a.js` would name a package
+    STRING = "s"  # of JavaScript or JSON
+    MODULE = "m"  # such a string, in which `a.js` would name a package
+    URL = "u"  # the code of a javascript: URL, which a browser first unescapes
 
 
 class Found(NamedTuple):
@@ -74,10 +96,13 @@ class Document:
     links: list[Link] = field(default_factory=list)
     repairs: list[Edit] = field(default_factory=list)  # needed only where there is no server
     guesses: list[str] = field(default_factory=list)  # not yet resolved, as are `packages`
+    page_guesses: list[str] = field(default_factory=list)  # likewise, for pages
     packages: list[str] = field(default_factory=list)  # bare module specifiers
     import_prefixes: dict[str, str] = field(default_factory=dict)
     last_modified: dict[str, float] = field(default_factory=dict)  # a sitemap's claims
+    canonical: str = ""  # the URL that a page gives as its real one
     is_sitemap: bool = False
+    is_list: bool = False  # a feed, or a text file of URLs
     nofollow: bool = False
     needs_server: bool = False
 
@@ -126,8 +151,10 @@ def spell(url: str, syntax: str) -> str:
             url = url.replace("&", "&amp;").replace('"', "&quot;").replace("'", "&#39;")
         elif layer == Syntax.CSS:
             url = _CSS_SPECIAL.sub(r"\\\g<0>", url)
-        else:
+        elif layer == Syntax.URL:
+            url = url.replace("%", "%25")
+        elif layer in (Syntax.STRING, Syntax.MODULE):
             url = _STRING_SPECIAL.sub(lambda char: f"\\u{ord(char[0]):04x}", url)
-            if not url.startswith(("../", "/", "http:", "https:")):
+            if layer == Syntax.MODULE and not url.startswith(("../", "/", "http:", "https:")):
                 url = f"./{url}"
     return url

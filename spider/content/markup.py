@@ -10,12 +10,14 @@ from spider.content import css, lexer, scripts
 from spider.content.collect import Collector
 from spider.content.encoding import View
 from spider.content.links import Document, Found, Syntax, spell
+from spider.content.strings import Setting
 from spider.content.tags import Reading, read_tag
 from spider.content.types import ending_of
 from spider.content.urls import resolve
 
 ROBOT_NAMES = ("robots", "spider")
 FEW_RULES = 10
+DISARMED_POLICY = 'name="original-content-security-policy"'
 LONGEST_REMEMBERED = 20_000
 _SCRIPT_TYPE = re.compile(r"|module|.*(?:script|json)")
 
@@ -30,11 +32,11 @@ def read_markup(view: View, url: str, document: Document, *, xml: bool) -> Docum
             found = _inside(name, code := view.decode(content), reading, document)
             escaped = xml and "<![CDATA[" not in code
             collector.add(code, start + len(written), _with_entities(found) if escaped else found)
-        if name in ("base", "form") and (repair := _repair(name, reading, url, document)):
+        if name in ("base", "form", "meta") and (repair := _repair(name, reading, url, document)):
             size = view.sizes(text)
             document.repairs.append((start + size(repair[0]), start + size(repair[1]), repair[2]))
-        elif name in ("meta", "script", "use"):
-            _note_effects(name, reading, document)
+        elif name in ("link", "meta", "script", "use"):
+            _note_effects(name, reading, url, document)
     if document.base not in ("", url):  # few pages have one, so only those are read twice
         collector.anchors.clear()
         deque(lexer.scan(view.text, collector.anchors, xml=xml, has_base=True), maxlen=0)
@@ -75,7 +77,7 @@ def _inside(element: str, code: str, reading: Reading, document: Document) -> It
 
 
 def _find(element: str, code: str) -> Iterator[Found]:
-    return css.find_links(code) if element == "style" else scripts.find_links(code)
+    return css.find_links(code) if element == "style" else scripts.find_links(code, Setting.IN_PAGE)
 
 
 @lru_cache(128)
@@ -99,6 +101,9 @@ def _repair(
         # Only the first counts. But each must go, or offline the next would take its place.
         document.base = document.base or resolve(url, values.get("href", "")) or url
         return *reading.spans["href"], ""
+    if name == "meta" and values.get("http-equiv", "").lower().strip() == "content-security-policy":
+        # It admits only the live site's files, and inline scripts only as they were served.
+        return *reading.spans["http-equiv"], DISARMED_POLICY
     posts = name == "form" and values.get("method", "").lower() == "post"
     if posts and not values.get("action", "").partition("#")[0].strip():  # to the page itself
         span = reading.spans.get("action", (len("<form"), len("<form")))
@@ -106,10 +111,13 @@ def _repair(
     return None
 
 
-def _note_effects(name: str, reading: Reading, document: Document) -> None:
+def _note_effects(name: str, reading: Reading, url: str, document: Document) -> None:
     values = reading.values
     if name == "script":
         document.needs_server |= values.get("type", "").lower() == "module"
+    elif name == "link":
+        if values.get("rel", "").lower() == "canonical" and not document.canonical:
+            document.canonical = resolve(document.base or url, values.get("href", "")) or ""
     elif name == "use":
         document.needs_server |= any(found.reference for found in reading.found)
     elif values.get("name", "").lower() in ROBOT_NAMES:

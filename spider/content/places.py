@@ -8,10 +8,14 @@ from spider.content.links import Kind
 class Holds(Enum):
     URL = auto()
     MAYBE_URL = auto()  # a URL only if it looks like a file's: the attribute has other uses
+    SOURCE = auto()  # a URL if it looks like any address, such as /load.php?modules=menu
     SRCSET = auto()
     CSS = auto()
     REFRESH = auto()
     HTML = auto()
+    CHOICE = auto()  # a page's URL if it looks like one, as in a drop-down menu
+    CODE = auto()
+    DATA = auto()  # anything that a theme's script may want: a URL, JSON, or neither
 
 
 ANY = "*"
@@ -30,6 +34,8 @@ _TABLE = (  # tags, attributes, what they hold, and why
     ("video amp-video", "poster", Holds.URL, ASSET),
     ("object", "data", Holds.URL, ASSET),
     ("param", "value", Holds.MAYBE_URL, ASSET),
+    ("option", "value", Holds.CHOICE, Kind.SCRIPTED),
+    (ANY, "data-href data-link", Holds.CHOICE, Kind.SCRIPTED),
     ("body table thead tbody tfoot tr td th", "background", Holds.URL, ASSET),
     ("img frame iframe", "longdesc", Holds.URL, PAGE),
     ("blockquote q del ins", "cite", Holds.URL, PAGE),
@@ -59,6 +65,22 @@ PLACES = {
 }
 LINK_ATTRIBUTES = frozenset(attribute for _, attribute in PLACES)
 
+
+def place_of(tag: str, attribute: str) -> tuple[Holds, int] | None:
+    """Themes make up names of their own, so those are known only by their beginnings and ends."""
+    if place := PLACES.get((tag, attribute)) or PLACES.get((ANY, attribute)):
+        return place
+    if attribute.startswith("on"):
+        return Holds.CODE, Kind.SCRIPTED
+    if not attribute.startswith("data-") or attribute in ACTION_ATTRIBUTES:
+        return None
+    if attribute.endswith("srcset"):
+        return Holds.SRCSET, ASSET
+    if attribute.endswith("src") and (place := PLACES.get((tag, "src"))):
+        return Holds.SOURCE, place[1]
+    return Holds.DATA, ASSET
+
+
 ASSET_RELATIONS = frozenset(
     {"stylesheet", "icon", "apple-touch-icon", "apple-touch-icon-precomposed", "mask-icon"}
     | {"apple-touch-startup-image", "image_src", "manifest", "preload", "modulepreload"}
@@ -78,5 +100,9 @@ METHOD_OVERRIDES = (
 ACTION_MARKS = ("data-confirm", "data-turbo-confirm", "hx-post", "hx-put", "hx-patch", "hx-delete")
 ACTION_ATTRIBUTES = frozenset([*METHOD_OVERRIDES, *ACTION_MARKS, "onclick"])
 READ_ATTRIBUTES = LINK_ATTRIBUTES.union(
-    ACTION_ATTRIBUTES, OFFLINE_BLOCKERS, ["rel", "method", "http-equiv", "property", "name", "type"]
+    ACTION_ATTRIBUTES,
+    OFFLINE_BLOCKERS,
+    ["rel", "method", "http-equiv", "property", "name", "type", "download", "data-widths"],
 )
+# Cloudflare's script knows a masked e-mail address by this path, so such a link stays as it is.
+MASKED_ADDRESS = "/cdn-cgi/l/email-protection"

@@ -2,10 +2,11 @@
 
 import re
 
-from spider.content import css, encoding, scripts, types
+from spider.content import css, encoding, playlist, scripts, types
 from spider.content.collect import Collector
 from spider.content.links import Document
 from spider.content.markup import read_markup
+from spider.content.strings import Setting
 
 _HAS_ICONS = re.compile(r'"icons"\s*+:\s*+\[')
 
@@ -21,10 +22,13 @@ def read(data: bytes, url: str, content_type: str, media: str, page_codec: str =
     collector, text = Collector(document, view), view.decode(view.text)
     if media == types.CSS:
         collector.add(text, 0, css.find_links(text))
-        return collector.finish(url)
-    if media == types.SCRIPT:
+    elif media == types.PLAYLIST:
+        collector.add(text, 0, playlist.find_links(text))
+    elif media == types.SCRIPT:
         document.needs_server = scripts.needs_server(text)
-    elif media == types.MANIFEST or _HAS_ICONS.search(text):
-        collector.add(text, 0, scripts.find_in_manifest(text))
-    collector.add(text, 0, scripts.find_links(text))
+        collector.add(text, 0, scripts.find_links(text))
+    else:
+        if media == types.MANIFEST or _HAS_ICONS.search(text):
+            collector.add(text, 0, scripts.find_in_manifest(text))
+        collector.add(text, 0, scripts.find_links(text, Setting.DATA_FILE))
     return collector.finish(url)

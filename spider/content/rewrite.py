@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from spider.content.encoding import View
-from spider.content.links import Edit, Link, spell
+from spider.content.links import Edit, Kind, Link, spell
 
 _SCHEMES = ("http://", "https://")
 _IS_ABSOLUTE = re.compile(b"https?://", re.I).match
@@ -22,14 +22,15 @@ def rewrite(
     """
     view = View(served, codec)
     data, edits = view.data, list(repairs)
-    for (_, syntax, length, starts, offline_blockers), target in targets:
+    for (kind, syntax, length, starts, offline_blockers), target in targets:
         if not syntax or target is None:
             continue
         if offline_blockers and not target.startswith(_SCHEMES):
             edits += ((start, end, "") for start, end in offline_blockers)
         if len(target) == length and data.startswith(target.encode("latin-1"), starts[0]):
             continue
-        if target.startswith(_SCHEMES) and _IS_ABSOLUTE(data, starts[0]):
+        is_live = target.startswith(_SCHEMES) and not kind & Kind.MENTION
+        if is_live and _IS_ABSOLUTE(data, starts[0]):
             continue
         new = spell(target, syntax)
         for start in starts:

@@ -1,10 +1,10 @@
-"""What scripts load: module imports, which are certain, and strings that look like files."""
+"""Reads scripts: their module imports, which are certain, and their strings, which are not."""
 
 import re
 from collections.abc import Iterator
 
 from spider.content.links import Found, Kind, Syntax
-from spider.content.types import ASSET_ENDINGS
+from spider.content.strings import Setting, find_in_string
 
 MAX_GUESSES = 500  # for one script
 PACKAGE = 0  # in place of a kind: a bare specifier, which only an import map can resolve
@@ -20,26 +20,20 @@ _REGEX_LITERAL = re.compile(r"(?:[^/\\\[\n]++|\\.|\[(?:[^\]\\\n]++|\\.)*+\]?)*+/
 _BEFORE_REGEX = re.compile(r"(?:[(,=:\[!&|?{};>*%~^]|\breturn|\btypeof|\bcase|^)\Z")
 _BEFORE_SPECIFIER = re.compile(r"(?<![\w$.])(?:import\s*+(\(\s*+(?:/\*.*\*/\s*+)?)?|from\s*+)\Z")
 _AFTER_DYNAMIC_SPECIFIER = re.compile(r"\s{0,80}+[,)]")
-_SLASH = re.compile(r"\\(?:/|u002[fF]|x2[fF])")
 _IS_PATH = re.compile(r"\.{0,2}/|https?:")
-_ASSET_ENDING = re.compile(rf"\.(?:{'|'.join(sorted(ASSET_ENDINGS))})\b", re.I)
-_FILE = re.compile(
-    r"(?:https?:)?[\w./@~%+:-]{0,300}(?:/[\w ()-]{0,80})?[\w~)-]"  # spaces only after a folder
-    r"\.(\w{2,11})(?:\?[\w=&.%-]{0,100})?(?=#|\Z)"
-)
-_MAP_ENTRY = re.compile(r'"((?:[^"\\]++|\\.)*+)"(?:\s*+:\s*+"((?:[^"\\]++|\\.)*+)")?', re.S)
+# The closing quote is optional, or each \" of an unclosed string would begin a new search.
+_MAP_ENTRY = re.compile(r'"((?:[^"\\]++|\\.)*+)"?+(?:\s*+:\s*+"((?:[^"\\]++|\\.)*+)"?+)?', re.S)
 
 
-def find_links(code: str) -> Iterator[Found]:
+def find_links(code: str, setting: Setting = Setting.SCRIPT_FILE) -> Iterator[Found]:
     """JSON is read as a script too."""
     for start, end in _strings(code):
         if not 0 < end - start <= 2000:
             continue
-        text = code[start:end]
         if _is_imported(code, start, end):
-            yield _specifier(text, start)
-        elif _ASSET_ENDING.search(text) and (file := looks_like_file(_SLASH.sub("/", text))):
-            yield Found(start, end, file, Kind.GUESS, Syntax.FIXED)
+            yield _specifier(code[start:end], start)
+        else:
+            yield from find_in_string(code, start, end, setting)
 
 
 def _is_imported(code: str, start: int, end: int) -> bool:
@@ -48,12 +42,6 @@ def _is_imported(code: str, start: int, end: int) -> bool:
     lead_in = code[max(start - 120, 0) : start - 1]
     keyword = ("import" in lead_in or "from" in lead_in) and _BEFORE_SPECIFIER.search(lead_in)
     return bool(keyword and (not keyword[1] or _AFTER_DYNAMIC_SPECIFIER.match(code, end + 1)))
-
-
-def looks_like_file(text: str) -> str | None:
-    """The text up to its fragment, if that is a path with the ending of an asset."""
-    file = _FILE.match(text)
-    return file[0] if file and file[1].lower() in ASSET_ENDINGS else None
 
 
 def needs_server(code: str) -> bool:

@@ -9,18 +9,23 @@ from typing import NamedTuple
 
 from lxml import etree
 
-from spider.content import css, lexer, places
+from spider.content import css, lexer, places, scripts, strings
 from spider.content.links import Found, Kind, Syntax, bounded, found_in
-from spider.content.places import PLACES, Holds
-from spider.content.scripts import looks_like_file
+from spider.content.places import Holds, place_of
+from spider.content.strings import Setting
 from spider.content.types import ASSET_ENDINGS, ending_of
 from spider.content.urls import resolve
 
 LONGEST_REMEMBERED = 600
+MOST_MADE_UP_ATTRIBUTES = 100
+WIDEST_PICTURE = 1600  # the width that is put into a template, unless the tag lists others
 _per_thread = threading.local()  # a parser that two threads share makes them take turns
 
 _NOT_FOR_LXML = re.compile("[\0\ud800-\udfff]")
 _NEEDS_DECODING = re.compile("[&\r]")
+_COMMON_ENTITY = re.compile("&(?:amp|quot);")
+_JAVASCRIPT = re.compile(r"\s*+javascript:", re.I)
+_WIDTH = re.compile(r"\{width\}|%7Bwidth%7D", re.I)
 _SRCSET_CANDIDATE = re.compile(r"[\t\n\f\r ,]*+([^\t\n\f\r ]*+)")
 _SRCSET_DESCRIPTORS = re.compile(r"(?:[^,(]++|\([^)]*+\)?)*+")
 _REFRESH = re.compile(
@@ -45,22 +50,24 @@ def read_tag(name: str, text: str) -> Reading:
 def _read_tag(name: str, text: str, nested: bool = False) -> Reading:
     written: dict[str, lexer.Attribute] = {}
     for attribute in lexer.attributes(text, name, places.READ_ATTRIBUTES):
-        written.setdefault(attribute.name, attribute)  # of two with one name, the first counts
+        if len(written) < MOST_MADE_UP_ATTRIBUTES or attribute.name in places.READ_ATTRIBUTES:
+            written.setdefault(attribute.name, attribute)  # of two with one name, the first counts
     # Only these go to lxml, which takes quadratic time over a great many attributes.
     wanted = " ".join(text[a.start : a.end] if a.value else a.name for a in written.values())
     values = (_decode_again if len(wanted) <= LONGEST_REMEMBERED else _decode)(f"{wanted} >")
     found: list[Found] = []
     for attribute in written.values():
-        place = PLACES.get((name, attribute.name)) or PLACES.get((places.ANY, attribute.name))
+        place = place_of(name, attribute.name)
         if not place or attribute.value_start < 0 or (nested and place[0] is Holds.HTML):
             continue
         value = values.get(attribute.name, "")
         inner = bounded(_find(value, *_refine(name, attribute.name, values, *place)))
         offset = _offsets(attribute) if inner else int
-        found += (
-            Found(offset(start), offset(end), reference, kind, syntax + Syntax.ATTRIBUTE)
-            for start, end, reference, kind, syntax in inner
-        )
+        for start, end, reference, kind, syntax in inner:
+            if attribute.name.startswith("data-"):
+                reference = _with_width(reference, values)
+            syntax = syntax and syntax.removeprefix(Syntax.PLAIN) + Syntax.ATTRIBUTE
+            found.append(Found(offset(start), offset(end), reference, kind, syntax))
     spans = {a.name: (a.start, a.end) for a in written.values()}
     offline_blockers = tuple(spans[name] for name in places.OFFLINE_BLOCKERS if name in spans)
     return Reading(values, tuple(found), spans, offline_blockers)
@@ -95,7 +102,8 @@ def _offsets(attribute: lexer.Attribute) -> Callable[[int], int]:
     cuts = [mark.start() for mark in _NEEDS_DECODING.finditer(value)]
     for cut, next_cut in zip(cuts, [*cuts[1:], len(value)], strict=False):
         piece = value[cut : min(next_cut, cut + 40)]  # room for the longest entity
-        if shrunk := 4 if piece.startswith("&amp;") else len(piece) - _decoded_length(piece):
+        common = _COMMON_ENTITY.match(piece)
+        if shrunk := common.end() - 1 if common else len(piece) - _decoded_length(piece):
             decoded_at.append(decoded_at[-1] + cut - written_at[-1] + 1)
             written_at.append(cut + 1 + shrunk)
 
@@ -114,11 +122,18 @@ def _refine(
         relations = values.get("rel", "").lower().split()
         fetched_ahead = "prefetch" in relations and ending_of(values["href"]) in ASSET_ENDINGS
         if fetched_ahead or places.ASSET_RELATIONS.intersection(relations):
-            return holds, Kind.ASSET
+            return holds, Kind.ASSET | Kind.STYLE if "stylesheet" in relations else Kind.ASSET
         if places.LIVE_RELATIONS.intersection(relations):
             return holds, Kind.LIVE
-    elif tag in ("a", "area") and kind == Kind.PAGE and _does_something(values):
-        return holds, Kind.ACTION
+        if re.search("rss|atom|feed", values.get("type", "")) and "alternate" in relations:
+            return holds, Kind.PAGE | Kind.ATTACHMENT
+    elif kind & Kind.VISITED and _does_something(values):
+        is_plain_link = holds is Holds.URL and not _JAVASCRIPT.match(values.get(attribute, ""))
+        return holds if is_plain_link else None, Kind.ACTION
+    elif kind == Kind.PAGE and "download" in values:
+        return holds, Kind.PAGE | Kind.ATTACHMENT
+    elif tag == "script" and attribute.endswith("src"):
+        return holds, Kind.ASSET | Kind.SCRIPT
     elif attribute == "action" and values.get("method", "").lower() == "post":
         return holds, Kind.LIVE
     elif holds is Holds.REFRESH and values.get("http-equiv", "").lower().strip() != "refresh":
@@ -130,21 +145,62 @@ def _refine(
 def _does_something(values: dict[str, str]) -> bool:
     methods = {values.get(name, "").strip().lower() for name in places.METHOD_OVERRIDES}
     is_marked = any(name in values for name in places.ACTION_MARKS)
-    asks_first = "confirm(" in values.get("onclick", "")
+    asks_first = any("confirm(" in values.get(name, "") for name in ("onclick", "href"))
     return is_marked or asks_first or bool(methods & {"post", "put", "patch", "delete"})
 
 
 def _find(value: str, holds: Holds | None, kind: int) -> Iterator[Found]:
-    if holds is Holds.URL or (holds is Holds.MAYBE_URL and looks_like_file(value.strip())):
-        yield found_in(value, 0, len(value), kind, "")
-    elif holds is Holds.CSS or (holds is Holds.MAYBE_URL and value.startswith("url(")):
+    whole = found_in(value, 0, len(value), kind, Syntax.PLAIN)
+    if holds is Holds.URL and kind & Kind.PAGE and (scheme := _JAVASCRIPT.match(value)):
+        for found in scripts.find_links(value[scheme.end() :], Setting.HANDLER):
+            syntax = found.syntax and found.syntax + Syntax.URL
+            yield found._replace(syntax=syntax).moved(scheme.end())
+    elif holds is Holds.URL:
+        yield whole
+    elif holds is Holds.CSS:
         yield from css.find_links(value)
     elif holds is Holds.SRCSET:
-        yield from (found_in(value, *span, kind, "") for span in srcset_spans(value))
+        yield from (found_in(value, *span, kind, Syntax.PLAIN) for span in srcset_spans(value))
     elif holds is Holds.REFRESH and (target := _REFRESH.match(value)):
-        yield found_in(value, *target.span(target.lastindex or 0), kind, "")
+        yield found_in(value, *target.span(target.lastindex or 0), kind, Syntax.PLAIN)
     elif holds is Holds.HTML:
         yield from _find_in_srcdoc(value)
+    elif holds is Holds.CODE:
+        yield from scripts.find_links(value, Setting.HANDLER)
+    elif holds is Holds.CHOICE and strings.looks_like_page(whole.reference):
+        yield strings.opened(whole.start, whole.end, whole.reference, Syntax.PLAIN)
+    elif holds in (Holds.MAYBE_URL, Holds.SOURCE, Holds.DATA):
+        yield from _find_in_data(value, whole, holds)
+
+
+def _find_in_data(value: str, whole: Found, holds: Holds) -> Iterator[Found]:
+    reference = _WIDTH.sub("1", whole.reference)
+    if value.lstrip().startswith(("{", "[")):
+        yield from scripts.find_links(value, Setting.IN_PAGE)
+    elif "<" in value:
+        yield from strings.find_in_markup(value, 0, len(value), Syntax.ATTRIBUTE)
+    elif "url(" in value:
+        yield from css.find_links(value)
+    elif _is_surely_loaded(reference, holds):
+        yield whole
+    else:
+        yield from strings.find_in_value(whole.start, whole.end, whole.reference, Syntax.PLAIN)
+
+
+def _is_surely_loaded(reference: str, holds: Holds) -> bool:
+    if holds is Holds.DATA:  # a bare name such as photo.png may just as well be a caption
+        return strings.is_rooted(reference) and ending_of(reference) in ASSET_ENDINGS
+    is_address = holds is Holds.SOURCE and strings.looks_like_page(reference)
+    return is_address or bool(strings.looks_like_file(reference))
+
+
+def _with_width(reference: str, values: dict[str, str]) -> str:
+    """A theme's script would put one of the tag's widths into mug_{width}x.png. We take one."""
+    if not _WIDTH.search(reference):
+        return reference
+    widths = [int(width) for width in re.findall("[0-9]{1,5}", values.get("data-widths", ""))]
+    fitting = [width for width in widths if width <= WIDEST_PICTURE]
+    return _WIDTH.sub(str(max(fitting) if fitting else min(widths or [WIDEST_PICTURE])), reference)
 
 
 def _find_in_srcdoc(page: str) -> Iterator[Found]:

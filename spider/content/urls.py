@@ -1,5 +1,10 @@
-"""One spelling for each URL. Ada parses as browsers do; we drop what names no other resource."""
+"""Parsing URLs, which Ada does as browsers do.
 
+`resolve` leaves percent escapes as they were written, since a signature may depend on them.
+`normalize` also gives them one spelling, by which the crawl db knows a URL.
+"""
+
+import codecs
 import re
 import string
 from functools import lru_cache
@@ -17,12 +22,21 @@ _IS_SAME_IN_FOLDER = re.compile(r"[\w./][^:]{0,300}+", re.A).fullmatch
 _parse_base = lru_cache(256)(can_ada.parse)
 
 
+def _escaped_reference(error: UnicodeError) -> tuple[str, int]:
+    """In a query, a letter that the page's encoding lacks becomes &#321;, escaped."""
+    assert isinstance(error, UnicodeEncodeError)
+    return f"%26%23{ord(error.object[error.start])}%3B", error.start + 1
+
+
+codecs.register_error("escaped reference", _escaped_reference)
+
+
 def resolve(base: str, reference: str, codec: str = "utf-8") -> str | None:
     """The http or https URL that a reference means, without fragment or password; else None."""
     if not reference.isascii():
         path, mark, query = reference.partition("#")[0].partition("?")
         if not codec.startswith("utf"):  # browsers send a query in the page's own encoding
-            query = quote(query, string.punctuation, codec, "xmlcharrefreplace")
+            query = quote(query, string.punctuation, codec, "escaped reference")
         reference = _SURROGATE.sub("\ufffd", path + mark + query)
     try:
         parsed = _parse_base(base) + reference
@@ -34,16 +48,14 @@ def resolve(base: str, reference: str, codec: str = "utf-8") -> str | None:
     if "@" in url:
         parsed.username = parsed.password = ""
         url = parsed.href
-    url = url.partition("#")[0]
-    # Beside a lone %, decoding could make a new escape: %%34%31 would become %41.
-    return _ESCAPE.sub(_tidy_escape, url) if "%" in url and not _BROKEN_ESCAPE.search(url) else url
+    return url.partition("#")[0]
 
 
 _remembered = lru_cache(16_384)(resolve)  # the pages of one folder repeat most of their links
 
 
 def resolve_all(base: str, references: list[str], codec: str) -> list[str | None]:
-    """As `resolve`, but with two short cuts. `base` is normalized."""
+    """As `resolve`, but with two short cuts. `base` is resolved."""
     origin, folder = origin_of(base), folder_of(base)
     return [
         origin + reference
@@ -56,7 +68,13 @@ def resolve_all(base: str, references: list[str], codec: str) -> list[str | None
 
 
 def normalize(url: str) -> str | None:
-    return resolve("about:blank", url)
+    resolved = resolve("about:blank", url)
+    return resolved and with_tidy_escapes(resolved)
+
+
+def with_tidy_escapes(url: str) -> str:
+    # Beside a lone %, decoding could make a new escape: %%34%31 would become %41.
+    return _ESCAPE.sub(_tidy_escape, url) if "%" in url and not _BROKEN_ESCAPE.search(url) else url
 
 
 def _tidy_escape(escape: re.Match[str]) -> str:
@@ -64,7 +82,7 @@ def _tidy_escape(escape: re.Match[str]) -> str:
     return char if char in _UNRESERVED else escape[0].upper()
 
 
-# The rest take normalized URLs, in which the third slash always begins the path.
+# The rest take resolved URLs, in which the third slash always begins the path.
 
 
 def host_of(url: str) -> str:
@@ -95,3 +113,21 @@ def split_fragment(location: str) -> tuple[str, str]:
     """The URL, and the fragment with its #. Only a redirect's location still has one."""
     url, mark, fragment = location.partition("#")
     return url, mark + fragment
+
+
+def www_twin(host: str) -> str:
+    """example.org for www.example.org, and the other way round."""
+    return host.removeprefix("www.") if host.startswith("www.") else f"www.{host}"
+
+
+def index_twin(url: str) -> str | None:
+    """/docs/ for /docs/index.html, and the other way round."""
+    if "?" in url or not url.endswith(("/", "/index.html")):
+        return None
+    return f"{url}index.html" if url.endswith("/") else url.removesuffix("index.html")
+
+
+def parameters_of(url: str) -> list[tuple[str, str]]:
+    """The names and values in its query, still escaped."""
+    pairs = (parameter.partition("=") for parameter in re.split("[&;]", url.partition("?")[2]))
+    return [(name, value) for name, _, value in pairs if name]

@@ -9,6 +9,7 @@ from spider.content.text import lines_of
 from spider.content.types import PAGES
 from spider.content.urls import host_of, origin_of, split_host
 from spider.crawler.judge import TURNED_INTO_PAGE, is_login_page, stored_page
+from spider.crawler.outside import flags_to_take
 from spider.crawler.warnings import CrawlWarning, with_login
 from spider.crawler.workspace import Workspace
 from spider.db import queries
@@ -37,6 +38,7 @@ class Inspection:
         if self._pages and self._settings.max_depth != 0:
             yield from self._of_pages_left_out()
             yield from self._of_scope()
+        yield from self._of_selection()
         yield from self._of_walls()
         yield from self._of_style_sheets()
         yield from self._of_files()
@@ -90,7 +92,7 @@ class Inspection:
                 f"{holds}, because {count:,} more look like actions or lie in an admin area, and"
                 " spider changes nothing on a site. Start from the site's public pages instead.",
             )
-        if cut := list(queries.left_out(self._db, scope.TRAP)):
+        if cut := list(queries.left_out(self._db, scope.TRAP, kinds=~0)):
             higher = self._update("--trap-limit", str(10 * self._settings.trap_limit))
             yield CrawlWarning(
                 "trap",
@@ -109,20 +111,29 @@ class Inspection:
     def _of_scope(self) -> Iterator[CrawlWarning]:
         if self._pages > 2 or self._settings.include:
             return
-        names = {split_host(host)[0].removeprefix("www.") for host in self._scope.roots}
+        names = {split_host(host)[0].removeprefix("www.") for host in self._scope.hosts}
         outside = list(queries.left_out(self._db, scope.OUTSIDE_FOLDER))
         for url in queries.left_out(self._db, scope.OTHER_HOST):
             if any(f".{split_host(host_of(url))[0]}".endswith(f".{name}") for name in names):
                 outside.append(url)
         for origin, count in Counter(map(origin_of, outside)).most_common(1):
             if count >= 3 * self._pages:
-                wider = self._update("--url", f"{origin}/")
+                wider = self._update(*flags_to_take(self._scope, origin))
                 yield CrawlWarning(
                     "scope",
                     f"The mirror holds only {counted(self._pages, 'page')}, because {count:,} links"
                     f" lead out of the seed's folder or host, to {origin}/. To take those too, run"
                     f" {wider}.",
                 )
+
+    def _of_selection(self) -> Iterator[CrawlWarning]:
+        if self._settings.accept and not queries.copies_by_host(self._db):
+            yield CrawlWarning(
+                "nothing_accepted",
+                f"Nothing was saved, because no file that was found is of the kind"
+                f" {','.join(self._settings.accept)}. {command('export', self._db.folder)} lists"
+                " every URL, with the reason.",
+            )
 
     def _of_walls(self) -> Iterator[CrawlWarning]:
         """A site may show its front page to anyone, and one answer for all the rest."""

@@ -23,8 +23,9 @@ class Journal:
         self._db = db
         self._monitor = monitor
         self.warc: Archive | None = None
+        self._warc_path = os.path.abspath(settings.warc) if settings.warc else ""
+        self._has_missed_a_run = db.meta.last_archive not in (None, self._warc_path)
         if settings.warc:
-            self._warc_path = os.path.abspath(settings.warc)
             # Only a killed run leaves a length behind.
             keep = db.meta.open_archives.get(self._warc_path)
             self.warc = open_archive(settings.warc, settings, keep)
@@ -41,8 +42,11 @@ class Journal:
 
     @property
     def needs_every_body(self) -> bool:
-        """A new archive that held only "not modified" would be of no use."""
-        return bool(self.warc and self.warc.is_new)
+        """An archive can replay "not modified" only if it holds the version that is meant."""
+        return bool(self.warc and (self.warc.is_new or self._has_missed_a_run))
+
+    def note_archive(self) -> None:
+        self._db.meta.last_archive = self._warc_path
 
     def add(self, job: Job, response: Response | None, outcome: Outcome) -> None:
         if response:

@@ -8,9 +8,8 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from spider.content import types
-from spider.content.links import Kind
 from spider.content.text import asks_for_password, lines_of, title_of
-from spider.content.urls import host_of, split_fragment
+from spider.content.urls import host_of, split_fragment, www_twin
 from spider.crawler.workspace import Workspace
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
@@ -85,7 +84,7 @@ class Judge:
             if outcome.reason == BOT_CHECK:
                 example = _what_happened(job.url, outcome)
                 self._stop(self.blocked, job.host, Finding("it refused even robots.txt", example))
-        elif job.kinds != Kind.GUESS or job.digest:
+        elif not job.is_guess or job.digest:
             self._watch_for_block(job, outcome)
             if job.digest:
                 self._watch_copy(job, outcome)
@@ -212,8 +211,7 @@ class Judge:
         return SeedAnswer()
 
     def _watch_seeds(self, host: str) -> None:
-        twin = host.removeprefix("www.") if host.startswith("www.") else f"www.{host}"
-        for name in self._good_seeds.keys() & {host, twin}:
+        for name in self._good_seeds.keys() & {host, www_twin(host)}:
             seeds = self._good_seeds[name][:SEEDS_WATCHED]
             troubles = [trouble for seed in seeds if (trouble := self._trouble_of(seed))]
             if len(troubles) > len(seeds) / 2:

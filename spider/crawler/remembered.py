@@ -21,7 +21,9 @@ from spider.mirror import front_door
 # Only `spider demo` serves this, so a folder never falls back on it.
 DEMO_URL = "http://demo.localhost/"
 
-_FOR_ONE_RUN = {"max_pages", "refresh", "due", "prune", "tidy", "force", "repair", "trace"}
+_FOR_ONE_RUN = {
+    *("max_pages", "refresh", "due", "prune", "tidy", "force", "repair", "trace", "dry_run")
+}
 _NOT_OPTIONS_OF_A_FOLDER = {"url", "seeds", "out"}
 _SECRET = ("header", "proxy")
 _PATHS = ("url_rules", "cookies", "ca_file", "warc")

@@ -77,7 +77,7 @@ def _decide(row: Row, scope: Scope, is_wanted: bool) -> Decision:
         waits=waits,
         state=state,
         reason=reason,
-        priority=OLD_FAILURES if failed_before else priority_of(row.kinds),
+        priority=OLD_FAILURES if failed_before else priority_of(row.url, row.kinds),
         has_moved=QUEUED in (state, row.state),
         has_just_failed=verdict == FAILED,
     )

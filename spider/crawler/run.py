@@ -13,7 +13,7 @@ from itertools import chain
 
 from spider.config.options import OPTIONS, Settings
 from spider.content.urls import host_of
-from spider.crawler import review, upkeep, warnings
+from spider.crawler import copies, review, upkeep, warnings
 from spider.crawler.inspection import Inspection
 from spider.crawler.journal import Journal
 from spider.crawler.judge import Judge
@@ -35,6 +35,8 @@ from spider.policy.scope import BY_PLUGIN, BY_RULES
 # Going without one of these can do harm, so a run that drops one says so.
 _BINDING_OPTIONS = (
     "header",
+    "accept",
+    "reject",
     "include",
     "exclude",
     "url_rules",
@@ -71,6 +73,7 @@ class Run:
     def begin(self) -> Counter[str]:
         """Resume the pass or begin the next. Returns how many URLs of each host wait."""
         space, db = self.space, self.space.db
+        asks_anew = space.settings.refresh or db.meta.must_start_over
         last_pass, want = db.current_pass, self._choose_pass()
         self.take_number("crawl" if db.current_pass == 1 else "update")
         if space.settings.force:
@@ -82,13 +85,17 @@ class Run:
         space.note_reading_options()
         if self.journal.needs_every_body:
             db.distrust_all_copies()
+        self.journal.note_archive()
+        if space.settings.insecure:
+            space.monitor.say("Certificates from the seeds' hosts are not checked (--insecure).")
         db.meta.running = True
         space.inject_seeds(reschedule=True)
         self._remember_options()
         if want is Want.EVERYTHING:
             self._damaged = upkeep.mend(space, queries.saved_rows(db))
-        space.discovery.dormant = graph.dormant(db).difference(self._damaged)
-        resting = space.discovery.dormant | self._rejected_by_absent_rules()
+        wrong_guesses = set() if asks_anew else graph.wrong_guesses(db)
+        space.discovery.intake.dormant = graph.dormant(db).difference(self._damaged, wrong_guesses)
+        resting = space.discovery.intake.dormant | wrong_guesses | self._rejected_by_absent_rules()
         waiting = review.review(db, space.scope, want, resting)
         if want is not Want.EVERYTHING:
             self._damaged = upkeep.mend(space, queries.waiting_saved_rows(db))
@@ -168,6 +175,7 @@ class Run:
         tally.held_back, tally.blocked = bool(judge.held_back), bool(judge.blocked)
         complete = complete and not (judge.held_back or judge.blocked)
 
+        copies.fold(db, space.store)
         if complete and db.current_pass > 1:
             graph.mark_unlinked(db, db.meta.seeds)
         # A front page without its links may be a passing fault, which must not empty the mirror.

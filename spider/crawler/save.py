@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 from spider.config.options import Settings
 from spider.config.plugins import Page, PluginError, Plugins
+from spider.content.urls import index_twin
 from spider.crawler.discover import Found
 from spider.db.crawldb import CrawlDb
 from spider.db.documents import pack
@@ -23,7 +24,8 @@ from spider.mirror import history, relink
 from spider.mirror.store import ForeignFolderError, Store
 from spider.policy import recrawl
 from spider.policy.scope import Scope
-from spider.policy.states import FAILED, GONE, REDIRECT, SAVED
+from spider.policy.selection import NOT_KEPT, UNWANTED
+from spider.policy.states import FAILED, GONE, REDIRECT, SAVED, SKIPPED
 
 
 @dataclass(slots=True)
@@ -67,15 +69,19 @@ class Saver:
         if outcome.state != SAVED or not payload or not _must_be_written(job, outcome, payload):
             self._finish(job, known, outcome)
             return None
+        selection = self._scope.selection
+        if selection and not (
+            known.path or selection.wants(job.url, payload.media, outcome.filename)
+        ):
+            self._keep_only_links(job, known, outcome, found)
+            return None
         self._retire_http_twin(known)
         old_copy = self._db.copy_of(known)
         try:
-            keeps_name = old_copy and old_copy.media == payload.media
-            path = (
-                old_copy.path
-                if old_copy and keeps_name
-                else self._store.claim(known, payload.media)
-            )
+            if old_copy and (old_copy.media == payload.media or old_copy.digest == payload.digest):
+                path = old_copy.path
+            else:
+                path = self._store.claim(known, payload.media, outcome.filename)
         except ForeignFolderError as error:
             outcome.fail(str(error))
             self._finish(job, known, outcome)
@@ -92,7 +98,7 @@ class Saver:
             old_copy=old_copy,
             db_holds_old=bool(old_copy) and history.db_holds_original(self._db, known),
             targets=[target.id for target in found.targets],
-            destinations=relink.destinations_of(self._db, found.targets, links, assume_saved=True),
+            destinations=relink.destinations_of(self._db, found.targets, links, self._store),
             written_at=self._db.tick(),
         )
 
@@ -109,10 +115,10 @@ class Saver:
         )
         self._make_way(draft)
         if data is None:
-            self._store.move_in(payload.file, draft.path)
+            self._store.move_in(payload.file, draft.path, draft.outcome.modified)
         else:
-            self._store.write(draft.path, data)
-        if "page_saved" in self._plugins:
+            self._store.write(draft.path, data, draft.outcome.modified)
+        if "page_saved" in self._plugins and not self._settings.dry_run:
             self._tell_plugins(draft)
 
     def record(self, draft: Draft) -> None:
@@ -142,6 +148,14 @@ class Saver:
         if outcome.state == FAILED:  # in a plug-in, which must get another try
             self._db.distrust_copy(known)
 
+    def _keep_only_links(self, job: Job, known: Known, outcome: Outcome, found: Found) -> None:
+        """An update needs them, to know what the site still leads to."""
+        outcome.state, outcome.reason = SKIPPED, NOT_KEPT if outcome.document else UNWANTED
+        if outcome.document:
+            targets = [target.id for target in found.targets]
+            self._db.documents.put(job.id, self._db.tick(), targets, pack(outcome.document, None))
+        self._finish(job, known, outcome)
+
     def _make_way(self, draft: Draft) -> None:
         old = draft.old_copy
         if old:
@@ -162,7 +176,9 @@ class Saver:
         change = _change(job, known, outcome, copy)
         interval, due_at = self._next_turn(job, known, outcome, change)
         # A failure says nothing of where the URL leads, so an old redirect outlives it.
-        keeps_location = outcome.incomplete and not copy
+        # So does the file that /x/ shares with /x/index.html, as any copy would.
+        shares_file = known.location and known.location == index_twin(known.url)
+        keeps_location = not copy and (outcome.incomplete or (shares_file and not outcome.location))
         ending = Ending(
             state=outcome.state,
             reason=outcome.reason,
@@ -175,7 +191,8 @@ class Saver:
             interval=interval,
             due_at=due_at,
         )
-        as_expected = bool(copy and known.is_expected and copy.path == relink.expected_path(known))
+        expected = relink.expected_path(known, self._store) if known.is_expected else None
+        as_expected = bool(copy and copy.path == expected)
         self._db.finish(known, ending, copy, as_expected)
         if not copy and outcome.state == SAVED and (outcome.etag or outcome.modified):
             self._db.set_validators(known, outcome.etag, outcome.modified)

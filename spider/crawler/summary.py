@@ -4,10 +4,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from spider.content.urls import host_of
+from spider.crawler.outside import Outside, left_outside
 from spider.crawler.warnings import CrawlWarning
 from spider.crawler.workspace import Workspace
 from spider.db import queries
 from spider.policy.scope import ELSEWHERE
+from spider.policy.selection import NOT_KEPT
 from spider.policy.states import REDIRECT_LOOP, SKIPPED
 
 
@@ -43,12 +45,14 @@ class CrawlResult:
     mended: int = 0  # files that were missing or altered
     logged_in: bool = False
     strict: bool = False
+    outside: Outside = field(default_factory=lambda: Outside({}, {}, {}))
+    would_save: list[str] | None = None  # the URLs, if it was a dry run
 
     @property
     def exit_status(self) -> int:
         if self.interrupted:
             return 130
-        nothing_saved = self.entry is None and bool(self.lost_seeds)
+        nothing_saved = not (self.entry or self.would_save) and bool(self.lost_seeds)
         is_incomplete = any(problem.incomplete for problem in self.problems)
         has_dead_links = any(problem.state != SKIPPED for problem in self.problems)
         fails_strictly = self.strict and bool(self.warnings or has_dead_links or self.lost_seeds)
@@ -113,6 +117,7 @@ def summarize(space: Workspace, tally: Tally, seconds: float) -> CrawlResult:
         mended=tally.mended,
         logged_in=space.scope.logged_in,
         strict=space.settings.strict,
+        outside=left_outside(db),
     )
 
 
@@ -122,7 +127,7 @@ def _why_lost(space: Workspace, url: str) -> str | None:
         return None
     if row.location:
         return REDIRECT_LOOP
-    if row.path:
+    if row.path or row.reason == NOT_KEPT:
         return None
     if row.state == SKIPPED and row.reason in ELSEWHERE and row.url != url:
         return f"it redirects to another site. To mirror that, use {row.url}"

@@ -13,6 +13,7 @@ from spider.db.rows import Row
 from spider.mirror import history
 from spider.mirror.store import digest_of
 from spider.policy.scope import ELSEWHERE
+from spider.policy.selection import UNWANTED
 from spider.policy.states import GONE, SKIPPED, UNLINKED
 
 
@@ -58,6 +59,8 @@ def tidy(space: Workspace) -> int:
     has_every_seed = space.scope.seeds.issuperset(db.meta.seeds)
     for row in queries.saved_rows(db):
         state, reason = space.scope.verdict(row.url, row.kinds, row.depth)
+        if state != SKIPPED and not space.scope.selection.wants(row.path or "", row.media or ""):
+            state, reason = SKIPPED, UNWANTED
         if state == SKIPPED and (has_every_seed or not _is_elsewhere(space, row, reason)):
             _take_out(space, row, reason)
             count += 1

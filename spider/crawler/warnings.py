@@ -125,10 +125,10 @@ def of_pages_cut_off(space: Workspace, count: int) -> CrawlWarning:
 
 
 def of_the_repair(space: Workspace) -> Iterator[CrawlWarning]:
-    folders = (space.store.path(host_folder(host)) for host in space.scope.roots)
+    folders = (space.store.path(host_folder(host)) for host in space.scope.hosts)
     on_disk = sum(len(files) for folder in folders for _, _, files in os.walk(folder))
     totals = queries.host_totals(space.db)
-    known = sum(total.files for total in totals if total.host in space.scope.roots)
+    known = sum(total.files for total in totals if total.host in space.scope.hosts)
     if on_disk > known:
         yield CrawlWarning(
             "not_fetched_again",

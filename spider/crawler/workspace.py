@@ -6,13 +6,13 @@ from contextlib import closing, contextmanager
 from dataclasses import asdict
 
 from spider.config.cookies import cookies_for, read_cookie_file
-from spider.config.network import read_certificates, read_proxies
+from spider.config.network import Proxies, read_certificates
 from spider.config.options import Settings
 from spider.config.plugins import Plugins
 from spider.config.rules import read_rules
 from spider.config.seeds import Seed, read_seeds
 from spider.content.links import Kind
-from spider.content.urls import host_of, origin_of
+from spider.content.urls import host_of, origin_of, split_host, www_twin
 from spider.crawler.credentials import Credentials
 from spider.crawler.discover import Discovery
 from spider.crawler.remembered import DEMO_URL, seeds_without_db
@@ -39,7 +39,10 @@ _READING_OPTIONS = (
     "plugin",
     "follow_nofollow",
     "max_parse_size",
+    "keep_clutter",
 )
+# Raise this when the readers learn new kinds of link. The next update then reads every page again.
+READERS = 2
 
 
 @contextmanager
@@ -66,14 +69,14 @@ class Inputs:
         if "cookies" in settings.only_for:
             self.cookies = cookies_for(settings.only_for["cookies"], self.cookies)
         self.certificates = read_certificates(settings.ca_file)
-        read_proxies(settings)  # only to refuse a bad one
+        _check_proxies(settings, self.seeds)
         if settings.repair and not self.seeds:
             self.seeds = read_seeds(seeds_without_db(settings.out), None)
         if not has_mirror(settings.out):
             if not settings.repair and _has_lost_its_db(settings.out):
                 raise lost_db(settings.out)
             if not self.seeds:
-                raise _no_seeds(settings.out)
+                raise no_seeds(settings.out)
         if os.path.exists(settings.out) and not os.path.isdir(settings.out):
             raise UsageError(f"{settings.out} is a file: --out takes a folder")
 
@@ -88,11 +91,12 @@ class Workspace:
         self.plugins = inputs.plugins
         self.seeds = inputs.seeds or [Seed(url) for url in db.meta.seeds if url != DEMO_URL]
         if not self.seeds:
-            raise _no_seeds(settings.out)
+            raise no_seeds(settings.out)
+        _check_proxies(settings, self.seeds)
         hosts = {host_of(seed.url) for seed in self.seeds}
         if settings.repair and not db.meta.seeds:
             db.meta.takes_over_folders = True
-        self.store = Store(db)
+        self.store = Store(db, native=settings.names == "native")
         for host in hosts:
             self.store.check_host(host)
 
@@ -104,6 +108,10 @@ class Workspace:
 
         self.scope = Scope(settings, self.plugins, inputs.rules)
         self.scope.logged_in = bool(has_login) or any(map(is_credential, settings.header))
+        self.access.logged_in = self.scope.logged_in
+        if settings.insecure:
+            names = {split_host(host)[0] for host in hosts}
+            self.access.unchecked = sorted(names | set(map(www_twin, names)))
         self.discovery = Discovery(settings, db, self.scope, self.plugins, monitor)
         self._recall_scope()
 
@@ -118,7 +126,7 @@ class Workspace:
             db.make_room()
             before = db.find(seed.url)
             was_seed = before and before.kinds & Kind.SEED
-            known = self.discovery.take_seed(seed.url)
+            known = self.discovery.folders.take_seed(seed.url, seed.written)
             if known.waiting and not before:
                 new += 1
             if self.scope.verdict(known.url, known.kinds, known.depth)[0] == QUEUED:
@@ -146,7 +154,9 @@ class Workspace:
             ]
             if before + defaults[len(before) :] != now:  # an older release kept fewer
                 self.db.distrust_all_copies()
-        self.db.meta.reading_options = now
+            elif self.db.meta.readers != READERS:
+                self.db.distrust_documents()
+        self.db.meta.reading_options, self.db.meta.readers = now, READERS
 
     def host_state(self, host: str) -> HostState:
         """What the last frontier knew of it. A new pass keeps only how hard it may be worked."""
@@ -170,15 +180,17 @@ class Workspace:
 
     def _recall_scope(self) -> None:
         """The seeds, and as much as earlier runs learnt of where they lead."""
+        spelt = self.scope.name_seeds([seed.url for seed in self.seeds])
+        self.seeds = [seed._replace(url=url) for seed, url in zip(self.seeds, spelt, strict=True)]
         for seed in self.seeds:
-            self.scope.add_seed(seed.url)
-        # Only now is it known which scheme each host is to be spelt with.
-        self.seeds = [seed._replace(url=self.scope.spelling_of(seed.url)) for seed in self.seeds]
-        for seed in self.seeds:
-            self.scope.add_seed(seed.url)
-        self.scope.named_seeds = {seed.url for seed in self.seeds}
-        for seed in self.seeds:
-            self.discovery.recall_folder(seed.url)
+            self.discovery.folders.recall(seed.url)
+
+
+def _check_proxies(settings: Settings, seeds: list[Seed]) -> None:
+    """Refuse at once a proxy that the seeds need, and that spider cannot use."""
+    proxies = Proxies(settings)
+    for origin in {origin_of(seed.url) for seed in seeds}:
+        proxies.for_url(f"{origin}/")
 
 
 def _has_lost_its_db(folder: str) -> bool:
@@ -186,7 +198,7 @@ def _has_lost_its_db(folder: str) -> bool:
     return any(os.path.isdir(os.path.join(folder, host_folder(host))) for host in hosts)
 
 
-def _no_seeds(folder: str) -> UsageError:
+def no_seeds(folder: str) -> UsageError:
     return UsageError(
         f"no URL was given, and {folder} remembers none: try `spider https://example.org/`"
     )

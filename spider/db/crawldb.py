@@ -10,17 +10,21 @@ from spider.db.cache import CachedDatabase
 from spider.db.documents import Documents
 from spider.db.history import History
 from spider.db.meta import Meta
-from spider.db.rows import Copy, Ending, Known, Row
+from spider.db.rows import Copy, Ending, Guess, Known, Row
 from spider.engine.trace import NO_TRACE, Tracer
 from spider.frontier.job import Job
 from spider.policy.recrawl import AFTER_FAILURE
-from spider.policy.states import FAILED, GIVEN_UP, QUEUED, REDIRECT, SKIPPED
+from spider.policy.states import FAILED, GIVEN_UP, QUEUED, REDIRECT, SAME_PAGE, SKIPPED
 
-JOB_COLUMNS = (
-    "id, url, host, kinds, depth, priority, weight, hops, context,"
-    " etag, modified, digest, interval, must_read"
+JOB_FIELDS = (
+    *("id", "url", "host", "kinds", "depth", "priority", "weight", "hops", "context"),
+    *("etag", "modified", "digest", "interval", "must_read", "written", "referrer"),
 )
-
+_LOOKED_UP = {
+    "written": "(SELECT written FROM spellings s WHERE s.id = urls.id)",
+    "referrer": "(SELECT r.url FROM urls r WHERE r.id = urls.referrer)",
+}
+JOB_COLUMNS = ", ".join(_LOOKED_UP.get(name, name) for name in JOB_FIELDS)
 _SET_ENDING = (
     "state = ?, reason = ?, incomplete = ?, status = ?, location = ?, fetched_at = ?, elapsed = ?,"
     # A URL may be fetched twice in one pass, and the first time's change must stand.
@@ -126,6 +130,8 @@ class CrawlDb(CachedDatabase):
             url.reason,
             self.current_pass,
         )
+        if job.written:
+            self.run("INSERT INTO spellings VALUES (?, ?)", job.id, job.written)
 
     def add_kinds(self, known: Known, kinds: int) -> None:
         self._update(known, kinds=known.kinds | kinds, linked=True)
@@ -205,7 +211,7 @@ class CrawlDb(CachedDatabase):
         rows = self.value(
             f"SELECT json_group_array(json_array({JOB_COLUMNS})) FROM (SELECT * FROM urls"
             " WHERE waiting AND host = ? AND id NOT IN (SELECT value FROM json_each(?))"
-            " ORDER BY priority, weight DESC, depth, id LIMIT ?)",
+            " ORDER BY priority, weight DESC, depth, id LIMIT ?) AS urls",
             host,
             json.dumps(passing_over),
             most,
@@ -215,10 +221,11 @@ class CrawlDb(CachedDatabase):
     def note_given_up(self, host: str, cause: str) -> None:
         """Its URLs count as dealt with in this pass, and the next one takes them up again."""
         self.run(
-            "UPDATE urls SET waiting = 0, incomplete = kinds != ?, leased_until = NULL, reason = ?,"
-            " due_at = ?, pass = ?, moved_at = CASE WHEN path IS NULL THEN ? ELSE moved_at END"
+            "UPDATE urls SET waiting = 0, incomplete = kinds & ~? != 0, leased_until = NULL,"
+            " reason = ?, due_at = ?, pass = ?,"
+            " moved_at = CASE WHEN path IS NULL THEN ? ELSE moved_at END"
             " WHERE waiting AND host = ?",
-            Kind.GUESS,
+            Kind.UNSURE,
             f"{GIVEN_UP}: {cause}",
             time.time() + AFTER_FAILURE,
             self.current_pass,
@@ -270,6 +277,11 @@ class CrawlDb(CachedDatabase):
         self.history.keep_row(known.id)
         self._update(known, state=REDIRECT, location=location)
 
+    def turn_into_alias(self, known: Known, real: str) -> None:
+        """Its answer was another URL's page. It counts as a redirect, with the status 200."""
+        self._update(known, state=REDIRECT, location=real, reason=SAME_PAGE, change=None)
+        self.history.forget_if_as_before(known.id)
+
     def put_back_copy(self, known: Known, copy: Copy) -> None:
         self.history.keep_row(known.id)
         self._update(known, **copy._asdict())
@@ -299,6 +311,13 @@ class CrawlDb(CachedDatabase):
             "UPDATE urls SET etag = NULL, modified = NULL, must_read = 1 WHERE path IS NOT NULL"
         )
 
+    def distrust_documents(self) -> None:
+        """Pictures and downloads are spared, unless they are XML, which may have links."""
+        self.run(
+            "UPDATE urls SET etag = NULL, modified = NULL, must_read = 1 WHERE path IS NOT NULL"
+            " AND (id IN (SELECT id FROM documents) OR media LIKE '%xml%' OR media LIKE '%mpegurl')"
+        )
+
     # Guesses
 
     def add_guess(self, source: int, target: Known) -> None:
@@ -310,16 +329,50 @@ class CrawlDb(CachedDatabase):
     def guesses_of(self, source: int) -> list[int]:
         return [id for (id,) in self.rows("SELECT target FROM guesses WHERE source = ?", source)]
 
-    def add_fallback(self, known: Known, urls: list[str]) -> None:
-        self.run("INSERT OR IGNORE INTO fallbacks VALUES (?, ?)", known.id, json.dumps(urls))
+    def add_waiting_guess(self, waits_for: int, guess: Guess) -> None:
+        sql = "INSERT OR IGNORE INTO fallbacks VALUES (?, ?)"
+        self.run(sql, waits_for, json.dumps(guess._asdict()))
 
-    def fallbacks(self, known: Known) -> list[list[str]]:
-        rows = self.rows("SELECT urls FROM fallbacks WHERE id = ?", known.id)
-        return [json.loads(urls) for (urls,) in rows]
+    def take_waiting_guesses(self, known: Known, *, has_missed: bool) -> list[Guess]:
+        """Those that are held, and after a miss the others too. Those stay, for a later miss."""
+        guesses = []
+        for (stored,) in self.rows("SELECT urls FROM fallbacks WHERE id = ?", known.id):
+            if isinstance(fields := json.loads(stored), list):  # formats 1 and 2 had only the URLs
+                guess = Guess(fields, Kind.GUESS, fields[0], self.referrer_of(known) or known.id)
+            else:
+                guess = Guess(**fields)
+            if guess.is_held:
+                self.run("DELETE FROM fallbacks WHERE id = ? AND urls = ?", known.id, stored)
+            if guess.is_held or has_missed:
+                guesses.append(guess)
+        return guesses
 
     def referrer_of(self, known: Known) -> int | None:
         referrer: int | None = self.value("SELECT referrer FROM urls WHERE id = ?", known.id)
         return referrer
+
+    # Copies of pages: see `crawler.copies`
+
+    def set_canonical(self, id: int, url: str | None) -> None:
+        if url:
+            self.run("REPLACE INTO canonicals VALUES (?, ?)", id, url)
+        else:
+            self.run("DELETE FROM canonicals WHERE id = ?", id)
+
+    def add_sample(self, sample: Known, real: str) -> None:
+        self.run("REPLACE INTO samples VALUES (?, ?)", sample.id, real)
+
+    def sampled_page(self, sample: int) -> str | None:
+        real: str | None = self.value("SELECT url FROM samples WHERE id = ?", sample)
+        return real
+
+    def lead_to(self, known: Known, real: str | None) -> None:
+        """For a URL that is not fetched: where links to it are to go."""
+        self._update(known, location=real)
+
+    def left_as_copies_of(self, real: str) -> list[Known]:
+        sql = "SELECT id FROM urls WHERE location = ? AND state = 'skipped' AND kinds & ?"
+        return list(self.by_ids(id for (id,) in self.rows(sql, real, Kind.COPY)).values())
 
     # File names
 
@@ -329,6 +382,13 @@ class CrawlDb(CachedDatabase):
             return path, owner
         [(path, owner)] = self.rows("SELECT path, owner FROM names WHERE key = ?", key)
         return path, owner
+
+    def tell_names_apart_by_case(self) -> None:
+        self.run("CREATE TEMP TABLE old_names AS SELECT path, owner FROM names")
+        self.run("DELETE FROM names")
+        self.run("INSERT INTO names SELECT path, path, owner FROM old_names")
+        self.run("DROP TABLE old_names")
+        self.meta.native_names = True
 
     def owner_of(self, key: str) -> Known | None:
         owner = self.value("SELECT owner FROM names WHERE key = ?", key)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from spider.content.links import Kind
 from spider.db.crawldb import CrawlDb
-from spider.policy.states import UNLINKED
+from spider.policy.states import UNLINKED, WRONG_GUESS
 
 DAMPING = 0.85
 MAX_SWEEPS, TOLERANCE = 40, 1e-4
@@ -119,6 +119,16 @@ def dormant(db: CrawlDb) -> set[int]:
         db.meta.waits_for_links,
         db.current_pass,
         Kind.SEED | Kind.SITEMAP,
+    )
+    return {id for (id,) in rows}
+
+
+def wrong_guesses(db: CrawlDb) -> set[int]:
+    """Those that the site has denied in so many words. An update does not ask for them again."""
+    rows = db.rows(
+        "SELECT id FROM urls WHERE state = 'skipped' AND NOT waiting AND reason LIKE ?"
+        " AND status IN (200, 404, 410)",
+        f"{WRONG_GUESS}: %",
     )
     return {id for (id,) in rows}
 

@@ -141,6 +141,15 @@ class History:
         for id in ids:
             self._db.run("DELETE FROM versions WHERE id = ? AND run = ?", id, self.run)
 
+    def forget_if_as_before(self, id: int) -> None:
+        """For a URL that has no file, though it has had one during this run."""
+        self._db.run(
+            "DELETE FROM versions WHERE id = ?1 AND run = ?2 AND path IS NULL"
+            " AND (state, location) = (SELECT state, location FROM urls WHERE id = ?1)",
+            id,
+            self.run,
+        )
+
     def drop_old_versions(self, keep: int) -> None:
         crowded = self._db.rows(
             "SELECT id, u.digest FROM versions v JOIN urls u USING (id)"

@@ -5,20 +5,24 @@ version, is simply dropped. One thread uses an `IndexDb` at a time.
 """
 
 import os
+import re
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import NamedTuple
 
-VERSION = 1
+VERSION = 2
+_TOKENIZER = "'porter unicode61 remove_diacritics 2'"
 SCHEMA = f"""
 BEGIN IMMEDIATE;
 DROP TABLE IF EXISTS words; DROP TABLE IF EXISTS pages; DROP TABLE IF EXISTS anchors;
 DROP TABLE IF EXISTS seen;
 CREATE VIRTUAL TABLE words USING fts5(
-    title, anchors, body, tokenize = 'porter unicode61 remove_diacritics 2'
+    title, anchors, body, tokenize = {_TOKENIZER}
 );
-CREATE TABLE pages (id INTEGER PRIMARY KEY, digest TEXT, url TEXT, path TEXT, boost REAL);
+CREATE TABLE pages (
+    id INTEGER PRIMARY KEY, digest TEXT, url TEXT, path TEXT, boost REAL, canonical INTEGER
+);
 CREATE TABLE anchors (
     source INTEGER, target INTEGER, text TEXT, PRIMARY KEY (source, target, text)
 ) WITHOUT ROWID;
@@ -30,6 +34,7 @@ COMMIT;
 """
 WEIGHTS = "12, 4, 1"  # of title, anchors and body
 MOST_ANCHORS = 200
+LONG_TEXT, PASSAGE = 50_000, 4000  # characters
 
 
 class Candidate(NamedTuple):
@@ -37,6 +42,7 @@ class Candidate(NamedTuple):
     url: str
     path: str
     value: float
+    canonical: int | None  # the id of the page that it claims to be
 
 
 class IndexDb:
@@ -102,16 +108,18 @@ class IndexDb:
         sql = "UPDATE words SET anchors = ?1 WHERE rowid = ?2 AND anchors != ?1"
         self._sql.execute(sql, (anchors, id))
 
-    def place_page(self, id: int, url: str, path: str | None, boost: float) -> None:
+    def place_page(
+        self, id: int, url: str, path: str | None, boost: float, canonical: int | None
+    ) -> None:
         """A page without a boost is never found."""
-        sql = "UPDATE pages SET url = ?, path = ?, boost = ? WHERE id = ?"
-        self._sql.execute(sql, (url, path, boost, id))
+        sql = "UPDATE pages SET url = ?, path = ?, boost = ?, canonical = ? WHERE id = ?"
+        self._sql.execute(sql, (url, path, boost, canonical, id))
 
     # Asking. Every term must occur. `marks` go before and after each match.
 
     def candidates(self, terms: list[str], most: int) -> list[Candidate]:
         rows = self._sql.execute(
-            f"SELECT id, url, path, -bm25(words, {WEIGHTS}) * boost AS value"
+            f"SELECT id, url, path, -bm25(words, {WEIGHTS}) * boost AS value, canonical"
             " FROM words JOIN pages ON id = words.rowid WHERE words MATCH ? AND boost"
             " ORDER BY value DESC, url LIMIT ?",
             (_match(terms), most),
@@ -122,13 +130,29 @@ class IndexDb:
         return self._of_page("highlight(words, 0, ?, ?)", terms, id, marks)
 
     def marked_snippet(self, terms: list[str], id: int, marks: tuple[str, str]) -> str:
+        [body] = self._sql.execute("SELECT body FROM words WHERE rowid = ?", [id]).fetchone()
+        if len(body) > LONG_TEXT:
+            return self._snippet_of_best_passage(terms, body, marks)
         return self._of_page("snippet(words, 2, ?, ?, '…', 32)", terms, id, marks)
+
+    def _snippet_of_best_passage(self, terms: list[str], body: str, marks: tuple[str, str]) -> str:
+        """FTS5's `snippet` takes quadratic time in the matches of one text."""
+        passages = re.findall(rf".{{1,{PASSAGE}}}\S{{0,100}}", body, re.S)
+        with closing(sqlite3.connect(":memory:")) as sql:
+            sql.execute(f"CREATE VIRTUAL TABLE passages USING fts5(text, tokenize = {_TOKENIZER})")
+            sql.executemany("INSERT INTO passages VALUES (?)", zip(passages))
+            best = sql.execute(
+                "SELECT snippet(passages, 0, ?, ?, '…', 32) FROM passages WHERE passages MATCH ?"
+                " ORDER BY rank LIMIT 1",
+                (*marks, _match(terms, " OR ")),
+            ).fetchone()
+        return str(best[0]) if best else " ".join(passages[0].split()[:32]) + "…"
 
     def _of_page(self, function: str, terms: list[str], id: int, marks: tuple[str, str]) -> str:
         sql = f"SELECT {function} FROM words WHERE words MATCH ? AND rowid = ?"
         return str(self._sql.execute(sql, (*marks, _match(terms), id)).fetchone()[0])
 
 
-def _match(terms: list[str]) -> str:
+def _match(terms: list[str], operator: str = " ") -> str:
     """In quotes, a term is no syntax to FTS5. No term holds a quote itself."""
-    return " ".join(f'"{term}"' for term in terms)
+    return operator.join(f'"{term}"' for term in terms)

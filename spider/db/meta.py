@@ -1,5 +1,6 @@
 """What a crawl db knows besides its URLs. Each fact is a row of the table `meta`, as JSON."""
 
+import hashlib
 import json
 from typing import Any, Generic, TypeVar
 
@@ -43,8 +44,13 @@ class Meta:
     needs_server = Fact(False)
     is_public = Fact[dict[str, bool]]({})  # by seed host: whether its address was, when last seen
     reading_options = Fact[list[Any] | None](None, key="reading")
+    readers = Fact(1)  # see `workspace.READERS`
     binding_options = Fact[list[str]]([], key="binding")
     open_archives = Fact[dict[str, int | None]]({})  # by path: how much of a WARC file is whole
+    last_archive = Fact[str | None](None)  # the last run's WARC file; empty if it had none
+    native_names = Fact(False)  # names that differ only in case may stand side by side
+    caseless_hosts = Fact[list[str]]([])  # their servers ignore letter case in paths
+    listed_folders = Fact[dict[str, str]]({})  # by a feed or list that is a seed: its pages' folder
 
     def __init__(self, db: Database) -> None:
         self._db = db
@@ -55,6 +61,16 @@ class Meta:
 
     def keep_host_state(self, host: str, state: dict[str, Any]) -> None:
         self._write(f"host {host}", state)
+
+    def import_prefixes(self, key: str) -> dict[str, str]:
+        prefixes: dict[str, str] = self._read(f"imports {key}", "{}")
+        return prefixes
+
+    def keep_import_prefixes(self, prefixes: dict[str, str]) -> str:
+        """Returns their key. Many pages share one import map, and all their assets need it."""
+        key = hashlib.sha256(json.dumps(prefixes).encode()).hexdigest()[:16]
+        self._write(f"imports {key}", prefixes)
+        return key
 
     def was_merged(self, segment_id: str) -> bool:
         return bool(self._read(f"merged {segment_id}", "false"))

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from spider.content.links import Kind
 from spider.content.types import PAGES, READABLE
 from spider.db.crawldb import CrawlDb
-from spider.db.rows import Row
+from spider.db.rows import Copy, Row
+from spider.policy.states import SAVED, WRONG_GUESS
 
 BATCH = 5000
 
@@ -122,7 +123,7 @@ def pages_fetched(db: CrawlDb) -> dict[str, int]:
         "SELECT host, count(*) FROM urls WHERE pass = ? AND NOT waiting AND fetched_at IS NOT NULL"
         " AND kinds & ? AND NOT kinds & ? GROUP BY host",
         db.current_pass,
-        Kind.SEED | Kind.PAGE,
+        Kind.SEED | Kind.VISITED,
         Kind.ASSET | Kind.FRAME,
     )
     return dict(rows)
@@ -168,10 +169,45 @@ def unread_rows(db: CrawlDb, larger_than: int) -> list[Row]:
     return [row for row in map(Row._make, rows) if row.media in READABLE]
 
 
-def left_out(db: CrawlDb, reason: str) -> Iterator[str]:
-    """The URLs that a reader could click on, and that were skipped for this reason."""
-    sql = "SELECT url FROM urls WHERE state = 'skipped' AND reason = ? AND linked AND NOT kinds & ?"
-    return (url for (url,) in db.run(sql, reason, Kind.ASSET | Kind.GUESS))
+def left_out(db: CrawlDb, reason: str, kinds: int = ~(Kind.ASSET | Kind.GUESS)) -> Iterator[str]:
+    """The URLs that were skipped for this reason, and have no other kinds than these."""
+    rows = db.run(
+        "SELECT url FROM urls WHERE state = 'skipped' AND reason = ? AND linked"
+        " AND kinds & ~? AND NOT kinds & ~?",
+        reason,
+        Kind.UNSURE,
+        kinds,
+    )
+    return (url for (url,) in rows)
+
+
+def new_second_indexes(db: CrawlDb) -> list[Row]:
+    """The pages at /x/ or /x/index.html that this pass added when the other had the file name."""
+    where = "u.change = 'added' AND u.state = 'saved' AND u.path GLOB '*/index-????????.html'"
+    return [Row._make(row) for row in db.rows(f"{_ROWS} WHERE {where}")]
+
+
+def new_copies_by_canonical(db: CrawlDb) -> list[tuple[str, str]]:
+    """The pages with a query that this pass added, each with the page that it claims to be."""
+    return db.rows(
+        "SELECT u.url, r.url FROM canonicals c JOIN urls u USING (id) JOIN urls r ON r.url = c.url"
+        " WHERE u.change = 'added' AND u.state = 'saved' AND instr(u.url, '?') AND NOT u.kinds & ?"
+        " AND r.state = 'saved' AND r.id NOT IN (SELECT id FROM canonicals)",
+        Kind.SEED,
+    )
+
+
+def canonicals(db: CrawlDb) -> dict[int, int]:
+    """By a page's id, the id of the one that it claims to be."""
+    return dict(db.rows("SELECT c.id, u.id FROM canonicals c JOIN urls u USING (url)"))
+
+
+def as_shown(db: CrawlDb, row: Row) -> Row:
+    """A URL that was answered with another URL's page has that one's copy."""
+    if row.status != 200 or not row.location or not (real := row_of(db, row.location)):
+        return row
+    copy = {name: getattr(real, name) for name in Copy._fields if name in Row._fields}
+    return row._replace(id=real.id, state=SAVED, location=None, **copy) if real.path else row
 
 
 def pages_cut_off(db: CrawlDb) -> int:
@@ -210,12 +246,13 @@ def causes(db: CrawlDb, since_pass: int = 0, examples: int = 3) -> list[Cause]:
         "  reason, url, referrer,"
         "  incomplete AS bad,"
         "  count(*) OVER causes AS total, row_number() OVER (causes ORDER BY depth, url) AS place"
-        " FROM urls WHERE linked AND NOT waiting AND kinds != ? AND reason IS NOT NULL"
+        " FROM urls WHERE linked AND NOT waiting AND kinds & ~? AND reason NOT LIKE ?"
         "  AND (state = 'skipped' OR (pass >= ? AND (incomplete OR state IN ('gone', 'failed'))))"
         " WINDOW causes AS (PARTITION BY incomplete, reason,"
         "  CASE WHEN incomplete THEN 'failed' ELSE state END)"
         ") t WHERE place <= ?",
-        Kind.GUESS,
+        Kind.UNSURE,
+        f"{WRONG_GUESS}: %",
         since_pass,
         examples,
     ):

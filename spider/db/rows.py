@@ -90,3 +90,13 @@ class Row(NamedTuple):
     due_at: float | None
     must_read: bool
     same_text: bool  # it has changed, but only in what no reader sees
+
+
+class Guess(NamedTuple):
+    """A string of a script, on its way through the URLs that it may mean."""
+
+    urls: list[str]  # those that are still to be tried
+    kind: int
+    shape: str  # equal for strings that have one folder and one ending
+    source: int  # the id of the script
+    is_held: bool = False  # it waits for any answer, and not for a miss

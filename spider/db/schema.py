@@ -34,8 +34,14 @@ CREATE TABLE versions (
 );
 CREATE INDEX versions_by_run ON versions (run);
 
--- Guesses stand in no document's links. The source is a script, or a guess that was wrong.
+-- Guesses stand in no document's links. The source is the script or page that has the string.
 CREATE TABLE guesses (source INTEGER, target INTEGER, PRIMARY KEY (source, target)) WITHOUT ROWID;
+-- The path and query to ask for, if the first link spelt their escapes otherwise than urls does.
+CREATE TABLE spellings (id INTEGER PRIMARY KEY, written TEXT NOT NULL);
+-- The URL that a page gives as its real one, if that is another on its host.
+CREATE TABLE canonicals (id INTEGER PRIMARY KEY, url TEXT NOT NULL);
+-- A variant of a page, whose answer decides whether the other variants are fetched.
+CREATE TABLE samples (id INTEGER PRIMARY KEY, url TEXT NOT NULL);
 """
 
 SCHEMA = f"""
@@ -94,7 +100,7 @@ CREATE INDEX redirects ON urls (location) WHERE location IS NOT NULL;
 {NEW_IN_3}
 -- Every file and folder name given out, by the key under which a case-blind disk would file it.
 CREATE TABLE names (key TEXT PRIMARY KEY, path TEXT NOT NULL, owner INTEGER) WITHOUT ROWID;
--- Where else to look if a guess turns out wrong.
+-- The guesses that wait for the answer to another, each as the JSON of a `rows.Guess`.
 CREATE TABLE fallbacks (id INTEGER, urls TEXT, PRIMARY KEY (id, urls)) WITHOUT ROWID;
 CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;  -- JSON values
 COMMIT;

@@ -35,7 +35,6 @@ class Body:
         self.limit = limit
         self.truncate = truncate
         self.too_large = "larger than --max-size"
-        self.limits_by_type: dict[str, tuple[int, str]] = {}  # in place of those two, if lower
         self.size = 0
         self.path = ""
         self.version: Version | None = None
@@ -52,11 +51,6 @@ class Body:
     def restart(self, version: Version | None = None) -> None:
         self.discard()
         self.version = version
-
-    def expect(self, content_type: str) -> None:
-        lower = self.limits_by_type.get(content_type.partition(";")[0].lower())
-        if lower and (self.limit is None or lower[0] < self.limit):
-            self.limit, self.too_large = lower
 
     def append(self, data: bytes) -> None:
         self._chunks.append(data)

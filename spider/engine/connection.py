@@ -164,7 +164,7 @@ class Connection:
             self._start_tls()
 
     def _start_tls(self) -> None:
-        self._socket = self._limits.tls().wrap_socket(
+        self._socket = self._limits.tls(self.origin.host).wrap_socket(
             self._socket, server_hostname=self.origin.host, do_handshake_on_connect=False
         )
         self._http = h11.Connection(h11.CLIENT)
@@ -195,7 +195,7 @@ class Connection:
         response = self._exchange.response
         for _ in range(READS_PER_TURN):
             if not response.received:
-                response.latency = network.server_latency(self._socket)
+                response.latency = network.server_latency(self._socket, response.sent)
             data = self._socket.recv(READ_SIZE)
             pause = self._watchdog.received(len(data))
             if self._exchange.receive(data):

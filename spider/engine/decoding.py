@@ -1,5 +1,6 @@
 """Undoes a Content-Encoding, piece by piece, so that a small download cannot fill memory."""
 
+import struct
 import zlib
 from collections.abc import Iterable, Iterator
 
@@ -37,20 +38,26 @@ def _window_bits(start: bytes) -> int:
 
 
 def _inflate(pieces: Iterable[bytes]) -> Iterator[bytes]:
-    stream, data = None, b""
+    stream, data, checksum, size = None, b"", 0, 0
     for piece in pieces:
         data += piece
         while len(data) > 1 or (data and stream and not stream.eof):
             if stream and stream.eof and not data.startswith(GZIP_MAGIC):
                 return  # padding after the end
             if not stream or stream.eof:  # gzip may have several members
-                stream = zlib.decompressobj(_window_bits(data))
-            yield stream.decompress(data, PIECE)
+                stream, checksum, size = zlib.decompressobj(_window_bits(data)), 0, 0
+            yield (content := stream.decompress(data, PIECE))
+            checksum, size = zlib.crc32(content, checksum), size + len(content)
             data = stream.unused_data if stream.eof else stream.unconsumed_tail
     while stream and not stream.eof:  # output held back by the size of a piece
-        if not (rest := stream.decompress(b"", PIECE)) and not stream.eof:
-            raise zlib.error
-        yield rest
+        if content := stream.decompress(b"", PIECE):
+            yield content
+            checksum, size = zlib.crc32(content, checksum), size + len(content)
+        elif not stream.eof:
+            # If the data is whole and only gzip's trailer is missing, this is what zlib waits for.
+            stream.decompress(struct.pack("<II", checksum, size % 2**32), 1)
+            if not stream.eof:
+                raise zlib.error
     if data and not stream:
         raise zlib.error
 

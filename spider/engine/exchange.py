@@ -94,6 +94,7 @@ class Exchange:
     def _begin_body(self, head: h11.Response) -> None:
         response = self.response
         response.status, response.phrase = head.status_code, head.reason.decode("latin-1")
+        response.version = head.http_version.decode()
         response.fields = [
             (name.decode(), value.decode("latin-1")) for name, value in head.headers.raw_items()
         ]
@@ -107,7 +108,8 @@ class Exchange:
             self._resumed_size = resuming.join(response)
         elif response.status < 300:
             body.restart(resuming.version_of(response, length))
-            body.expect(headers.get("content-type", ""))
+            if response.request.on_head:
+                response.request.on_head(response)
         elif not body.size:
             body.limit, body.truncate = MAX_ERROR_BODY, True
         else:  # an error page must not be appended to half a download

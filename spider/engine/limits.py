@@ -19,7 +19,7 @@ RATE_BURST = 0.1  # seconds' worth of bytes that may come at once
 class Limits:
     """Shared by all connections, on the loop's thread."""
 
-    tls: Callable[[], ssl.SSLContext]
+    tls: Callable[[str], ssl.SSLContext]  # given the name of a host
     timeout: float = 30.0
     max_time: float | None = None
     rate: int | None = None  # bytes a second, over all connections

@@ -1,5 +1,7 @@
 """What goes into the engine and what comes out."""
 
+import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
@@ -7,6 +9,7 @@ from typing import NamedTuple
 from spider.engine.body import Body
 
 Headers = list[tuple[str, str]]  # values are bytes, read as Latin-1
+_LISTED_VALUE = re.compile(r'(?:[^,"]++|"[^"]*+"?)++')
 
 
 class Origin(NamedTuple):
@@ -36,6 +39,7 @@ class Fault(Enum):
     PROTOCOL = auto()
     TOO_LARGE = auto()
     FORBIDDEN = auto()  # the address is not one that this request may reach
+    UNWANTED = auto()  # the caller has seen the head, and wants no more
     DISK = auto()
     BUG = auto()  # our own code raised something that nobody expected
 
@@ -48,6 +52,8 @@ class FetchError(Exception):
 
 def unexpected(error: Exception) -> FetchError:
     """A bug of ours costs the one URL that met it, and not the crawl."""
+    if isinstance(error, FetchError):
+        return error
     return FetchError(Fault.BUG, f"a bug in spider: {error!r:.200}")
 
 
@@ -62,6 +68,8 @@ class Request:
     group: str = ""  # requests of one group never hold more connections than they use at once
     public_only: bool = False
     method: str = "GET"
+    # Sees the head of a good answer. It may change the body's limit, or raise FetchError.
+    on_head: "Callable[[Response], None] | None" = None
 
 
 @dataclass(slots=True)
@@ -73,6 +81,7 @@ class Response:
     sent: float = 0.0  # when the request left
     status: int = 0
     phrase: str = ""
+    version: str = "1.1"
     fields: Headers = field(default_factory=list)  # as sent, in order
     headers: dict[str, str] = field(default_factory=dict)  # by lower-case name; the last wins
     error: FetchError | None = None
@@ -92,6 +101,21 @@ class Response:
             return ""
         codings = ",".join(self.lines_of("content-encoding")).lower().replace(",", " ").split()
         return ",".join(coding for coding in codings if coding != "identity")
+
+    @property
+    def content_type(self) -> str:
+        """Of several, the last counts, but with an earlier one's charset if its type is the same.
+
+        That is how browsers read them (Fetch Standard, "extract a MIME type").
+        """
+        chosen = ""
+        for line in self.lines_of("content-type"):
+            for value in _LISTED_VALUE.findall(line):
+                type = value.partition(";")[0].strip().lower()
+                is_repeat = chosen.lower().startswith(type) and "charset=" not in value.lower()
+                if "/" in type and type != "*/*" and not is_repeat:
+                    chosen = value.strip()
+        return chosen
 
     def lines_of(self, name: str) -> list[str]:
         """Every value of a header that may be repeated. `name` is in lower case."""

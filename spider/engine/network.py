@@ -4,11 +4,19 @@ import ipaddress
 import socket
 import ssl
 import struct
+import time
 
 from spider.engine.messages import Fault, FetchError
 
 # struct tcp_info in linux/tcp.h, as far as tcpi_last_data_sent and tcpi_last_data_recv
 _TCP_INFO = struct.Struct("44x I 4x I")
+# X509_V_ERR_ in OpenSSL's x509_vfy.h: not yet valid, expired, for another name or address.
+_BEYOND_TRUST = (9, 10, 62, 64)
+# For TLS 1.2: Python's own, then those with SHA-1 MACs or RSA key exchange, as browsers offer.
+_CIPHERS = (
+    "@SECLEVEL=2:ECDHE+AESGCM:ECDHE+CHACHA20:ECDHE+AES:DHE+AES:kRSA+AES:!aNULL:!aDSS:!AESCCM:!PSK"
+)
+_LEGACY_SERVER_CONNECT = 0x4  # for servers from before RFC 5746; `ssl` names it only from 3.12
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 
 
@@ -32,20 +40,43 @@ class TlsSocket(ssl.SSLSocket):
         return data
 
 
-def server_latency(sock: socket.socket) -> float:
+def tls_context(certificates: str = "", *, verify: bool = True) -> ssl.SSLContext:
+    """It speaks to the servers that browsers speak to, which Python's default does not."""
+    context = ssl.create_default_context()
+    context.sslsocket_class = TlsSocket
+    context.options &= ~getattr(ssl, "OP_IGNORE_UNEXPECTED_EOF", 0)  # TlsSocket must see it
+    context.options |= _LEGACY_SERVER_CONNECT
+    context.set_ciphers(_CIPHERS)
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # 3.13 sets it; browsers are not as strict
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # a trusted one need not be a root
+    if certificates:
+        context.load_verify_locations(cadata=certificates)
+    if not verify:
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    return context
+
+
+def server_latency(sock: socket.socket, sent: float) -> float:
     """Seconds from the last data sent to the last received.
 
     The kernel notes both as they happen, so the time that we took to come and look is not in it.
+    WSL 1 and qemu-user have no TCP_INFO, or too short a one, so there the clock must do.
     """
-    info = sock.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _TCP_INFO.size)
-    sent_ms_ago, received_ms_ago = _TCP_INFO.unpack(info)
+    try:
+        info = sock.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _TCP_INFO.size)
+        sent_ms_ago, received_ms_ago = _TCP_INFO.unpack(info)
+    except (OSError, struct.error):
+        return time.monotonic() - sent
     return float(max(sent_ms_ago - received_ms_ago, 0) / 1000)
 
 
 def explain(error: OSError, *, connecting: bool) -> FetchError:
     """Reword a socket's error for people."""
     if isinstance(error, ssl.SSLCertVerificationError):
-        return FetchError(Fault.TLS, f"certificate refused: {error.verify_message} (see --ca-file)")
+        cause = f"{error.verify_message} (--ca-file trusts it, and --insecure checks nothing)"
+        if error.verify_code in _BEYOND_TRUST:
+            cause = f"{error.verify_message} (--insecure checks nothing)"
+        return FetchError(Fault.TLS, f"certificate refused: {cause}")
     cause = (error.strerror or str(error)).lower()
     if isinstance(error, ssl.SSLEOFError | ssl.SSLZeroReturnError):
         cause = "closed by the server"

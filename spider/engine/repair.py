@@ -11,7 +11,9 @@ from spider.engine.messages import Fault, FetchError, Headers
 
 MAX_CHUNK_LINE = 16 * 1024
 
-_STATUS_LINE = re.compile(r"HTTP/?(\d(?:\.\d)?)?[ \t]++(\d{3})(?!\d)[ \t]*+(.*)", re.I | re.A)
+_STATUS_LINE = re.compile(
+    r"(?:HTTP|ICY)/?(\d(?:\.\d)?)?[ \t]++(\d{3})(?!\d)[ \t]*+(.*)", re.I | re.A
+)
 _FOLD = re.compile(r"\n[ \t]++")  # a line that begins with a space continues the one before
 _FIELD = re.compile(r"^ *+([\w!#$%&'*+.^`|~-]++)[ \t]*+:(.*)", re.M | re.A)
 _AS_SPACES = str.maketrans("\0\r\v\f", "    ")

@@ -1,7 +1,9 @@
 """Names to addresses. dnspython blocks, so it runs on threads of its own, which post back."""
 
 import functools
+import io
 import math
+import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,13 +15,15 @@ from spider.engine.network import is_address
 from spider.engine.pool import WorkerPool
 
 if TYPE_CHECKING:
+    import dns.name
     import dns.resolver
 
 Answer = list[str] | FetchError
 
-HOSTS_FILE = "/etc/hosts"
+HOSTS_FILE, RESOLV_CONF = "/etc/hosts", "/etc/resolv.conf"
 THREADS = 16
 IPV6_TIMEOUT = 1.0  # once IPv4 has answered: some name servers never answer for AAAA
+_IS_NAME_OR_OPTION = re.compile(r"(?:[\w:-]{1,63}(?:\.|\Z)){1,12}", re.A).fullmatch
 
 
 class Names:
@@ -49,43 +53,77 @@ class Names:
         if local := self.local(host):
             return local, math.inf
         import dns.exception  # slow to import, and many crawls never need it
+        import dns.name
         import dns.resolver
 
-        addresses: list[str] = []
-        expiry, cause = math.inf, "the name has no address"
-        for kind in ("A", "AAAA"):
-            try:
-                timeout = IPV6_TIMEOUT if addresses else None
-                records = self._dns.resolve(host, kind, search=True, lifetime=timeout)
-            except dns.resolver.NoAnswer:
-                continue
-            except dns.resolver.NXDOMAIN:
-                cause = "no such host name"
-                break
-            except dns.resolver.NoResolverConfiguration:
-                cause = "no name server is configured (see --nameserver)"
-                break
-            except (dns.exception.Timeout, dns.resolver.NoNameservers, OSError):
-                cause = "the name server gave no answer"
-                break
-            except dns.exception.DNSException:
-                cause = "not a valid host name"
-                break
-            addresses += [record.address for record in records]
-            expiry = min(expiry, records.expiration)
-        if not addresses:
-            return FetchError(Fault.DNS, f"DNS: {cause}"), 0.0
-        return addresses, expiry - time.time()
+        cause = "no such host name"
+        try:
+            for name in self._names_to_try(dns.name.from_text(host, None)):
+                try:
+                    addresses, ttl = self._addresses_of(name)
+                except dns.resolver.NXDOMAIN:
+                    continue
+                except dns.resolver.NoNameservers:  # they failed, perhaps only for this suffix
+                    cause = "the name server gave no answer"
+                    continue
+                if addresses:
+                    return addresses, ttl
+                cause = "the name has no address"
+        except (dns.exception.Timeout, OSError):
+            cause = "the name server gave no answer"
+        except dns.exception.DNSException:
+            cause = "not a valid host name"
+        return FetchError(Fault.DNS, f"DNS: {cause}"), 0.0
+
+    def _names_to_try(self, name: "dns.name.Name") -> list["dns.name.Name"]:
+        """In glibc's order. dnspython's own search would end at the first empty answer."""
+        from dns.name import root
+
+        if name.is_absolute():
+            return [name]
+        searched = [name + suffix for suffix in self._dns.search or [self._dns.domain]]
+        ndots = 1 if self._dns.ndots is None else self._dns.ndots
+        names = [name + root, *searched] if len(name) > ndots else [*searched, name + root]
+        return list(dict.fromkeys(names))
+
+    def _addresses_of(self, name: "dns.name.Name") -> tuple[list[str], float]:
+        from dns.exception import DNSException
+
+        answers = [self._dns.resolve(name, "A", raise_on_no_answer=False)]
+        if answers[0].rrset:
+            with suppress(DNSException, OSError):
+                answers.append(self._dns.resolve(name, "AAAA", lifetime=IPV6_TIMEOUT))
+        else:
+            answers = [self._dns.resolve(name, "AAAA", raise_on_no_answer=False)]
+        addresses = [record.address for answer in answers for record in answer]
+        return addresses, min(answer.expiration for answer in answers) - time.time()
 
     @functools.cached_property
     def _dns(self) -> "dns.resolver.Resolver":
         import dns.resolver
 
-        resolver = dns.resolver.Resolver(configure=not self._nameserver)
+        resolver = dns.resolver.Resolver(configure=False)
         if self._nameserver:
             resolver.port = self._nameserver[1]
             resolver.nameservers = [self._nameserver[0]]
+        else:
+            resolver.read_resolv_conf(io.StringIO(_sound_lines_of(RESOLV_CONF)))
         return resolver
+
+
+def _sound_lines_of(resolv_conf: str) -> str:
+    """glibc passes over a line that it cannot read, and dnspython would refuse the whole file."""
+    servers: list[str] = []
+    others = []
+    with suppress(OSError), open(resolv_conf, encoding="latin-1") as lines:
+        for line in lines:
+            key, *values = re.split("[#;]", line)[0].split() or [""]
+            if key == "nameserver":
+                servers += filter(is_address, values[:1])
+            elif key in ("search", "domain", "options"):
+                others.append(" ".join([key, *filter(_IS_NAME_OR_OPTION, values)]))
+    # With no server named, glibc asks this machine.
+    return "\n".join([f"nameserver {server}" for server in servers or ["127.0.0.1"]] + others)
 
 
 class Resolver:

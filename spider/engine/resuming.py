@@ -23,7 +23,7 @@ def version_of(response: Response, size: int) -> Version | None:
         return None
     if header == "last-modified" and not _is_settled(validator, headers.get("date", "")):
         return None
-    return Version(header, validator, size, headers.get("content-type", ""))
+    return Version(header, validator, size, response.content_type)
 
 
 def headers_for_rest(body: Body) -> Headers:

@@ -8,9 +8,9 @@ import time
 from spider.config.options import Settings
 from spider.config.plugins import PluginError, Plugins
 from spider.content.links import Kind
-from spider.content.urls import origin_of, resolve, split_fragment
+from spider.content.urls import host_of, origin_of, resolve, split_fragment, www_twin
 from spider.engine.decoding import decode
-from spider.engine.messages import Fault, FetchError, Response, unexpected
+from spider.engine.messages import Fault, Response, unexpected
 from spider.errors import SpiderError
 from spider.fetch.examine import Examiner, Outcome, by_status, failure, feedback_from
 from spider.fetch.monitor import Monitor
@@ -29,7 +29,7 @@ FATAL = (OSError, SpiderError)
 
 def cause_of(error: Exception) -> str:
     """The reason to give for a URL that this error has failed."""
-    return str(error if isinstance(error, PluginError | FetchError) else unexpected(error))
+    return str(error if isinstance(error, PluginError) else unexpected(error))
 
 
 class Attempts:
@@ -64,7 +64,7 @@ class Attempts:
         if outcome.retry_in is None and job.prerequisite:
             self._learn_robots(job, response, outcome)
         elif outcome.retry_in is None:
-            job.wrong_guess = job.kinds == Kind.GUESS and not job.refusal and outcome.is_no_asset
+            job.wrong_guess = job.is_guess and not job.refusal and outcome.is_no_asset
         return outcome
 
     def give_back(self, job: Job, response: Response | None, outcome: Outcome) -> None:
@@ -85,8 +85,6 @@ class Attempts:
         if response.error and response.error.fault is Fault.DISK:
             raise OSError(0, str(response.error), response.body.path)
         try:
-            if set_cookies := response.lines_of("set-cookie"):
-                self._requests.cookies.take(response.request.url, set_cookies)
             if job.prerequisite:
                 outcome = by_status(response) or Outcome(SAVED, f"HTTP {response.status}")
             else:
@@ -127,12 +125,10 @@ class Attempts:
         target, _ = split_fragment(outcome.location or "")
         if job.prerequisite:
             follow = job.redirects < robots.MAX_REDIRECTS
-        elif job.kinds & Kind.SEED and job.url.startswith("http:") and target.startswith("https:"):
-            return False  # the whole site moves to https
-        elif self._canonical(target) != job.url:
+        elif self._canonical(target) != job.url or _moves_the_site(job, target):
             return False
         else:
-            may_differ = "set-cookie" in response.headers or target != (job.via or job.url)
+            may_differ = "set-cookie" in response.headers or target != job.url_to_ask
             follow = may_differ and job.redirects < MAX_RETURNS
         if follow:
             job.via = target
@@ -163,6 +159,12 @@ class Attempts:
             self._monitor.say(
                 f"{job.host} asks for {rules.crawl_delay:g} s between requests (Crawl-delay){cut}"
             )
+
+
+def _moves_the_site(job: Job, target: str) -> bool:
+    """A seed may send us to https, or to its www twin. All the site's URLs are then spelt so."""
+    is_upgrade = job.url.startswith("http:") and target.startswith("https:")
+    return bool(job.kinds & Kind.SEED) and (is_upgrade or host_of(target) == www_twin(job.host))
 
 
 def _broke_off(response: Response) -> bool:

@@ -1,10 +1,12 @@
 """The cookies of a crawl. `http.cookiejar` has the rules."""
 
+import re
 import threading
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from spider.config.cookies import Cookie
+from spider.content.urls import split_host
 
 if TYPE_CHECKING:
     import http.cookiejar
@@ -33,12 +35,12 @@ class Cookies:
         from types import SimpleNamespace
         from urllib.request import Request
 
-        headers = Message()
+        request, headers = Request(url), Message()
         for line in set_cookies[:MAX_COOKIES_AT_ONCE]:
+            line = line.replace("\t", " ")
             if len(line) <= MAX_COOKIE_SIZE and min(line, default=" ") >= " ":
-                headers["Set-Cookie"] = line
+                headers["Set-Cookie"] = _without_bad_attributes(line, split_host(request.host)[0])
         response: Any = SimpleNamespace(info=lambda: headers)
-        request = Request(url)
         with self._lock:
             jar = self._open()
             jar.extract_cookies(response, request)
@@ -97,3 +99,25 @@ class Cookies:
             )
             self._jar = CookieJar(policy)
         return self._jar
+
+
+def _without_bad_attributes(set_cookie: str, host: str) -> str:
+    """A browser ignores an attribute that it cannot read (RFC 6265, 5.2). The jar drops the lot."""
+    cookie, *attributes = set_cookie.split(";")
+    return ";".join([cookie, *(each for each in attributes if _is_sound(each, host))])
+
+
+def _is_sound(attribute: str, host: str) -> bool:
+    from http.cookiejar import http2time  # type: ignore[attr-defined]
+
+    name, _, value = (part.strip() for part in attribute.lower().partition("="))
+    if name == "max-age":
+        return bool(re.fullmatch(r"-?[0-9]{1,18}", value))
+    if name == "domain":  # a host without a dot has no others under it, and the jar refuses one
+        return bool(value.strip(".")) and ("." in host or value.strip(".") != host)
+    if name == "expires":
+        try:
+            return http2time(value.strip('"').title().replace("Gmt", "GMT")) is not None
+        except ValueError:
+            return False
+    return name in ("path", "secure")

@@ -7,13 +7,14 @@ from urllib.parse import quote
 
 from spider.config.options import Settings
 from spider.config.plugins import Page, Plugins
-from spider.content import sitemap, types
+from spider.content import feeds, playlist, sitemap, types
 from spider.content.links import Document, Kind, UnreadableError
 from spider.content.markup import says_nofollow
 from spider.content.read import read
 from spider.content.tags import refresh_target
 from spider.content.urls import resolve
 from spider.engine.messages import Fault, FetchError, Response
+from spider.fetch.heads import LIVE_STREAM, labels_of
 from spider.fetch.payload import Payload, unpack
 from spider.frontier.job import Job, Loader
 from spider.frontier.pace import Feedback, Sign
@@ -46,6 +47,7 @@ class Outcome:
     elapsed: float | None = None
     location: str | None = None
     content_type: str = ""
+    filename: str = ""  # the one that the server suggests
     etag: str | None = None
     modified: str | None = None
     payload: Payload | None = None  # None after a 304
@@ -62,9 +64,11 @@ class Outcome:
     @property
     def is_no_asset(self) -> bool:
         """What makes a guess wrong: an error, or the page that some sites give for any path."""
-        if self.state == SAVED:
-            return bool(self.payload and self.payload.media in types.PAGES)
-        return self.state != REDIRECT
+        return self.is_page if self.state == SAVED else self.state != REDIRECT
+
+    @property
+    def is_page(self) -> bool:
+        return bool(self.payload and self.payload.media in types.PAGES)
 
 
 def failure(reason: str, *, retry: bool = False) -> Outcome:
@@ -84,7 +88,7 @@ def feedback_from(response: Response) -> Feedback:
 def by_status(response: Response) -> Outcome | None:
     """The outcome, unless it is a 2xx with content to look at."""
     status, error = response.status, response.error
-    if error and error.fault is Fault.FORBIDDEN:
+    if error and error.fault in (Fault.FORBIDDEN, Fault.UNWANTED):
         return Outcome(SKIPPED, str(error))
     if is_bot_check(response.headers):
         return failure(BOT_CHECK)
@@ -96,6 +100,8 @@ def by_status(response: Response) -> Outcome | None:
         if location := _location(response):
             return Outcome(REDIRECT, reason, location=location)
         return Outcome(FAILED, "a redirect to something that is not a web address")
+    if status in (401, 407) and (schemes := _schemes_we_lack(response)):
+        reason += f": it asks for {schemes} authentication, and spider has only Basic"
     if status in (404, 410):
         return Outcome(GONE, reason)
     if status >= 500 or status in (408, 425, 429):
@@ -124,21 +130,17 @@ class Examiner:
 
     def _content(self, job: Job, response: Response) -> Outcome:
         headers, url = response.headers, response.request.url
-        outcome = Outcome(
-            SAVED, f"HTTP {response.status}", content_type=headers.get("content-type", "")
-        )
+        labels = labels_of(job, response)
+        outcome = Outcome(SAVED, f"HTTP {response.status}")
+        outcome.content_type, outcome.filename = labels.content_type, labels.filename
         outcome.etag = _sendable(headers.get("etag"))
         outcome.modified = _sendable(headers.get("last-modified"))
         with response.body.open() as served:
             payload = outcome.payload = unpack(
-                served,
-                url,
-                outcome.content_type,
-                response.coding,
-                self._settings,
-                self._spool,
-                file=response.body.path,
+                served, labels, response.coding, self._settings, self._spool, response.body.path
             )
+        if payload.media == types.PLAYLIST and playlist.is_live(payload.data or b""):
+            return Outcome(SKIPPED, LIVE_STREAM)
         if payload.digest != job.digest or job.must_read:
             outcome.document = self._read(job, url, outcome.content_type, payload)
             if payload.media in types.READABLE and not outcome.document:
@@ -155,12 +157,10 @@ class Examiner:
             if payload.data is not None:
                 page_codec = Loader.of(job.context).codec if payload.media == types.CSS else ""
                 document = read(payload.data, url, content_type, payload.media, page_codec)
-        elif job.kinds & Kind.SITEMAP or (
-            job.kinds & Kind.SEED and (payload.looks_like_sitemap or url.endswith("/sitemap.txt"))
-        ):
-            if (data := payload.read(sitemap.MAX_SIZE)) is None:
-                raise UnreadableError("a sitemap larger than 50 MiB")
-            document = sitemap.read_sitemap(data, url)
+        else:
+            document = _read_list(job, url, payload)
+            if payload.is_xml_with_links and payload.data is not None:
+                document = feeds.read_xml(payload.data, url, document)
         if "find_links" in self._plugins:
             page = Page(url, payload.media, payload.read(self._settings.max_parse_size) or b"")
             for reference in self._plugins.find_links(page):
@@ -176,10 +176,35 @@ class Examiner:
             if not addressed or addressed[1].lower() == "spider":
                 document.nofollow |= says_nofollow(addressed[2] if addressed else value)
         if document.nofollow and not (self._settings.no_robots or self._settings.follow_nofollow):
-            document.links = [
-                link._replace(kind=Kind.NOFOLLOW) if link.kind == Kind.PAGE else link
-                for link in document.links
-            ]
+            document.links = [link._replace(kind=_unfollowed(link.kind)) for link in document.links]
+            document.page_guesses = []
+
+
+def _read_list(job: Job, url: str, payload: Payload) -> Document | None:
+    """A sitemap, or a seed that lists URLs. A plain link to either is just a file."""
+    is_seed = bool(job.kinds & Kind.SEED)
+    is_sitemap = job.kinds & Kind.SITEMAP or (
+        is_seed and (sitemap.is_sitemap(payload.start) or url.endswith("/sitemap.txt"))
+    )
+    if not is_sitemap and not (is_seed and sitemap.is_url_list(payload.start)):
+        return None
+    if (data := payload.read(sitemap.MAX_SIZE)) is None:
+        raise UnreadableError("a sitemap larger than 50 MiB")
+    document = sitemap.read_sitemap(data, url)
+    document.is_list = not is_sitemap
+    return document
+
+
+def _unfollowed(kind: int) -> int:
+    return Kind.NOFOLLOW | kind & Kind.MENTION if kind & Kind.VISITED else kind
+
+
+def _schemes_we_lack(response: Response) -> str:
+    """Empty if Basic is among those that the server offers."""
+    header = "proxy-authenticate" if response.status == 407 else "www-authenticate"
+    challenges = re.sub(r'"[^"]*"', "", ",".join(response.lines_of(header)))
+    schemes = re.findall(r"(?:^|,)\s*+([A-Za-z][\w-]{1,30}+)(?!\s*=)", challenges, re.A)
+    return "" if "basic" in map(str.lower, schemes) else " or ".join(dict.fromkeys(schemes[:3]))
 
 
 def _sendable(validator: str | None) -> str | None:

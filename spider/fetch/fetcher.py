@@ -54,7 +54,7 @@ class Fetcher:
         self.frontier = Frontier(settings, partial(self.loop.post, self._start_fetches), trace)
         self._pool = WorkerPool("worker", settings.workers, self._abort, trace)
         self._limits = Limits(
-            lambda: requests.tls, settings.timeout, settings.max_time, settings.limit_rate
+            requests.tls, settings.timeout, settings.max_time, settings.limit_rate
         )
         self._resolver = Resolver(self.loop, requests.names, self._abort)
         self.connections = affordable_connections(settings.connections, settings.workers)
@@ -97,6 +97,9 @@ class Fetcher:
             return  # a fetch failed at once, and called us from within the loop below
         self._starting = True
         while self._has_room():
+            if self._limits.paid_until > time.monotonic():  # what has come is over --limit-rate
+                self._set_alarm(self._limits.paid_until)
+                break
             if not (job := self.frontier.next(time.monotonic())):
                 self._set_alarm(self.frontier.next_alarm())
                 break
@@ -131,13 +134,16 @@ class Fetcher:
 
     def _on_response(self, job: Job, response: Response) -> None:
         try:
-            self._requests.note(response)
+            self._requests.note(job, response)
             feedback = feedback_from(response)
         except Exception as error:
             response.status, response.error = 0, unexpected(error)
             feedback = Feedback(Sign.NOTHING, response.started)
         cause = str(response.error or f"HTTP {response.status}")
         self.frontier.fetched(job, feedback, cause, time.monotonic())
+        quota = self._settings.quota
+        if quota and self._limits.bytes_received >= quota and not job.prerequisite:
+            self.frontier.stop_starting()
         self._gather(job, response)
         self._start_fetches()
 

@@ -6,7 +6,6 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from spider.config.options import Settings
-from spider.content.links import Kind
 from spider.content.urls import target_of
 from spider.engine.messages import Response
 from spider.fetch.examine import Outcome
@@ -32,11 +31,9 @@ def log_entry(job: Job, outcome: Outcome, received: int) -> LogEntry:
         ending = ascii(ending)
     line = (
         f"{when} {outcome.status or '---'} {received:9} {(outcome.elapsed or 0) * 1000:5.0f}ms"
-        f" {job.depth:2} {job.via or job.url} {'robots' if job.prerequisite else ending}"
+        f" {job.depth:2} {job.url_to_ask} {'robots' if job.prerequisite else ending}"
     )
-    is_problem = (
-        outcome.state in (FAILED, GONE) and not job.prerequisite and job.kinds != Kind.GUESS
-    )
+    is_problem = outcome.state in (FAILED, GONE) and not job.prerequisite and not job.is_guess
     return LogEntry(line, job.url, outcome.reason if is_problem else None)
 
 
@@ -63,7 +60,7 @@ def add_exchange(archive: "Archive", response: Response) -> int | None:
             request.url,
             time.time() - response.elapsed,
             (target_of(request.url), request.headers),
-            (response.status, response.phrase, response.fields),
+            (response.version, response.status, response.phrase, response.fields),
             served,
             body.size,
             address=response.address,

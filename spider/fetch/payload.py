@@ -11,8 +11,9 @@ from itertools import chain
 from typing import BinaryIO
 
 from spider.config.options import Settings
-from spider.content import types
-from spider.content.sitemap import SNIFFED, is_sitemap
+from spider.content import feeds, types
+from spider.content.sitemap import SNIFFED
+from spider.content.sniff import Labels, media_type
 from spider.engine.body import MEMORY_LIMIT
 from spider.engine.decoding import GZIP_MAGIC, PIECE, decode
 from spider.engine.messages import Fault, FetchError
@@ -20,7 +21,6 @@ from spider.engine.messages import Fault, FetchError
 # Without --max-size, a body may expand freely up to the first size, and beyond it by the ratio.
 FREE_EXPANSION, MAX_RATIO = 64 * 1024 * 1024, 200
 PAGE_TOO_LARGE = "a page too large to read for links (--max-parse-size)"
-_XML = (b"<?xml", b"<urlset", b"<sitemapindex")
 
 
 @dataclass(slots=True)
@@ -30,7 +30,11 @@ class Payload:
     digest: str = ""
     data: bytes | None = None  # if it is small, or is to be read for links
     file: str = ""  # in the spool, otherwise
-    looks_like_sitemap: bool = False
+    start: bytes = b""  # enough to tell what it is
+
+    @property
+    def is_xml_with_links(self) -> bool:
+        return self.media in (types.XML, types.TEXT, types.BINARY) and feeds.has_links(self.start)
 
     def read(self, most: int) -> bytes | None:
         if self.data is None and self.size <= most:
@@ -46,8 +50,7 @@ class Payload:
 
 def unpack(
     served: BinaryIO,
-    url: str,
-    content_type: str,
+    labels: Labels,
     coding: str,
     settings: Settings,
     spool: str,
@@ -63,19 +66,17 @@ def unpack(
             yield piece
 
     pieces = wire()
-    if coding in ("gzip", "x-gzip") and _is_archive(url, content_type):
+    if coding in ("gzip", "x-gzip") and _is_archive(labels):
         # The server calls the archive's own gzip an encoding, unless it has really added a second.
         pieces = chain([first := next(pieces, b"")], pieces)
         if not next(decode([first], coding), b"").startswith(GZIP_MAGIC):
-            coding, content_type = "", "application/gzip"
+            coding, labels = "", labels._replace(content_type="application/gzip")
     pieces = decode(pieces, coding) if coding else pieces
     start = next(filter(None, pieces), b"")
-    payload = Payload(types.media_type(content_type, url, start))
-    if _may_be_sitemap(payload.media, start) and is_sitemap(start):
-        payload.looks_like_sitemap = True
-        payload.media = types.XML if payload.media == types.HTML else payload.media
-
-    in_memory = settings.max_parse_size if payload.media in types.READABLE else MEMORY_LIMIT
+    payload = Payload(media_type(labels, start))
+    payload.start = start[:SNIFFED]
+    has_links = payload.media in types.READABLE or payload.is_xml_with_links
+    in_memory = settings.max_parse_size if has_links else MEMORY_LIMIT
     digest, held = hashlib.sha256(), io.BytesIO()
     sink: BinaryIO | None = held
     try:
@@ -101,17 +102,10 @@ def unpack(
     return payload
 
 
-def _may_be_sitemap(media: str, start: bytes) -> bool:
-    if media == types.HTML:
-        # A script that writes a sitemap may forget to say so.
-        return start[:200].lstrip().startswith(_XML) and b"<html" not in start[:SNIFFED]
-    return media not in types.READABLE
-
-
-def _is_archive(url: str, content_type: str) -> bool:
-    media = types.media_type(content_type, url)
+def _is_archive(labels: Labels) -> bool:
+    media = media_type(labels)
     return media == "application/gzip" or (
-        types.ending_of(url) in ("gz", "tgz") and media not in types.READABLE
+        types.ending_of(labels.url) in ("gz", "tgz") and media not in types.READABLE
     )
 
 

@@ -6,22 +6,24 @@ import os
 import ssl
 from dataclasses import dataclass, field
 
-from spider.config.network import read_proxies
+from spider.config.network import Proxies
 from spider.config.options import Settings
 from spider.config.seeds import basic_authorization
 from spider.content.links import Kind
-from spider.content.types import PAGES
-from spider.content.urls import host_of, normalize, origin_of, split_host
+from spider.content.urls import host_of, normalize, origin_of, resolve, split_fragment, split_host
 from spider.engine.body import NOTE, Body
-from spider.engine.messages import Headers, Origin, Proxy, Request, Response
-from spider.engine.network import TlsSocket, is_public
+from spider.engine.messages import Fault, FetchError, Headers, Origin, Proxy, Request, Response
+from spider.engine.network import is_public, tls_context
 from spider.engine.resolver import Names
+from spider.errors import UsageError
 from spider.fetch.cookies import Cookies
-from spider.fetch.payload import PAGE_TOO_LARGE
+from spider.fetch.heads import look_at_head, on_the_wire
 from spider.frontier.job import Job
-from spider.policy import robots
+from spider.policy import clutter, robots
 from spider.policy.addresses import may_be_private
+from spider.policy.selection import Selection
 
+LONGEST_REFERER = 4096  # as in browsers
 ACCEPT_PAGE = "text/html,application/xhtml+xml,*/*;q=0.8"
 HARMLESS_HEADERS = ("accept", "accept-encoding", "accept-language", "from", "referer", "user-agent")
 
@@ -34,6 +36,8 @@ class Access:
     logins: dict[str, str] = field(default_factory=dict)  # Authorization, by origin
     is_public: dict[str, bool] = field(default_factory=dict)  # of the seeds' hosts, when last seen
     certificates: str = ""  # PEM
+    unchecked: list[str] = field(default_factory=list)  # names whose certificates go unchecked
+    logged_in: bool = False
 
 
 class Requests:
@@ -46,20 +50,25 @@ class Requests:
         self._settings = settings
         self.spool = spool
         self._named = {host_of(f"{origin}/") for origin in access.origins}
+        self._named.update(host for hosts in settings.host for host in hosts.split(","))
         self._found_now: dict[str, bool] = {}
-        self._proxies = read_proxies(settings)
+        self._seeds_switches: set[str] = set()
+        self._selection = Selection(settings)
+        self._proxies = Proxies(settings)
         self._route = functools.lru_cache(4096)(self._route_to)
-        self._page_limits = dict.fromkeys(
-            PAGES, (_on_the_wire(settings.max_parse_size), PAGE_TOO_LARGE)
-        )
+        # Made on first use and shared, since loading the system's certificates is slow.
+        self._tls = functools.cache(functools.partial(tls_context, access.certificates))
         self._left_by_last_run = _partial_downloads(spool)
 
     def make(self, job: Job) -> Request:
-        url = job.via or job.url
+        url = job.url_to_ask
         origin_text = origin_of(url)
         origin, proxy, fixed = self._route(origin_text)
-        headers = {"Accept": ACCEPT_PAGE if job.kinds & (Kind.SEED | Kind.PAGE) else "*/*"} | fixed
-        if cookie := self.cookies.header_for(url):
+        headers = {"Accept": ACCEPT_PAGE if job.kinds & (Kind.SEED | Kind.VISITED) else "*/*"}
+        if referer := _referer(job, url):
+            headers["Referer"] = referer
+        headers |= fixed
+        if (cookie := self.cookies.header_for(url)) and not self._is_switch(job):
             headers["Cookie"] = f"{headers['Cookie']}; {cookie}" if "Cookie" in headers else cookie
         body = self._body(job)
         if body.size:
@@ -74,10 +83,17 @@ class Requests:
         # A named host that was public last time may have moved, and the user would know of that.
         found = self._found_now if host in self._named else self.access.is_public
         public_only = not may_be_private(host, self._named, found)
-        return Request(url, origin, target, fields, body, proxy, job.queue_key, public_only)
+        request = Request(url, origin, target, fields, body, proxy, job.queue_key, public_only)
+        if not job.prerequisite:
+            request.on_head = functools.partial(look_at_head, self._settings, self._selection, job)
+        return request
 
-    def note(self, response: Response) -> None:
-        """Learn whether a seed's host has a public address."""
+    def note(self, job: Job, response: Response) -> None:
+        """Take its cookies, so that the very next request has them, and learn its address."""
+        if job.kinds & Kind.SEED:
+            self._seeds_switches |= clutter.switches_in(job.url)
+        if set_cookies := response.lines_of("set-cookie"):
+            self.cookies.take(response.request.url, self._to_keep(job, response, set_cookies))
         request, host = response.request, host_of(response.request.url)
         if response.status and host in self._named and host not in self._found_now:
             addresses = (
@@ -85,23 +101,30 @@ class Requests:
             )
             self._found_now[host] = self.access.is_public[host] = all(map(is_public, addresses))
 
-    @functools.cached_property
-    def tls(self) -> ssl.SSLContext:
-        """Made on first use and shared, since loading the system's certificates is slow."""
-        context = ssl.create_default_context()
-        context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # 3.13 sets it; browsers are not as strict
-        context.sslsocket_class = TlsSocket
-        context.options &= ~getattr(ssl, "OP_IGNORE_UNEXPECTED_EOF", 0)  # TlsSocket must see it
-        if self.access.certificates:
-            context.load_verify_locations(cadata=self.access.certificates)
-        return context
+    def tls(self, name: str) -> ssl.SSLContext:
+        return self._tls(verify=name not in self.access.unchecked)
+
+    def _is_switch(self, job: Job) -> bool:
+        """A site may keep the choice of language in our session, so a switch goes without one."""
+        if self.access.logged_in or job.kinds & Kind.SEED or job.redirects:
+            return False
+        return bool(clutter.switches_in(job.url) - self._seeds_switches)
+
+    def _to_keep(self, job: Job, response: Response, set_cookies: list[str]) -> list[str]:
+        """Only the seed chooses the language of the mirror, or a page that insists on a cookie."""
+        location, _ = split_fragment(response.headers.get("location", ""))
+        insists = location and resolve(response.request.url, location) == response.request.url
+        if job.kinds & Kind.SEED or insists:
+            return set_cookies
+        if self._is_switch(job):
+            return []
+        return [line for line in set_cookies if not clutter.is_switch_cookie(line)]
 
     def _body(self, job: Job) -> Body:
         if job.prerequisite:
             return Body(limit=robots.MAX_SIZE, truncate=True)
         max_size = self._settings.max_size
-        body = Body(f"{self.spool}/{(key := _key(job))}", max_size and _on_the_wire(max_size))
-        body.limits_by_type = self._page_limits
+        body = Body(f"{self.spool}/{(key := _key(job))}", max_size and on_the_wire(max_size))
         if job.has_part or key in self._left_by_last_run:
             body.adopt()
         return body
@@ -123,16 +146,15 @@ class Requests:
         as_bytes = {
             name: value.encode().decode("latin-1").strip() for name, value in headers.items()
         }
-        return origin, self._proxy_for(origin, host), as_bytes
+        return origin, self._proxy_for(f"{origin_text}/"), as_bytes
 
-    def _proxy_for(self, origin: Origin, host: str) -> Proxy | None:
-        if not (url := self._proxies.get(origin.scheme)):
+    def _proxy_for(self, target: str) -> Proxy | None:
+        try:
+            url = self._proxies.for_url(target)
+        except UsageError as error:
+            raise FetchError(Fault.PROTOCOL, str(error)) from None
+        if not url:
             return None
-        if "no" in self._proxies:
-            from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
-
-            if any(proxy_bypass_environment(name, self._proxies) for name in (host, origin.host)):
-                return None
         login = basic_authorization(url)
         headers: Headers = [("Proxy-Authorization", login)] if login else []
         return Proxy(_origin(normalize(url) or url), headers)
@@ -154,9 +176,15 @@ def _origin(url: str) -> Origin:
     return Origin(scheme, name, port if port is not None else 443 if scheme == "https" else 80)
 
 
-def _on_the_wire(size: int) -> int:
-    """A compressed body can be a little larger than its content. Workers apply the exact limit."""
-    return size + size // 100 + 1024
+def _referer(job: Job, url: str) -> str | None:
+    """By the browsers' default policy, strict-origin-when-cross-origin."""
+    source = job.referrer
+    if not source or job.kinds & Kind.SEED:
+        return None
+    if source.startswith("https:") and url.startswith("http:"):
+        return None
+    is_whole = origin_of(source) == origin_of(url) and len(source) <= LONGEST_REFERER
+    return source if is_whole else f"{origin_of(source)}/"
 
 
 def _key(job: Job) -> str:

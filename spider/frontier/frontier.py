@@ -15,11 +15,11 @@ import threading
 from collections.abc import Callable
 
 from spider.config.options import Settings
-from spider.content.links import Kind
+from spider.content.links import Kind, is_only
 from spider.content.urls import origin_of
 from spider.engine.trace import NO_TRACE, Tracer
 from spider.frontier.hosts import HostQueue, HostState, Rotation
-from spider.frontier.job import PAGES, Job, Prerequisite
+from spider.frontier.job import ASSETS, PAGES, Job, Prerequisite
 from spider.frontier.pace import Feedback, Pace, Sign
 from spider.frontier.pending import Pending
 from spider.policy import robots
@@ -64,6 +64,8 @@ class Frontier:
             size = self._front_size()
             for job in jobs:
                 host = self._host(job.host)
+                if job.priority == ASSETS and "?" in job.url and job.is_page:
+                    host.lead = host.least_lead
                 if host.given_up:
                     refused += 1
                 elif host.backlog and job.priority >= PAGES:
@@ -97,7 +99,7 @@ class Frontier:
             host = self._hosts[job.host]
             host.pace.finish(feedback, now)
             self._rotation.release(host.pace)
-            if job.kinds == Kind.GUESS and feedback.sign in (Sign.DROPPED, Sign.TIMEOUT):
+            if job.is_guess and feedback.sign in (Sign.DROPPED, Sign.TIMEOUT):
                 return  # some servers answer so for whatever they lack
             is_hopeless = host.health.is_hopeless(job.url, feedback, host.pace, now)
             if is_hopeless and not job.prerequisite and (host.backlog or host.has_untried()):
@@ -109,6 +111,7 @@ class Frontier:
     def retry(self, job: Job, when: float) -> None:
         with self._lock:
             heapq.heappush(self._retries, (when, next(self._serial), job))
+            self._make_way_for_a_page(job)
         self._wake()
 
     def finished(self, job: Job) -> None:
@@ -125,10 +128,11 @@ class Frontier:
                 host.wrong_guesses += 1
             if not (job.prerequisite or job.refusal):
                 self._fetched += 1
+            may_go_on = self._make_way_for_a_page(job)
             may_be_last = self._allowance <= 0
         if not job.prerequisite:
             self._count_off(1)
-        if job.prerequisite or may_be_last:
+        if job.prerequisite or may_go_on or may_be_last:
             self._wake()
 
     def is_over(self) -> bool:
@@ -263,10 +267,20 @@ class Frontier:
         self._begun += 1
         if job.prerequisite or job.refusal:
             return
-        if job.kinds != Kind.SITEMAP:
+        if not is_only(Kind.SITEMAP, job.kinds):
             self._allowance -= 1
         if job.is_page:
             host.pages += 1
+            host.unread_pages.add(job.id)
+
+    def _make_way_for_a_page(self, job: Job) -> bool:
+        """The lead grows with each page that has been read. True if the host was waiting for it."""
+        host = self._hosts[job.host]
+        if job.id not in host.unread_pages:
+            return False
+        host.unread_pages.remove(job.id)
+        host.lead += 1
+        return bool(host.front) and self._rotation.offer(host)
 
     def _first_job(self, host: HostQueue, now: float) -> Job | None:
         """The job that this host would send next, which may be a prerequisite made here."""
@@ -276,7 +290,7 @@ class Frontier:
         if job.started:
             job.refusal = job.last_failure if host.given_up else ""
             return job
-        if self._allowance <= 0:
+        if self._allowance <= 0 or (job.priority >= PAGES and len(host.unread_pages) >= host.lead):
             return None
         if host.prerequisite:
             return job
@@ -294,6 +308,6 @@ class Frontier:
             job.refusal = robots.DISALLOWED
         elif job.is_page and host.pages >= (self._settings.max_host_pages or math.inf):
             job.refusal = "the host has had its share (--max-host-pages)"
-        elif job.kinds == Kind.GUESS and host.wrong_guesses >= MAX_WRONG_GUESSES:
+        elif job.is_guess and host.wrong_guesses >= MAX_WRONG_GUESSES:
             job.refusal = f"a guess, after {MAX_WRONG_GUESSES} wrong ones"
         return job

@@ -66,6 +66,9 @@ class HostQueue:
         self.health = Health(settings)
         self.robots: dict[str, Robots] = {}  # by origin
         self.prerequisite: Job | None = None  # while there is one, nothing else goes
+        # A signed link expires, so pages must not run far ahead of the downloads that they name.
+        self.unread_pages: set[int] = set()  # the ids of those that have begun
+        self.least_lead = self.lead = 2 * settings.per_host + settings.workers
         self.spent = 0
         self.pages = 0
         self.wrong_guesses = 0

@@ -6,25 +6,30 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
-from spider.content.links import Kind
+from spider.content.links import Kind, is_only
+from spider.content.types import DOWNLOAD_ENDINGS, ending_of
+from spider.content.urls import origin_of
 
-# Lower goes first. Assets come before pages, so that a partial mirror looks right.
+# Lower goes first. Assets come before pages, so that a partial mirror looks right, and so do
+# downloads, because a signed link to one may expire.
 PREREQUISITES, PROBE, RETRY_NEXT, SEEDS, ASSETS, PAGES, GUESSES, OLD_FAILURES = range(-3, 5)
 
 
-def priority_of(kinds: int) -> int:
+def priority_of(url: str, kinds: int) -> int:
     if kinds & Kind.SEED:
         return SEEDS
-    if kinds & (Kind.ASSET | Kind.FRAME):
+    if kinds & (Kind.ASSET | Kind.FRAME | Kind.PROBE):
         return ASSETS
-    return PAGES if kinds & (Kind.PAGE | Kind.SITEMAP) else GUESSES
+    if not kinds & (Kind.VISITED | Kind.SITEMAP):
+        return GUESSES
+    return ASSETS if kinds & Kind.ATTACHMENT or ending_of(url) in DOWNLOAD_ENDINGS else PAGES
 
 
 class Loader(NamedTuple):
     """What a script or style sheet takes from the page that loads it."""
 
     base: str = ""
-    import_prefixes: Mapping[str, str] = {}
+    import_map: str | Mapping[str, str] = ""  # a key of `db.meta`; formats 1 and 2 held it whole
     codec: str = ""
 
     @classmethod
@@ -43,7 +48,7 @@ class Prerequisite(Enum):
 class Job:
     """One thread has a job at a time: whoever took it last from a queue."""
 
-    # From the crawl db, in the order of `crawldb.JOB_COLUMNS`
+    # From the crawl db, in the order of `crawldb.JOB_FIELDS`
     id: int
     url: str
     host: str
@@ -58,6 +63,8 @@ class Job:
     digest: str | None = None
     interval: float | None = None
     must_read: bool = False  # read it for links even if it has not changed
+    written: str | None = None  # its path and query, if a link spelt their escapes otherwise
+    referrer: str | None = None
     # Of this run alone
     prerequisite: Prerequisite | None = None
     queue_key: str = ""  # its host, or that host's address: what shares its connections
@@ -74,7 +81,17 @@ class Job:
     def is_page(self) -> bool:
         return is_page(self.kinds)
 
+    @property
+    def is_guess(self) -> bool:
+        return is_only(Kind.GUESS, self.kinds)
+
+    @property
+    def url_to_ask(self) -> str:
+        if self.via or not self.written:
+            return self.via or self.url
+        return origin_of(self.url) + self.written
+
 
 def is_page(kinds: int) -> bool:
     """Whether a reader goes to it, as opposed to a page loading it."""
-    return bool(kinds & (Kind.SEED | Kind.PAGE)) and not kinds & (Kind.ASSET | Kind.FRAME)
+    return bool(kinds & (Kind.SEED | Kind.VISITED)) and not kinds & (Kind.ASSET | Kind.FRAME)

@@ -15,7 +15,6 @@ from spider.db.crawldb import CrawlDb
 from spider.db.database import state_path
 from spider.db.documents import pack
 from spider.db.rows import Copy, Known, Row
-from spider.mirror import names
 from spider.mirror.relink import write_again
 from spider.mirror.store import DISPLACED, UNRECORDED, Store, digest_of
 
@@ -83,7 +82,7 @@ def restore_file(db: CrawlDb, store: Store, known: Known, shelf: str = DISPLACED
     if not copy or digest_of(kept := kept_file(db.folder, copy.digest)) != copy.file_digest:
         return False
     # A copy and not a link, so that editing the file cannot change an earlier version.
-    temporary = shutil.copyfile(kept, f"{store.spool}/restoring")
+    temporary = shutil.copy2(kept, f"{store.spool}/restoring")
     store.unsettle(copy.path)
     if os.path.lexists(store.path(copy.path)):
         store.move_aside(copy.path, shelf)
@@ -95,7 +94,7 @@ def reconcile(db: CrawlDb, store: Store) -> None:
     """After a kill: take back what was done to files, and never reached their rows."""
     for name in store.unsettled_names():
         db.make_room()
-        owner = db.owner_of(names.key_of(name))
+        owner = db.owner_of(store.key_of(name))
         copy = db.copy_of(owner) if owner and owner.path == name else None
         if owner and copy:
             is_intact = digest_of(store.path(name)) == copy.file_digest

@@ -23,28 +23,28 @@ from spider.mirror.store import DISPLACED, Store, digest_of
 Destination = tuple[str | None, str]
 
 
-def expected_path(known: Known) -> str:
-    known.expected_path = known.expected_path or expected_name(known.url)
+def expected_path(known: Known, store: Store) -> str:
+    known.expected_path = known.expected_path or expected_name(known.url, native=store.native)
     return known.expected_path
 
 
-def destination_of(db: CrawlDb, known: Known, *, assume_saved: bool = False) -> Destination:
-    """With `assume_saved`, a URL that is still queued gets the file name that we expect for it."""
+def destination_of(db: CrawlDb, known: Known, store: Store | None = None) -> Destination:
+    """Given the store, a URL that is still queued gets the file name that we expect for it."""
     chain = db.redirect_chain(known) if known.location else [known]
     end, fragment = chain[-1], ""
     for step in chain[:-1]:
         fragment = split_fragment(step.location or "")[1] or fragment
     if end.path and not end.location:
         return end.path, fragment
-    if assume_saved and end.is_expected:
-        return expected_path(end), fragment
+    if store and end.is_expected:
+        return expected_path(end, store), fragment
     # The redirects lead to nothing that we have, but one of these URLs may once have been a page.
     old_copy = next((step.path for step in reversed(chain) if step.path), None)
     return (old_copy, "") if old_copy else (None, known.url)
 
 
 def destinations_of(
-    db: CrawlDb, targets: Iterable[Known], links: list[Link], *, assume_saved: bool = False
+    db: CrawlDb, targets: Iterable[Known], links: list[Link], store: Store | None
 ) -> list[Destination]:
     destinations: list[Destination] = []
     for known, link in zip(targets, links, strict=True):
@@ -53,7 +53,7 @@ def destinations_of(
         elif known.path and not known.location:
             destinations.append((known.path, ""))
         else:
-            destinations.append(destination_of(db, known, assume_saved=assume_saved))
+            destinations.append(destination_of(db, known, store))
     return destinations
 
 
@@ -62,8 +62,12 @@ def for_offline(
 ) -> bytes:
     """What the file at `path` should hold."""
     folder = path[: path.rindex("/") + 1]
-    targets = (reference(folder, file) + rest if file else rest for file, rest in destinations)
-    return rewrite(original, layout.codec, zip(layout.links, targets, strict=True), layout.repairs)
+    targets = [
+        (link, reference(folder, file) + rest if file else rest)
+        for link, (file, rest) in zip(layout.links, destinations, strict=True)
+        if file or not link.kind & Kind.MENTION
+    ]
+    return rewrite(original, layout.codec, targets, layout.repairs)
 
 
 def relink(db: CrawlDb, store: Store, progress: Callable[[int, int], None]) -> None:
@@ -92,13 +96,13 @@ def write_again(
         return False
     entries = db.by_ids(stored.targets)
     targets = [entries[id] for id in stored.targets]
-    destinations = destinations_of(db, targets, stored.links, assume_saved=assume_saved)
+    destinations = destinations_of(db, targets, stored.links, store if assume_saved else None)
     data = for_offline(stored.original, stored, copy.path, destinations)
     digest, on_disk = hashlib.sha256(data).hexdigest(), digest_of(store.path(copy.path))
     if on_disk != digest:
         store.unsettle(copy.path)
         if on_disk not in (None, copy.file_digest):
             store.move_aside(copy.path, shelf)
-        store.write(copy.path, data)
+        store.write(copy.path, data, copy.modified)
     db.set_file_digest(known, digest)
     return True

@@ -4,8 +4,10 @@ import errno
 import hashlib
 import os
 import threading
+import time
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
 
 from spider.content.urls import host_of
 from spider.db.crawldb import CrawlDb
@@ -39,10 +41,14 @@ class Store:
     that can disagree with their rows, and `history.reconcile` puts them right.
     """
 
-    def __init__(self, db: CrawlDb) -> None:
+    def __init__(self, db: CrawlDb, *, native: bool = False) -> None:
         self.folder = db.folder
         self.spool = state_path(db.folder, "spool")
         self._db = db
+        self.native = native
+        if native and not db.meta.native_names:
+            db.tell_names_apart_by_case()
+        self._tells_case = db.meta.native_names  # once two such names may exist, for ever
         self._folders: dict[str, str] = {}  # the name wanted, and the name given
         self._unsettled = state_path(db.folder, "unsettled")
         self._unsettled_fd: int | None = None
@@ -86,15 +92,19 @@ class Store:
             name
             for name in dict.fromkeys(listed)
             if names.is_inside_host_folder(name)
-            and self._db.has_name(names.key_of(name.partition("/")[0]))
+            and self._db.has_name(self.key_of(name.partition("/")[0]))
         ]
 
     # With the lock: names
 
+    def key_of(self, name: str) -> str:
+        """Equal for the names that cannot stand side by side."""
+        return name if self._tells_case else names.key_of(name)
+
     def check_host(self, host: str) -> None:
         """Refuse a host's folder that spider did not make."""
         path = self.path(name := names.host_folder(host))
-        if os.path.lexists(path) and not self._db.has_name(names.key_of(name)):
+        if os.path.lexists(path) and not self._db.has_name(self.key_of(name)):
             is_empty_folder = (
                 os.path.isdir(path) and not os.path.islink(path) and not os.listdir(path)
             )
@@ -103,24 +113,25 @@ class Store:
                     f"{path} exists, and spider did not make it: move it, or choose another --out"
                 )
 
-    def claim(self, known: Known, media: str) -> str:
+    def claim(self, known: Known, media: str, filename: str = "") -> str:
         """A name that is this URL's alone. Asked again, it gives the same."""
-        folder, _, name = names.name_for(known.url, media).rpartition("/")
+        best = names.name_for(known.url, media, filename, native=self.native)
+        folder, _, name = best.rpartition("/")
         wanted = f"{self._claim_folder(folder, known.url)}/{name}"
         path, attempt = wanted, 0
-        while (given := self._db.claim_name(names.key_of(path), path, known.id))[1] != known.id:
+        while (given := self._db.claim_name(self.key_of(path), path, known.id))[1] != known.id:
             path = names.marked(wanted, known.url + "+" * attempt)
             attempt += 1
         return given[0]
 
     def claim_again(self, known: Known, name: str, media: str) -> str:
         """The name that it had, if that is free. No worker may be writing meanwhile."""
-        key, parts = names.key_of(name), name.split("/")
+        key, parts = self.key_of(name), name.split("/")
         folders = ["/".join(parts[:end]) for end in range(1, len(parts))]
         if not self._db.owner_of(key) and not os.path.isdir(self.path(name)):
             self._db.release_name(key)  # a folder may have had it since, and be gone again
             self._folders.clear()
-        are_free = (self._db.claim_name(names.key_of(f), f, None)[1] is None for f in folders)
+        are_free = (self._db.claim_name(self.key_of(f), f, None)[1] is None for f in folders)
         if all(are_free) and self._db.claim_name(key, name, known.id)[1] == known.id:
             return name
         return self.claim(known, media)
@@ -130,7 +141,7 @@ class Store:
         self.unsettle(name)
         with suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError):
             os.unlink(self.path(name))
-        self._db.release_name(names.key_of(name))
+        self._db.release_name(self.key_of(name))
         self.remove_empty_folders(name)
 
     def remove_empty_folders(self, name: str) -> None:
@@ -140,8 +151,8 @@ class Store:
 
     # With no lock: files
 
-    def write(self, name: str, data: bytes) -> None:
-        self.move_in(self._temporary(data), name)
+    def write(self, name: str, data: bytes, last_modified: str | None = None) -> None:
+        self.move_in(self._temporary(data), name, last_modified)
 
     def write_if_different(self, name: str, data: bytes) -> None:
         with suppress(OSError), open(self.path(name), "rb") as file:
@@ -149,9 +160,12 @@ class Store:
                 return
         self.write(name, data)
 
-    def move_in(self, temporary: str, name: str) -> None:
+    def move_in(self, temporary: str, name: str, last_modified: str | None = None) -> None:
         """A rename is atomic: a reader, or a crash, sees the old file or the new one."""
         path = self.path(name)
+        if last_modified and (when := _seconds_of(last_modified)):
+            with suppress(PermissionError):  # some file systems keep no dates
+                os.utime(temporary, (when, when))
         try:
             try:
                 os.replace(temporary, path)
@@ -196,7 +210,7 @@ class Store:
             self.check_host(host_of(url))
             path = name
         # /Docs/ and /docs/ share a folder, as they would on another disk. A file is in the way.
-        while (given := self._db.claim_name(names.key_of(path), path, None))[1] is not None:
+        while (given := self._db.claim_name(self.key_of(path), path, None))[1] is not None:
             path = names.marked(path, path, is_folder=True)
         if not parent:
             self._db.commit()  # or after a crash we would take our own folder for someone else's
@@ -215,6 +229,17 @@ class Store:
         if "/" not in blocker:
             raise OSError(errno.ENOTDIR, os.strerror(errno.ENOTDIR), self.path(blocker))
         self.move_aside(blocker)
+
+
+@lru_cache(256)
+def _seconds_of(http_date: str) -> int | None:
+    from email.utils import mktime_tz, parsedate_tz
+
+    try:
+        seconds = mktime_tz(parts) if (parts := parsedate_tz(http_date)) else 0
+    except (ValueError, OverflowError):
+        return None
+    return seconds if 0 < seconds <= time.time() else None
 
 
 def _write_all(fd: int, data: bytes) -> None:

@@ -13,6 +13,7 @@ from datetime import UTC, datetime
 from typing import Any, BinaryIO
 
 from warcio.archiveiterator import ArchiveIterator
+from warcio.exceptions import ArchiveLoadFailed
 from warcio.statusandheaders import StatusAndHeaders
 from warcio.warcwriter import WARCWriter
 
@@ -26,8 +27,15 @@ _RECORD_START = re.compile(rb"WARC/1\.1\r\n|\x1f\x8b\x08\0")
 _PROFILE = "http://netpreserve.org/warc/1.1/revisit/"
 _SECRET_IN_REQUEST = {"authorization", "proxy-authorization", "cookie"}
 # We store a body whole and without its chunk framing, so the head must not say otherwise.
-_UNTRUE_OR_SECRET = {"transfer-encoding", "content-length", "content-range"}
+_UNTRUE_OR_SECRET = {"transfer-encoding", "content-range"}
 _UNTRUE_OR_SECRET |= {"set-cookie", "set-cookie2", "authentication-info"}
+
+
+class _Head(StatusAndHeaders):  # type: ignore[misc]
+    """warcio would escape the bytes beyond ASCII, and an archive should hold them as they came."""
+
+    def to_ascii_bytes(self, filter_func: object = None) -> bytes:
+        return str(self.to_str(filter_func)).encode("latin-1") + b"\r\n"
 
 
 class Archive:
@@ -62,32 +70,36 @@ class Archive:
         self._whole_up_to = self._file.seek(0, os.SEEK_END)
         self._writer = WARCWriter(self._file, gzip=compressed, warc_version="1.1")
         self._introduced = False
+        self._originals: dict[str, tuple[str, str]] | None = None  # read for the first revisit
 
     def add(
         self,
         url: str,
         when: float,
         request: tuple[str, Headers],
-        response: tuple[int, str, Headers],
+        response: tuple[str, int, str, Headers],
         body: BinaryIO,
         size: int,
         *,
         address: str = "",
         truncated: bool = False,
     ) -> int:
-        """Returns the offset of the response's record, which is a revisit for a 304."""
-        (target, sent), (status, phrase, received) = request, response
-        fields = [_field(*field) for field in received if field[0].lower() not in _UNTRUE_OR_SECRET]
-        if status != 304:
+        """`response` has the version, status, phrase and headers.
+
+        Returns the offset of its record, which is a revisit for a 304.
+        """
+        (target, sent), (version, status, phrase, received) = request, response
+        fields = [field for field in received if _is_true_and_public(*field, size)]
+        if not any(name.lower() == "content-length" for name, _ in fields):
             fields.append(("Content-Length", str(size)))
-        head = StatusAndHeaders(f"{status} {_ascii(phrase)}".strip(), fields, "HTTP/1.1")
+        head = _Head(f"{status} {phrase}".strip(), fields, f"HTTP/{version}")
         facts = {"WARC-Date": _date(when)} | ({"WARC-IP-Address": address} if address else {})
         asked = self._record(
             url,
             "request",
-            StatusAndHeaders(
+            _Head(
                 f"GET {target} HTTP/1.1",
-                [_field(*field) for field in sent if field[0].lower() not in self._secret],
+                [field for field in sent if field[0].lower() not in self._secret],
                 is_http_request=True,
             ),
             facts,
@@ -97,7 +109,8 @@ class Archive:
                 "WARC-Profile": f"{_PROFILE}server-not-modified",
                 "WARC-Refers-To-Target-URI": url,
             }
-            answer = self._record(url, "revisit", head, facts)
+            # With no head of its own, a revisit is replayed with the original's, and not as a 304.
+            answer = self._record(url, "revisit", None, facts)
         else:
             facts |= {"WARC-Truncated": "length"} if truncated else {}
             answer = self._record(url, "response", head, facts, body, size)
@@ -108,7 +121,7 @@ class Archive:
                 self._writer.write_record(self._writer.create_warcinfo_record(self._name, about))
                 self._introduced = True
             offset = self._file.tell()
-            self._writer.write_record(answer)
+            self._write(answer)
             self._writer.write_record(asked)
             self._file.flush()
             self._whole_up_to = self._file.tell()
@@ -118,7 +131,7 @@ class Archive:
         """Append the records of another archive."""
         with open(path, "rb") as file, self._lock:
             for record in ArchiveIterator(file, no_record_parse=True):
-                self._writer.write_record(record)
+                self._write(record)
             self._file.flush()
             self._whole_up_to = self._file.tell()
 
@@ -129,6 +142,17 @@ class Archive:
 
     def close(self) -> None:
         self._file.close()
+
+    def _write(self, record: Any) -> None:
+        """With the lock. A revisit names the date and the digest of the record that it repeats."""
+        facts = record.rec_headers
+        if record.rec_type == "revisit":
+            if self._originals is None:
+                self._file.flush()
+                self._originals = _last_responses(self._file.name)
+            if original := self._originals.get(facts["WARC-Target-URI"]):
+                facts["WARC-Refers-To-Date"], facts["WARC-Payload-Digest"] = original
+        self._writer.write_record(record)
 
     def _set_aside(self, start: int, path: str) -> None:
         """Cut off a broken end. Any records behind it are another crawl's, so keep those."""
@@ -145,7 +169,7 @@ class Archive:
         self,
         url: str,
         kind: str,
-        head: StatusAndHeaders,
+        head: _Head | None,
         facts: dict[str, str],
         body: BinaryIO | None = None,
         size: int = 0,
@@ -180,13 +204,23 @@ def _skip_record(file: BinaryIO) -> bool:
     return bool(head) and file.read(4) == b"\r\n\r\n"
 
 
-def _field(name: str, value: str) -> tuple[str, str]:
-    return _ascii(name), _ascii(value)
+def _last_responses(path: str) -> dict[str, tuple[str, str]]:
+    """By URL: the date and the payload's digest of its last good response."""
+    responses = {}
+    with open(path, "rb") as file, suppress(ArchiveLoadFailed):
+        for record in ArchiveIterator(file):
+            facts, head = record.rec_headers, record.http_headers
+            if record.rec_type == "response" and head and head.get_statuscode() == "200":
+                digest = facts.get_header("WARC-Payload-Digest")
+                if digest:
+                    responses[facts["WARC-Target-URI"]] = facts["WARC-Date"], digest
+    return responses
 
 
-def _ascii(text: str) -> str:
-    """warcio writes a head in ASCII."""
-    return re.sub(r"[^\t -~]", lambda char: f"%{ord(char[0]):02X}", text)
+def _is_true_and_public(name: str, value: str, size: int) -> bool:
+    if name.lower() == "content-length":
+        return value == str(size)
+    return name.lower() not in _UNTRUE_OR_SECRET
 
 
 def _date(when: float) -> str:

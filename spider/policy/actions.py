@@ -78,9 +78,7 @@ _ANY_TOKEN = re.compile(r"(?!.*(?:page|next|continu|cursor)).*tok(?:en)?")
 _TWO_WORD_VERB = re.compile(r"\b(log|sign|opt) (out|off)\b|\b(add) (to) (cart)\b|\b(mark) (read)\b")
 _IDENTIFIER = re.compile(r"\d+|[0-9a-f-]{16,}")
 _DATED = re.compile(r"/(?:19|20)\d\d/\d\d?/")
-_DOWNLOAD_ENDINGS = frozenset(types.BY_ENDING).union(
-    _words("doc docx xls xlsx ppt pptx odt ods epub tar bz2 xz 7z rar iso exe dmg mov mkv tif tiff")
-) - _words("html htm xhtml xht json xml")
+_DOWNLOAD_ENDINGS = types.DOWNLOAD_ENDINGS | types.ASSET_ENDINGS - {"json", "xml"}
 
 
 class Action(NamedTuple):

@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 from spider.config.options import Settings
 from spider.config.plugins import Plugins
-from spider.content.urls import host_of, normalize
+from spider.content.urls import host_of, normalize, target_of, with_tidy_escapes
 
 _VISITOR_ID = re.compile(
     r"(?:jsessionid|phpsessid|aspsessionid\w*|cfid|cftoken|zenid|oscsid)=.*"
@@ -19,6 +19,7 @@ _VISITOR_ID_IN_PATH = re.compile(r";jsessionid=[^/;]*+|/\((?:[A-Z]\([\w-]{20,}+\
 class Canonical:
     def __init__(self, settings: Settings, plugins: Plugins) -> None:
         self.schemes: dict[str, str] = {}  # of the seeds' hosts on default ports: the one to use
+        self.twins: dict[str, str] = {}  # by the www twin of a seed's host: that host
         self._plugins = plugins
         self._strips_visitor_ids = not settings.keep_visitor_ids
         names = [
@@ -27,7 +28,10 @@ class Canonical:
         self._stripped = re.compile("|".join(map(fnmatch.translate, names)) or "(?!)")
 
     def __call__(self, url: str) -> str:
-        """`url` is normalized already. May raise PluginError."""
+        """`url` is resolved already. May raise PluginError."""
+        url = with_tidy_escapes(url)
+        if host := self.twins.get(host_of(url)):
+            url = f"{url.partition(':')[0]}://{host}{target_of(url)}"
         if self.schemes and (scheme := self.schemes.get(host_of(url))):
             url = scheme + url[url.index(":") :]
         if "?" in url or ";" in url or "(" in url:

@@ -1,6 +1,13 @@
-"""robots.txt (RFC 9309). Protego matches the rules; the rest of the RFC is ours."""
+"""robots.txt, as RFC 9309 has it: the longest rule that matches wins, and Allow wins a tie."""
 
+import math
 import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+from urllib.parse import quote
+
+from spider.content.urls import target_of, with_tidy_escapes
 
 AGENT = "spider"
 LIFETIME = 86_400.0
@@ -8,10 +15,35 @@ MAX_SIZE = 1024 * 1024  # the RFC asks for at least 500 KiB
 MAX_REDIRECTS = 5
 DISALLOWED = "disallowed by robots.txt (--no-robots)"
 
-# Protego binds us to a group named `spi`, and not to `spider/1.0`. The RFC has it the other way.
-_AGENT_LINE = re.compile(r"^([ \t]*+user[- ]?agent[ \t]*+:?[ \t]*+)([\w-]++)[^\n]*+", re.I | re.M)
-# It also lets `Allow: /a/index.html` allow `/a/`. With a star, the rule means just what it says.
-_ALLOWS_INDEX = re.compile(r"^[ \t]*+allow[ \t]*+:[ \t]*+\S*/index\.html?(?!\S)", re.I | re.M)
+# An owner who misspells a key, or forgets its colon, still means it.
+_LINE = re.compile(
+    r"\s*+(?:(?P<agent>user[- ]?agent)|(?P<allow>allow)|(?P<disallow>di(?:ss?a|as)ll?[oa]w)"
+    r"|(?P<delay>crawl[- ]?delay)|(?P<sitemap>site-?maps?))(?:\s*+:|\s)",
+    re.I,
+)
+# All that a URL may hold unescaped, but for the two characters that mean something in a rule.
+_LEFT_UNESCAPED = "%/?:@!&'()+,;=[]|^"
+
+
+class _Rule(NamedTuple):
+    length: int
+    allows: bool
+    pieces: list[str]  # what stands between its stars
+    is_anchored: bool  # it ends in $
+
+    def matches(self, target: str) -> bool:
+        """Taking each piece at its first place is never wrong, so there is no backtracking."""
+        first, *others = self.pieces
+        if not target.startswith(first):
+            return False
+        at = len(first)
+        for piece in others:
+            if (at := target.find(piece, at)) < 0:
+                return False
+            at += len(piece)
+        if not self.is_anchored:
+            return True
+        return target.endswith(others[-1]) if others else at == len(target)
 
 
 class Robots:
@@ -21,20 +53,56 @@ class Robots:
         self.text = text
         self.expires = expires
         self.crawl_delay = 0.0
-        self.sitemaps: list[str] = []
-        self._rules = None
-        if text.strip():
-            from protego import Protego  # many sites have no robots.txt, and this import is slow
-
-            names = {AGENT, re.split(r"[^\w-]", user_agent.lower())[0]} - {"mozilla"}
-            text = _ALLOWS_INDEX.sub(r"\g<0>*", text.replace("\r", "\n"))
-            text = _AGENT_LINE.sub(
-                lambda m: m[1] + (AGENT if m[2].lower() in names else "other"), text
-            )
-            self._rules = Protego.parse(text)
-            delay = self._rules.crawl_delay(AGENT)
-            self.crawl_delay = delay if delay and delay > 0 else 0.0
-            self.sitemaps = list(self._rules.sitemaps)
+        records = list(_records(text))
+        self.sitemaps = [value for key, value in records if key == "sitemap" and value]
+        names = {AGENT, _product(user_agent)} - {"mozilla", ""}
+        if not any(key == "agent" and _product(value) in names for key, value in records):
+            names = {"*"}
+        rules = []
+        for key, value in _addressed_to(names, records):
+            if key == "delay":
+                with suppress(ValueError):
+                    self.crawl_delay = float(value) if 0 < float(value) < math.inf else 0.0
+            elif value:
+                rules.append(_rule(value, allows=key == "allow"))
+        self._rules = sorted(rules, reverse=True)
 
     def allows(self, url: str) -> bool:
-        return not self._rules or self._rules.can_fetch(url, AGENT)
+        if not self._rules or (target := _comparable(target_of(url))) == "/robots.txt":
+            return True
+        return next((rule.allows for rule in self._rules if rule.matches(target)), True)
+
+
+def _records(text: str) -> Iterator[tuple[str, str]]:
+    for line in re.split(r"[\r\n]", text):
+        if key := _LINE.match(line):
+            yield key.lastgroup or "", line[key.end() :].partition("#")[0].strip()
+
+
+def _addressed_to(names: set[str], records: list[tuple[str, str]]) -> Iterator[tuple[str, str]]:
+    """A group is a run of User-agent lines, and all that follows it up to the next such run."""
+    is_ours = is_heading = False
+    for key, value in records:
+        if key == "agent":
+            is_ours, is_heading = (is_ours and is_heading) or _product(value) in names, True
+        elif key != "sitemap":
+            is_heading = False
+            if is_ours:
+                yield key, value
+
+
+def _product(user_agent: str) -> str:
+    """`Spider/1.0` is spider."""
+    return "*" if user_agent[:1] == "*" else re.split(r"[^\w-]", user_agent.lower())[0]
+
+
+def _rule(pattern: str, *, allows: bool) -> _Rule:
+    pattern = re.sub(r"^https?://[^/]*+", "", pattern) or "/"  # some write the whole URL
+    is_anchored = pattern.endswith("$")
+    pieces = [_comparable(piece) for piece in pattern.removesuffix("$").split("*")]
+    return _Rule(len("*".join(pieces)) + is_anchored, allows, pieces, is_anchored)
+
+
+def _comparable(text: str) -> str:
+    """/café and /caf%c3%a9 are one path, but %3F is no question mark (2.2.2)."""
+    return with_tidy_escapes(quote(text, _LEFT_UNESCAPED, errors="replace"))

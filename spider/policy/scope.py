@@ -6,10 +6,20 @@ from urllib.parse import unquote
 from spider.config.options import Settings
 from spider.config.plugins import PluginError, Plugins
 from spider.config.rules import Rules
-from spider.content.links import Kind
-from spider.content.urls import folder_of, host_of, origin_of, split_host, target_of
+from spider.content import types
+from spider.content.links import Kind, is_only
+from spider.content.urls import (
+    host_of,
+    origin_of,
+    split_host,
+    target_of,
+    with_tidy_escapes,
+    www_twin,
+)
 from spider.policy.actions import action_in
 from spider.policy.canonical import Canonical
+from spider.policy.clutter import is_form_or_service
+from spider.policy.selection import UNWANTED, Selection
 from spider.policy.states import FAILED, QUEUED, SKIPPED, UNLINKED
 
 MAX_URL_LENGTH = 8192
@@ -23,12 +33,17 @@ NOFOLLOW = "its page says nofollow (--follow-nofollow)"
 BY_RULES = "rejected by --url-rules"
 BY_PLUGIN = "rejected by a plug-in"
 ACTION = "an action, such as logging out or deleting, which spider never requests"
+CLUTTER = "a login form, an API or the like (--keep-clutter)"
+COPY = "one of many copies of a page, as its samples show (--keep-clutter)"
 _NEVER_FETCHED = (
     (Kind.TRAP, TRAP),
     (Kind.ACTION, ACTION),
     (Kind.NOFOLLOW, NOFOLLOW),
+    (Kind.COPY, COPY),
     (Kind.FORM | Kind.LIVE, "a form's action or a service, which spider never calls"),
+    (Kind.MENTION, "only named in a script or an attribute"),
 )
+_FEED = re.compile(r"/(?:feed|rss2?|atom)(?:/|\.xml|\.php)?\Z|/index\.xml\Z|[?&]feed=")
 
 
 class Scope:
@@ -36,32 +51,59 @@ class Scope:
 
     def __init__(self, settings: Settings, plugins: Plugins, rules: Rules) -> None:
         self.canonical = Canonical(settings, plugins)
+        self.selection = Selection(settings)
         self.named_seeds: set[str] = set()  # those that the user gave
         self.seeds: set[str] = set()  # those, and the URLs that they redirect to
-        self.roots: dict[str, set[str]] = {}  # the seeds' hosts, and the folders taken on each
+        self.hosts: set[str] = set()  # the seeds'
+        self.caseless_hosts: set[str] = set()  # their servers ignore letter case
         self.logged_in = False  # then a link could do harm in the user's name
+        self._folders: dict[str, set[str]] = {}  # those taken on each host, by its name without www
+        self._named_hosts: set[str] = set()
+        self._added_hosts = [host for hosts in settings.host for host in hosts.split(",")]
         self._settings = settings
         self._plugins = plugins
         self._include = [re.compile(pattern) for pattern in settings.include]
         self._exclude = [re.compile(pattern) for pattern in settings.exclude]
         self._rules = rules
 
+    def name_seeds(self, urls: list[str]) -> list[str]:
+        """Returns them as this crawl spells them, which depends on all of them together."""
+        self._named_hosts = set(map(host_of, urls))
+        for url in urls:
+            self.add_seed(url)
+        spelt = list(map(self.spelling_of, urls))
+        for url in spelt:
+            self.add_seed(url)
+        self.named_seeds = set(spelt)
+        return spelt
+
     def add_seed(self, url: str) -> None:
         host = host_of(url)
         self.seeds.add(url)
-        self.roots.setdefault(host, set())
+        self.hosts.add(host)
+        self._folders.setdefault(_site(host), {"/"} if self._settings.whole_host else set())
         if not split_host(host)[1] and self.canonical.schemes.get(host) != "https":
             self.canonical.schemes[host] = url.partition(":")[0]
+        self.prefer(host)
 
-    def add_root(self, url: str) -> bool:
-        """A seed has turned out to be a page: take its folder. True if it was not taken yet."""
-        if self.root_of(folder_of(url)):
+    def prefer(self, host: str) -> bool:
+        """From now on, its www twin is spelt as this host. True if that is a change.
+
+        Twins stay apart if the user has named them both.
+        """
+        twin, twins = www_twin(host), self.canonical.twins
+        are_apart = {host, twin} <= self._named_hosts or {host, twin} & {*self._added_hosts}
+        if are_apart or twins.get(twin) == host:
             return False
-        host = host_of(url)
-        twin = host.removeprefix("www.") if host.startswith("www.") else f"www.{host}"
-        for name in self.roots.keys() & {host, twin}:  # links to the twin redirect here
-            if name == host or not self.roots[name]:
-                self.roots[name].add(target_of(folder_of(url)))
+        twins.pop(host, None)
+        twins[twin] = host
+        return True
+
+    def add_folder(self, folder: str) -> bool:
+        """True if it was not taken yet."""
+        if self.root_of(folder):
+            return False
+        self._folders.setdefault(_site(host_of(folder)), set()).add(target_of(folder))
         return True
 
     def spelling_of(self, url: str) -> str:
@@ -69,20 +111,33 @@ class Scope:
         try:
             return self.canonical(url)
         except PluginError:
-            return url
+            return with_tidy_escapes(url)
 
     def has_host(self, url: str) -> bool:
-        return host_of(url) in self.roots
+        return _site(host := host_of(url)) in self._folders or self._is_added(host)
 
     def root_of(self, url: str) -> str | None:
         """The widest folder taken that holds this URL."""
-        roots, path = self.roots.get(host_of(url), ()), target_of(url).partition("?")[0]
+        host = host_of(url)
+        if self._added_hosts and self._is_added(host):
+            return origin_of(url) + "/"
+        folders = self._folders.get(_site(host), ())
         # `/docs` is how people link to `/docs/`, and the server will redirect it there.
-        end = 0
-        while roots and (end := f"{path}/".find("/", end) + 1):
-            if (folder := f"{path}/"[:end]) in roots:
-                return origin_of(url) + folder
-        return None
+        path, end = target_of(url).partition("?")[0] + "/", 0
+        while folders and (end := path.find("/", end) + 1):
+            if path[:end] in folders:
+                return origin_of(url) + path[:end]
+        return self.root_in_any_case(url) if host in self.caseless_hosts else None
+
+    def root_in_any_case(self, url: str) -> str | None:
+        path = f"{target_of(url).partition('?')[0]}/".lower()
+        folders = self._folders.get(_site(host_of(url)), ())
+        holding = [folder for folder in folders if path.startswith(folder.lower())]
+        return origin_of(url) + min(holding) if holding else None
+
+    def admits_page(self, url: str, kinds: int) -> bool:
+        """For a URL that has turned out to be a page, though it may have passed for a file."""
+        return bool(kinds & Kind.FREE or self.root_of(url))
 
     def verdict(self, url: str, kinds: int, depth: int) -> tuple[str, str | None]:
         """The state for a URL that is wanted for these reasons, and why, unless it is QUEUED."""
@@ -100,14 +155,14 @@ class Scope:
         settings = self._settings
         is_seed = kinds & Kind.SEED and url in self.seeds
         is_page = not is_seed and not kinds & Kind.FREE & ~Kind.SEED
-        if host_of(url) not in self.roots:
+        if not self.has_host(url):
             if not kinds & Kind.ASSET:
                 return OTHER_HOST
             if not settings.external_assets:
                 return OTHER_HOST_ASSET
         if not kinds & Kind.FETCHED:
             return next((reason for kind, reason in _NEVER_FETCHED if kinds & kind), UNLINKED)
-        if is_page and not self.root_of(url):
+        if is_page and not self.root_of(url) and not _is_attachment(url, kinds):
             return OUTSIDE_FOLDER
         if len(url) > MAX_URL_LENGTH:
             return f"a URL longer than {MAX_URL_LENGTH} characters"
@@ -123,15 +178,35 @@ class Scope:
             return ACTION
         if is_seed:
             return None
+        if self.selection and not kinds & Kind.SITEMAP and self.selection.rules_out(url):
+            return UNWANTED
+        # A redirect may lead through a login that only sets a cookie.
+        may_be_clutter = is_page and not (settings.keep_clutter or kinds & Kind.REDIRECTED)
+        if may_be_clutter and is_form_or_service(url):
+            return CLUTTER
         if settings.max_depth is not None and depth > settings.max_depth:
             return "too many links away (--max-depth)"
-        if kinds == Kind.GUESS and settings.no_guess:
+        if settings.no_guess and not kinds & Kind.FETCHED & ~(Kind.GUESS | Kind.SCRIPTED):
             return "a guess (--no-guess)"
         return None
 
+    def _is_added(self, host: str) -> bool:
+        """A --host without a port stands for any."""
+        spellings = {each for name in (host, _site(host)) for each in (name, _without_port(name))}
+        return any(
+            name == _site(added) or (added[0] == "*" and f".{name}".endswith(added[1:]))
+            for added in self._added_hosts
+            for name in spellings
+        )
+
     def _is_action(self, url: str, kinds: int) -> bool:
         """An --include pattern that holds the action's word frees it, unless it has a token."""
-        action = action_in(url, logged_in=self.logged_in, is_embedded=bool(kinds & Kind.ASSET))
+        # Buttons do things far more often than links, so they are held to a stricter rule.
+        is_button = is_only(Kind.SCRIPTED, kinds)
+        if is_button and self.logged_in and not _is_static(url):
+            return True
+        is_wary = self.logged_in or is_button
+        action = action_in(url, logged_in=is_wary, is_embedded=bool(kinds & Kind.ASSET))
         if not action:
             return False
         return action.has_token or not all(self._is_included_by(word, url) for word in action.words)
@@ -148,6 +223,26 @@ def may_follow_seed(seed: str, target: str) -> bool:
     return name.removeprefix("www.") == new_name.removeprefix("www.") and (
         port == new_port or upgraded
     )
+
+
+def _site(host: str) -> str:
+    return host.removeprefix("www.")
+
+
+def _without_port(host: str) -> str:
+    return host if split_host(host)[1] is None else host.rpartition(":")[0]
+
+
+def _is_attachment(url: str, kinds: int) -> bool:
+    """A picture, document, recording or feed that a page links to, and not only a sitemap."""
+    if not kinds & (Kind.PAGE | Kind.SCRIPTED):
+        return False
+    has_ending = types.ending_of(url) in types.ATTACHMENT_ENDINGS
+    return has_ending or bool(kinds & Kind.ATTACHMENT or _FEED.search(url))
+
+
+def _is_static(url: str) -> bool:
+    return "?" not in url and types.ending_of(url) in types.PAGE_ENDINGS | types.DOWNLOAD_ENDINGS
 
 
 def _matches(patterns: list[re.Pattern[str]], url: str) -> bool:

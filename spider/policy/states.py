@@ -12,3 +12,5 @@ STATES = (QUEUED, SAVED, REDIRECT, GONE, FAILED, SKIPPED)
 GIVEN_UP = "host given up on"
 REDIRECT_LOOP = "a redirect loop"
 UNLINKED = "no longer linked"
+WRONG_GUESS = "a guess"
+SAME_PAGE = "the same page as another URL"

@@ -14,7 +14,7 @@ from contextlib import ExitStack, suppress
 from queue import Empty, SimpleQueue
 
 from spider.config.options import Settings
-from spider.content.links import Kind
+from spider.content.links import Kind, is_only
 from spider.crawler.run import open_run
 from spider.crawler.summary import CrawlResult
 from spider.db.database import state_path
@@ -109,8 +109,8 @@ class Coordinator:
 
     def _start_segments(self, cluster: Cluster, workers: list[str], *, slow: bool) -> None:
         """Slow hosts have segments and places of their own, so that they hold up no others."""
-        # A limit on the rate holds within one segment, so then there is only one at a time.
-        if self._settings.limit_rate:
+        # A rate or a quota holds within one segment, so then there is only one at a time.
+        if self._settings.limit_rate or self._settings.quota:
             free = 1 - len(self._under_way)
         else:
             taken = sum(order.patient == slow for order in self._under_way.values())
@@ -137,6 +137,8 @@ class Coordinator:
         for jobs in partition(list(groups.values()), free):
             order = make_order(self._space, jobs)
             order.time_limit, order.patient = TIME_LIMIT, slow
+            if self._settings.quota:
+                order.settings["quota"] -= self._progress.bytes
             self._under_way[order.id] = order
             cluster.start(order, workers, self._ended.put)
 
@@ -162,8 +164,10 @@ class Coordinator:
         self._offered |= dict.fromkeys(order.hosts)
         self._given_up.update(host for host, state in merged.hosts.items() if state.given_up)
         self._slow.update(host for host, state in merged.hosts.items() if state.slow)
-        counted = [job for job in merged.fetched if job.kinds != Kind.SITEMAP]
+        counted = [job for job in merged.fetched if not is_only(Kind.SITEMAP, job.kinds)]
         self._allowance += len(order.urls) - len(counted)
         self._progress.done += len(merged.fetched)
         self._progress.pending = max(self._progress.pending - merged.outcomes, 0)
         self._progress.bytes += merged.received
+        if self._progress.bytes >= (self._settings.quota or math.inf):
+            self._allowance = 0

@@ -98,7 +98,7 @@ class SegmentFetch:
         order, plugins = self._order, Plugins(settings.plugin)
         self._fetcher, self._frontier = fetcher, fetcher.frontier
         canonical = Canonical(settings, plugins)
-        canonical.schemes = order.schemes
+        canonical.schemes, canonical.twins = order.schemes, order.twins
         self._attempts = Attempts(
             settings, self._frontier, requests, plugins, canonical, self._monitor
         )

@@ -53,7 +53,8 @@ def generate(
         was_idle = not leases.any_waiting(db)
         if was_idle:
             db.meta.waits_for_links = False  # rounds go by the clock alone
-        if review.review(db, space.scope, review.Want.SCHEDULED, graph.dormant(db)) and was_idle:
+        resting = graph.dormant(db) | graph.wrong_guesses(db)
+        if review.review(db, space.scope, review.Want.SCHEDULED, resting) and was_idle:
             db.begin_pass()  # an update
             upkeep.distrust_damaged(space, queries.waiting_saved_rows(db))
         held = leases.leased_by_host(db, now)
@@ -110,10 +111,13 @@ def make_order(space: Workspace, jobs: list[Job]) -> Order:
             # One public seed is all that the rule on private addresses needs to know of.
             "is_public": dict(sorted(access.is_public.items(), key=lambda item: item[1])[-1:]),
             "certificates": access.certificates,
+            "unchecked": [n for host in hosts if (n := split_host(host)[0]) in access.unchecked],
+            "logged_in": access.logged_in,
         },
         schemes={
             host: scheme for host in hosts if (scheme := space.scope.canonical.schemes.get(host))
         },
+        twins={twin: host for twin, host in space.scope.canonical.twins.items() if host in hosts},
         cookies=cookies_for(hosts, space.credentials.cookies.all()),
         hosts=hosts,
         urls=list(map(job_as_json, jobs)),

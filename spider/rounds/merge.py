@@ -9,6 +9,7 @@ from typing import Any
 
 from spider.config.cookies import Cookie
 from spider.config.options import Settings
+from spider.content.sniff import Labels
 from spider.crawler.run import Run, open_run
 from spider.crawler.summary import CrawlResult
 from spider.db import graph, leases
@@ -42,7 +43,7 @@ def merge(out: str, folders: list[str], monitor: Monitor) -> CrawlResult:
                 if order.mirror != db.meta.mirror_id:
                     raise UsageError(f"{folder} was generated from another mirror than {out}")
             run.take_number("merge")
-            run.space.discovery.dormant = graph.dormant(db)
+            run.space.discovery.intake.dormant = graph.dormant(db) - graph.wrong_guesses(db)
             for folder in batch:
                 if db.meta.was_merged(orders[folder].id):
                     monitor.say(f"{folder} was merged before")
@@ -108,7 +109,7 @@ class Merger:
         if not leases.still_wanted(db, job, order.leased_until and outcome.fetched_at):
             return
         if line["body"]:
-            outcome = self._with_payload(outcome, folder, line["body"])
+            outcome = self._with_payload(job, outcome, folder, line["body"])
         self._run.judge.weigh(job, outcome)
         found = self._space.discovery.discover(job, outcome)
         self._count(found.new_jobs)
@@ -120,13 +121,14 @@ class Merger:
         if order.leased_until and outcome.document:
             leases.pass_on_cash(db, job)
 
-    def _with_payload(self, outcome: Outcome, folder: str, body: dict[str, Any]) -> Outcome:
+    def _with_payload(
+        self, job: Job, outcome: Outcome, folder: str, body: dict[str, Any]
+    ) -> Outcome:
         settings, spool = self._space.settings, self._space.store.spool
+        labels = Labels(body["url"], outcome.content_type, outcome.filename, job.kinds)
         try:
             with open_body(os.path.join(folder, RESPONSES), body["offset"]) as served:
-                outcome.payload = unpack(
-                    served, body["url"], outcome.content_type, body["coding"], settings, spool
-                )
+                outcome.payload = unpack(served, labels, body["coding"], settings, spool)
         except FetchError as error:
             return failure(str(error))
         return outcome

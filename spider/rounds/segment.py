@@ -8,20 +8,19 @@ done.json        what was learnt of the hosts. It is written last, and so marks 
 
 import json
 import os
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from spider.content.links import Document, Link
 from spider.crawler.credentials import write_private
-from spider.db.crawldb import JOB_COLUMNS
+from spider.db.crawldb import JOB_FIELDS
 from spider.errors import UsageError
 from spider.fetch.examine import Outcome
 from spider.frontier.job import Job
 
-VERSION = 2  # 1 had fewer settings, and the defaults serve for the rest
+VERSION = 2  # 1 had fewer fields and settings, and the defaults serve for the rest
 ORDER, RESPONSES, OUTCOMES, DONE = "segment.json", "responses.warc", "outcomes.jsonl", "done.json"
 _NOT_STORED = ("payload", "sitemaps", "retry_in", "same_text", "loses_text")
-_JOB_FIELDS = JOB_COLUMNS.split(", ")
 
 
 @dataclass
@@ -34,6 +33,7 @@ class Order:
     cookies: list[Any]
     hosts: dict[str, dict[str, Any]]  # a HostState for each
     urls: list[dict[str, Any]]
+    twins: dict[str, str] = field(default_factory=dict)
     leased_until: float | None = None
     time_limit: float | None = None  # after which no more URLs are begun
     patient: bool = False  # its hosts are known to be slow, so it waits for all of them
@@ -44,7 +44,7 @@ class Order:
 
 
 def job_as_json(job: Job) -> dict[str, Any]:
-    return {name: getattr(job, name) for name in _JOB_FIELDS}
+    return {name: getattr(job, name) for name in JOB_FIELDS}
 
 
 def write_order(folder: str, order: Order) -> None:

@@ -9,7 +9,7 @@ from functools import lru_cache
 from urllib.parse import quote, unquote
 
 from spider.content import types
-from spider.content.links import UnreadableError
+from spider.content.links import Kind, UnreadableError
 from spider.content.read import read
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
@@ -52,7 +52,9 @@ class Checker:
                 return
         pairs = zip(document.urls, document.links, strict=True)
         for url in dict.fromkeys(
-            url for url, link in pairs if link.syntax and url.startswith(_HOST)
+            url
+            for url, link in pairs
+            if link.syntax and not link.kind & Kind.MENTION and url.startswith(_HOST)
         ):
             self.links += 1
             target = unquote(url.partition("?")[0].removeprefix(_TOP))

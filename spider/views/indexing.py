@@ -93,13 +93,13 @@ def _read_changed_pages(
 
 
 def _rank(index: IndexDb, db: CrawlDb, rows: dict[int, Row]) -> None:
-    ranking = Ranking(db)
+    ranking, canonicals = Ranking(db), queries.canonicals(db)
     mean = sum(map(ranking.score, rows)) / max(len(rows), 1) or 1.0
     shown = set()  # of pages with the same bytes, only the best
     for id, row in sorted(rows.items(), key=lambda item: ranking.order(item[0], item[1].url)):
         boost = 0.0 if row.digest in shown else 1 + 0.1 * math.log1p(ranking.score(id) / mean)
         shown.add(row.digest)
-        index.place_page(id, row.url, row.path, boost)
+        index.place_page(id, row.url, row.path, boost, canonicals.get(id))
 
 
 def _anchors_in(db: CrawlDb, row: Row, redirects: dict[int, int]) -> set[tuple[int, str]]:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from spider.config.options import OPTIONS, Settings
 from spider.config.plugins import Plugins
-from spider.content.urls import normalize
+from spider.content.urls import host_of, normalize, target_of, www_twin
 from spider.db import graph, queries
 from spider.db.crawldb import CrawlDb
 from spider.db.rows import Row
@@ -37,6 +37,7 @@ class Ranking:
     """Scores and duplicates. They are worked out when asked for, so crawls do not pay for them."""
 
     def __init__(self, db: CrawlDb) -> None:
+        self._db = db
         self.scores = graph.scores(db)
         self.duplicate_of: dict[int, str] = {}
         for group in queries.duplicates(db):
@@ -54,6 +55,9 @@ class Ranking:
         return float(f"{self.scores[id]:.6g}") if self.covers(id) else 0.0
 
     def record(self, row: Row) -> UrlRecord:
+        id, duplicate_of = row.id, self.duplicate_of.get(row.id)
+        if (shown := queries.as_shown(self._db, row)) is not row:
+            row, duplicate_of = shown, row.location
         served_as = (row.content_type or "").partition(";")[0].strip().lower()
         return UrlRecord(
             url=row.url,
@@ -67,9 +71,9 @@ class Ranking:
             reason=row.reason or "not fetched yet",
             fetched_at=timestamp(row.fetched_at),
             due_at=timestamp(row.due_at),
-            score=self.score(row.id),
+            score=self.score(id),
             location=row.location,
-            duplicate_of=self.duplicate_of.get(row.id),
+            duplicate_of=duplicate_of,
             change=row.change,
         )
 
@@ -86,11 +90,15 @@ def timestamp(seconds: float | None) -> str | None:
 
 
 def find_row(db: CrawlDb, typed: str) -> Row | None:
-    """By any spelling of its URL. http and https stand in for each other."""
+    """By any spelling of its URL. http and https stand in for each other, and so do www twins."""
     try:
         url = normalize(OPTIONS["url"].parse(typed)) or typed
     except ValueError as error:
         raise UsageError(str(error)) from None
     url = Canonical(Settings(), Plugins([]))(url) if not queries.row_of(db, url) else url
-    twin = url.replace("https:", "http:", 1) if url.startswith("https:") else f"https{url[4:]}"
-    return queries.row_of(db, url) or queries.row_of(db, twin)
+    scheme, host = url.partition(":")[0], host_of(url)
+    for name in (host, www_twin(host)):
+        for each in (scheme, "http" if scheme == "https" else "https"):
+            if row := queries.row_of(db, f"{each}://{name}{target_of(url)}"):
+                return row
+    return None

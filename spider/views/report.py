@@ -64,9 +64,10 @@ class Survey:
             self.moments.append(row.fetched_at)
             self.statuses[str(row.status or "no answer")] += 1
             self.times[bisect_right(_TIMES, row.elapsed or 0)] += 1
-        if row.kinds == Kind.GUESS and row.state == SKIPPED:
+        is_aside = not row.kinds & ~Kind.UNSURE
+        if is_aside and row.state == SKIPPED:
             self.wrong_guesses += 1
-        if row.state in (GONE, FAILED) and row.linked and row.kinds != Kind.GUESS:
+        if row.state in (GONE, FAILED) and row.linked and not is_aside:
             self.dead_total += 1
             if len(self.dead) < MOST_LISTED:
                 self.dead.append(row)

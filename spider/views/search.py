@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from spider.db.crawldb import CrawlDb
+from spider.db.index import Candidate
 from spider.views.indexing import Progress, open_index
 from spider.views.terms import CLOSE, OPEN, for_index, unmarked
 
@@ -49,7 +50,7 @@ class Index:
         if not terms:
             return []
         ranked = []
-        for found in self._index.candidates(terms, max(limit, CANDIDATES)):
+        for found in _without_copies(self._index.candidates(terms, max(limit, CANDIDATES))):
             title, spans = unmarked(self._index.marked_title(terms, found.id, (OPEN, CLOSE)))
             # A page whose title is little but the query is the page about it.
             coverage = sum(end - start for start, end in spans) / max(len(title), 1)
@@ -61,3 +62,9 @@ class Index:
             snippet, spans = unmarked(self._index.marked_snippet(terms, found.id, (OPEN, CLOSE)))
             hits.append(Hit(found.url, title or found.url, found.path, snippet, spans, score))
         return hits
+
+
+def _without_copies(candidates: list[Candidate]) -> list[Candidate]:
+    """A page gives way to the one that it claims to be, but only if that one matches too."""
+    originals = {found.id for found in candidates if not found.canonical}
+    return [found for found in candidates if found.canonical not in originals]

@@ -16,6 +16,7 @@ from socketserver import TCPServer
 from typing import Any, BinaryIO
 from urllib.parse import parse_qs
 
+from spider.content import types
 from spider.content.links import Kind
 from spider.content.urls import split_fragment
 from spider.db import queries
@@ -170,9 +171,9 @@ class _Handler(BaseHTTPRequestHandler):
             self._not_found(db, None)
 
     def _file(self, db: CrawlDb, row: Row) -> None:
-        data = self.server.site.document(db, row)
+        data = self.server.site.document(db, row, self._own_address())
         served_as = row.content_type if row.content_type and row.content_type.isprintable() else ""
-        if not served_as or served_as.lower().startswith(("text/plain", "application/octet")):
+        if types.named_type(served_as) in ("", types.TEXT, types.BINARY, types.HTML):
             served_as = f"{row.media}{''.join(served_as.partition(';')[1:])}"
         try:
             body = open(file_of(db, row), "rb") if data is None else io.BytesIO(data)  # noqa: SIM115
@@ -181,6 +182,11 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             with body:
                 self._send(200, body, served_as)
+
+    def _own_address(self) -> str:
+        """By the name that the browser has used, or a script would see another origin."""
+        is_named = self.headers.get("Host", "").lower().startswith("localhost")
+        return f"http://localhost:{self.server.port}" if is_named else self.server.address
 
     def _page(self, status: int, template: str, **values: object) -> None:
         self._send(status, io.BytesIO(render(template, **values)))

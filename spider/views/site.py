@@ -4,6 +4,7 @@ import re
 
 from spider.content import encoding, types
 from spider.content.links import Edit, Kind
+from spider.content.markup import DISARMED_POLICY
 from spider.content.rewrite import rewrite
 from spider.content.urls import host_of, normalize, origin_of, split_fragment, target_of
 from spider.db import queries
@@ -15,7 +16,8 @@ from spider.views.records import find_row
 
 OWN = "/_spider/"
 OTHER_HOSTS = f"{OWN}from/"  # then the scheme, the host and the path
-_NAMES_A_HOST = re.compile(r"(?:https?:|[/\\]{2})|.*[?;]", re.I | re.S)
+_IS_WHOLE_URL = re.compile(r"https?:|(?:\\?/){2}", re.I).match
+_NAMES_A_HOST = re.compile(r"(?:https?:|[/\\]{2})|.*[?;{]", re.I | re.S)
 
 
 class Site:
@@ -69,8 +71,11 @@ class Site:
         is_local = self.is_own(known.url) or destination_of(db, known)[0]
         return self.path_for(known.url) if is_local else known.url
 
-    def document(self, db: CrawlDb, row: Row) -> bytes | None:
-        """The page as it was served, but for links that name a host. None if its file will do."""
+    def document(self, db: CrawlDb, row: Row, address: str) -> bytes | None:
+        """The page as it was served, but for links that name a host. None if its file will do.
+
+        `address` is our own. A script may need a whole URL to stay a whole one.
+        """
         stored = db.documents.get(row.id)
         if not stored or (original := stored.original) is None:
             return None
@@ -79,7 +84,10 @@ class Site:
         for id, link in zip(stored.targets, stored.links, strict=True):
             known = entries[id]
             written = text[link.starts[0] : link.starts[0] + link.length] if link.starts else ""
-            if link.kind in (Kind.LIVE, Kind.ACTION) or (
+            if link.kind & Kind.MENTION:
+                if _IS_WHOLE_URL(written) and destination_of(db, known)[0]:
+                    targets.append((link, address + self.path_for(known.url)))
+            elif link.kind in (Kind.LIVE, Kind.ACTION) or (
                 link.kind == Kind.FORM and not destination_of(db, known)[0]
             ):
                 targets.append((link, known.url))
@@ -96,7 +104,7 @@ class Site:
         """Routers need their <base>, so it loses only the host. Charset labels are not needed."""
         start, end, new = edit
         if new:
-            return edit if new.startswith(" action") else None
+            return edit if new.startswith((" action", DISARMED_POLICY)) else None
         base = re.fullmatch(
             r"""([^=]*=\s*["']?)\s*(?:https?:)?//([^/"'\s]*)/?(.*)""", text[start:end], re.I | re.S
         )
@@ -113,4 +121,4 @@ def _answering(db: CrawlDb, url: str) -> Row | None:
         row = queries.row_of(db, url) or find_row(db, url)
     except UsageError:
         return None
-    return row if row and (row.path or row.location) else None
+    return queries.as_shown(db, row) if row and (row.path or row.location) else None

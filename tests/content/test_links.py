@@ -408,11 +408,5 @@ def test_offsets_hold_after_wide_characters():
     assert relinked(markup) == markup.replace("é,%", "NEW").replace("crossorigin", "")
 
 
-def test_a_feed_or_a_plain_list_can_be_a_sitemap():
-    rss, atom = (
-        b"<rss><item><link>/a</link></item></rss>",
-        b'<feed><entry><link href="/a"/></entry></feed>',
-    )
-    assert [read_sitemap(data, HERE).urls for data in (rss, atom, b"http://h/a\r\n")] == [
-        ["http://h/a"]
-    ] * 3
+def test_a_plain_list_can_be_a_sitemap():
+    assert read_sitemap(b"http://h/a\r\n", HERE).urls == ["http://h/a"]

@@ -146,7 +146,7 @@ def test_a_bug_in_a_worker_fails_one_url(serve, crawl, out, monkeypatch):
     [
         (Requests, "make", lambda _, job: job.url),
         (Exchange, "receive", lambda exchange, _: exchange.response.request.url),
-        (Requests, "note", lambda _, response: response.request.url),
+        (Requests, "note", lambda _, job, response: job.url),
         (Discovery, "discover", lambda _, job, outcome: outcome.payload and job.url),
     ],
     ids=["making the request", "receiving", "taking the response", "discovering"],
@@ -228,10 +228,10 @@ def test_the_api_runs_in_any_thread_and_leaves_nothing_behind(serve, crawl, name
 def test_all_workers_work_at_once(serve, crawl, monkeypatch, options):
     write, together = Store.write, threading.Barrier(options.get("workers", 2))
 
-    def slow_write(store, name, data):
+    def slow_write(store, name, *data):
         if "page" in name:
             together.wait(30)
-        write(store, name, data)
+        write(store, name, *data)
 
     monkeypatch.setattr(Store, "write", slow_write)
     pages = {f"/page{n}": "text" for n in range(together.parties)}
@@ -250,15 +250,15 @@ def test_the_loop_holds_back_for_slow_workers_and_goes_on_when_they_catch_up(
         if backlogs[-1] >= 8:
             is_holding_back.set()
 
-    def slow_write(store, name, data):
+    def slow_write(store, name, *data):
         if "page" in name:
             assert is_holding_back.wait(30)
-        write(store, name, data)
+        write(store, name, *data)
 
     monkeypatch.setattr(fetcher, "MAX_BACKLOG", 8)
     monkeypatch.setattr(fetcher, "CHECKPOINT_EVERY", 3600)  # its tasks would count as backlog
     monkeypatch.setattr(WorkerPool, "submit", watched_submit)
     monkeypatch.setattr(Store, "write", slow_write)
-    pages = {f"/page{n}": "text" for n in range(100)}
+    pages = {f"/page{n}.pdf": Reply("text", type="application/pdf") for n in range(100)}
     assert crawl(serve({"/": page(*pages), **pages}), per_host=1).saved == 101
     assert 8 <= max(backlogs) <= 2 * 8 + 1  # a batch on top of a backlog, and the wake-up

@@ -37,7 +37,7 @@ class World:
 
     def add(self, host, count, kind=Kind.PAGE):
         ids = list(itertools.islice(self.ids, count))
-        jobs = [Job(id, f"http://{host}/{id}", host, kind, 1, priority_of(kind)) for id in ids]
+        jobs = [Job(id, f"http://{host}/{id}", host, kind, 1, priority_of("/", kind)) for id in ids]
         self.disk[host] |= {job.id: job for job in jobs}
         self.frontier.schedule(jobs)
         return self

@@ -1,0 +1,118 @@
+"""Guesses: strings in a script that look like files or pages.
+
+Such a string may count from the script, from the page that loads it, or from the site's folder, so
+each of those is tried in turn. Many are no URLs at all, and those come in families, such as a table
+of 500 emoji. So only a few of a family are tried, and each hit earns it more tries.
+
+The crawl db's lock guards all of this.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from spider.config.options import Settings
+from spider.content.links import Document, Kind, is_only
+from spider.content.types import ending_of
+from spider.content.urls import folder_of, origin_of, resolve
+from spider.crawler.intake import Intake, Source
+from spider.db.crawldb import CrawlDb
+from spider.db.rows import Guess, Known
+from spider.fetch.examine import Outcome
+from spider.frontier.job import Job, Loader
+from spider.policy import traps
+from spider.policy.scope import Scope
+from spider.policy.states import FAILED, GONE, REDIRECT, SAVED, SKIPPED, WRONG_GUESS
+
+MISSES_IN_ONE_FOLDER = 10
+MISSES_OF_ONE_SHAPE = 40  # strings such as a.jpg and b.jpg, whichever folders they were tried in
+TRIES_FOR_A_HIT = 8
+
+
+@dataclass
+class _Family:
+    tries_left: int
+    waiting: set[int] = field(default_factory=set)  # the ids of those that have no answer yet
+
+
+class Guesser:
+    def __init__(self, settings: Settings, db: CrawlDb, scope: Scope, intake: Intake) -> None:
+        self._settings = settings
+        self._db = db
+        self._scope = scope
+        self._intake = intake
+        self._by_folder = defaultdict[str, _Family](lambda: _Family(MISSES_IN_ONE_FOLDER))
+        self._by_shape = defaultdict[str, _Family](lambda: _Family(MISSES_OF_ONE_SHAPE))
+        self._counted: dict[int, list[_Family]] = {}
+
+    def take_guesses(self, job: Job, source: Source, document: Document) -> None:
+        is_far_fetched = job.is_guess and job.hops >= traps.MAX_GUESS_HOPS
+        if self._settings.no_guess or is_far_fetched:
+            return
+        script, page = document.base, Loader.of(source.context).base
+        site = (page and self._scope.root_of(page)) or f"{origin_of(job.url)}/"
+        for kind, texts, bases in (
+            (Kind.GUESS, document.guesses, (script, page, site)),
+            (Kind.SCRIPTED, document.page_guesses, (page, site, script)),
+        ):
+            for text in texts:
+                candidates = dict.fromkeys(resolve(base, text) for base in bases if base)
+                own = [url for url in candidates if url and self._scope.has_host(url)]
+                shape = f"{job.host} {text.partition('?')[0].rpartition('/')[0]} {ending_of(text)}"
+                self._try(source, Guess(own, kind, shape, job.id))
+
+    def take_answer(self, job: Job, known: Known, outcome: Outcome) -> None:
+        """A wrong guess is no failure, and what was sent in its place is not kept."""
+        is_wrong = not known.path and _is_wrong(known.kinds, outcome)
+        if is_wrong:
+            cause = "answered by a page" if outcome.state == SAVED else outcome.reason
+            outcome.state, outcome.reason = SKIPPED, f"{WRONG_GUESS}: {cause}"
+            outcome.incomplete, outcome.document = False, None
+        for family in self._counted.get(known.id, ()):
+            if known.id in family.waiting and outcome.state == SAVED:
+                family.tries_left += 1 + TRIES_FOR_A_HIT
+            family.waiting.discard(known.id)
+        # A redirect leads as often as not to a page for all that is missing.
+        has_missed = is_wrong or (outcome.state == REDIRECT and job.is_guess)
+        for guess in self._db.take_waiting_guesses(known, has_missed=has_missed):
+            depth = known.depth if guess.kind == Kind.GUESS else known.depth - 1
+            source = Source(guess.source, job.referrer, depth, max(job.hops - 1, 0), job.context)
+            self._try(source, guess)
+
+    def _try(self, source: Source, guess: Guess) -> None:
+        """Try the first candidate, and leave word to try the next if that one is wrong."""
+        for n, url in enumerate(guess.urls):
+            folder = f"{folder_of(url)} {ending_of(url)}"
+            families = [self._by_folder[folder], self._by_shape[guess.shape]]
+            known = self._db.find(self._scope.spelling_of(url))
+            is_new = not known or not (known.waiting or known.fetched)
+            if is_new and (spent := [family for family in families if family.tries_left <= 0]):
+                if all(family.waiting for family in spent):  # one of them may yet be a hit
+                    rest = guess._replace(urls=guess.urls[n:], is_held=True)
+                    self._db.add_waiting_guess(max(spent[0].waiting), rest)
+                    return
+                continue
+            [known] = self._intake.admit(source, [url], [guess.kind])
+            self._db.add_guess(guess.source, known)
+            if known.path:
+                return
+            self._count(known, families)
+            if known.waiting:
+                if guess.urls[n + 1 :]:
+                    rest = guess._replace(urls=guess.urls[n + 1 :], is_held=False)
+                    self._db.add_waiting_guess(known.id, rest)
+                return
+
+    def _count(self, known: Known, families: list[_Family]) -> None:
+        """One that an earlier run found wrong counts too, or each update would try ten more."""
+        if known.id not in self._counted and (known.waiting or known.fetched):
+            self._counted[known.id] = families
+            for family in families:
+                family.tries_left -= 1
+                if known.waiting:
+                    family.waiting.add(known.id)
+
+
+def _is_wrong(kinds: int, outcome: Outcome) -> bool:
+    if is_only(Kind.SCRIPTED, kinds):
+        return outcome.state in (GONE, FAILED) and not outcome.incomplete
+    return is_only(Kind.GUESS, kinds) and outcome.is_no_asset

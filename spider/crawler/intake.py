@@ -1,0 +1,233 @@
+"""The seen-check: gives each URL a row when it is first seen, and a verdict from the scope.
+
+Those that are wanted become jobs. Callers hold the crawl db's lock, so that "have we seen it?" and
+"now we have" are one step. That lock guards this object too.
+"""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from spider.config.options import Settings
+from spider.config.plugins import PluginError, Plugins
+from spider.content.links import Kind
+from spider.content.urls import host_of, target_of, with_tidy_escapes
+from spider.db.crawldb import CrawlDb, NewUrl
+from spider.db.rows import Known
+from spider.frontier.job import Job, priority_of
+from spider.policy import traps
+from spider.policy.scope import OUTSIDE_FOLDER, Scope
+from spider.policy.states import QUEUED, SKIPPED
+
+BATCH = 5000
+_CHANGES_VERDICT = Kind.FETCHED | Kind.ATTACHMENT | Kind.REDIRECTED
+
+
+@dataclass(slots=True)
+class Source:
+    """Where links come from."""
+
+    id: int | None = None
+    url: str | None = None
+    depth: int = 0
+    hops: int = 0
+    context: str | None = None
+    is_redirect: bool = False
+    body: bytes | None = None  # if the trap rules are to judge it
+
+
+class Mention(NamedTuple):
+    """A link that says something new of its target: another reason for it, or a shorter way."""
+
+    known: Known
+    kind: int
+    depth: int
+    spelling: str = ""
+
+
+class Intake:
+    def __init__(self, settings: Settings, db: CrawlDb, scope: Scope, plugins: Plugins) -> None:
+        self._db = db
+        self._scope = scope
+        self._plugins = plugins
+        self.traps = traps.Traps(settings.trap_limit)
+        self.dormant: set[int] = set()  # see `graph.dormant`
+        self.outside: list[
+            str
+        ] = []  # new URLs outside the seeds' folders, for `Folders` to look at
+        self._new_jobs: list[Job] = []
+
+    def hand_over(self) -> list[Job]:
+        """The jobs that have been made since the last call, for the caller to schedule."""
+        jobs, self._new_jobs = self._new_jobs, []
+        return jobs
+
+    def admit(self, source: Source, urls: list[str], kinds: list[int]) -> list[Known]:
+        """`kinds[i]` is why `urls[i]` is mentioned. Returns their entries."""
+        if len(urls) > BATCH:  # what is made on the way for each new link takes much room
+            targets = []
+            for at in range(0, len(urls), BATCH):
+                targets += self.admit(source, urls[at : at + BATCH], kinds[at : at + BATCH])
+            return targets
+        if unseen := self._db.unseen(urls):
+            self._db.learn_spellings({url: self._scope.spelling_of(url) for url in unseen})
+        targets = self._db.entries(urls)
+        further = source.depth if source.is_redirect else source.depth + 1
+        mentions = []
+        for known, kind, url in zip(targets, kinds, urls, strict=True):
+            depth = source.depth if kind & Kind.FREE else further
+            if kind & ~known.kinds or depth < known.depth:  # most links say nothing new
+                mentions.append(Mention(known, kind, depth, url))
+        if mentions:
+            self.take_mentions(source, mentions)
+        if self.dormant:
+            self.wake(known.id for known in targets)
+        return targets
+
+    def take_mentions(self, source: Source, mentions: list[Mention]) -> None:
+        new: dict[Known, NewUrl] = {}
+        repeated = []
+        for mention in mentions:
+            # It also has a state if this very page has just named it for another reason.
+            if mention.known.state:
+                repeated.append(mention)
+            else:
+                new[mention.known] = self._first_sight(source, mention)
+        trapped = self._trapped(source, list(new), repeated)
+        for known in new.keys() & trapped:
+            kinds = known.kinds & ~Kind.FETCHED | Kind.TRAP
+            spelling = new[known].job.url_to_ask
+            new[known] = self._first_sight(source, Mention(known, kinds, known.depth, spelling))
+        for url in new.values():
+            self._db.insert(url)
+            if url.state == QUEUED:
+                self._new_jobs.append(url.job)
+        for mention in repeated:
+            if mention.known in trapped:
+                mention = mention._replace(kind=Kind.TRAP)
+            if self._reconsider(source, mention):
+                self.pass_on_depth(mention.known)
+
+    def _first_sight(self, source: Source, mention: Mention) -> NewUrl:
+        known, kinds, depth, spelling = mention
+        job = Job(known.id, known.url, host_of(known.url), kinds, depth)
+        job.priority, job.referrer = priority_of(known.url, kinds), source.url
+        job.weight = 1.0 if source.id is None and kinds & Kind.SEED else 0.0
+        if "%" in spelling and (written := target_of(spelling)) != target_of(known.url):
+            job.written = written if with_tidy_escapes(written) == target_of(known.url) else None
+        if depth == source.depth:
+            job.hops, job.context = source.hops + 1, source.context
+        state, reason = self._verdict(known.url, kinds, depth)
+        if state == QUEUED and "score_url" in self._plugins:
+            with suppress(PluginError):  # it has just passed in the verdict
+                job.weight = self._plugins.score_url(known.url, job.weight)
+        known.kinds, known.depth, known.state = kinds, depth, state
+        known.waiting = state == QUEUED
+        return NewUrl(job, source.id, state, reason)
+
+    def _verdict(self, url: str, kinds: int, depth: int) -> tuple[str, str | None]:
+        state, reason = self._scope.verdict(url, kinds, depth)
+        if reason == OUTSIDE_FOLDER:
+            self.outside.append(url)
+        return state, reason
+
+    # Traps
+
+    def _trapped(self, source: Source, new: list[Known], repeated: list[Mention]) -> set[Known]:
+        wanted = [known for known in new if known.waiting]
+        wanted += [
+            known
+            for known, kind, _, _ in repeated
+            if kind & Kind.FETCHED and known.kinds & (Kind.FETCHED | Kind.TRAP) == Kind.TRAP
+        ]
+        if source.is_redirect:
+            return set(wanted) if source.hops >= traps.MAX_REDIRECTS else set()
+        if source.hops >= traps.MAX_ASSET_HOPS:
+            return {known for known in wanted if not known.kinds & Kind.VISITED}
+        if source.url is None or source.body is None or not wanted:
+            return set()
+        links = {known.url: known.kinds for known in wanted}
+        cut = self.traps.cut(source.url, source.body, source.depth, links)
+        return {known for known in wanted if known.url in cut}
+
+    def revive(self) -> None:
+        """Follow the links that a trap rule had cut, and that have been paid for since."""
+        for url, kinds in self.traps.take_revived():
+            if known := self._db.find(url):
+                self.add_reason(known, kinds)
+
+    # URLs that have a row already
+
+    def add_reason(self, known: Known, kinds: int) -> None:
+        self._db.add_kinds(known, kinds)
+        if known.state == SKIPPED and not known.fetched:
+            self.judge_again(known)
+
+    def _reconsider(self, source: Source, mention: Mention) -> bool:
+        """Note a new reason or a shorter way. True if that may matter to what it leads to."""
+        known, kind, depth, _ = mention
+        was_wanted, new_kinds = known.kinds & Kind.FETCHED, kind & ~known.kinds
+        closer = bool(kind & Kind.FETCHED) and (depth < known.depth or not was_wanted)
+        if not (closer or new_kinds):
+            return False
+        self._db.add_kinds(known, kind)
+        if closer:
+            self._db.shorten_way(known, depth, source.id)
+        if known.state == SKIPPED and self._deserves_another_look(known, new_kinds):
+            self.judge_again(known, source.context)
+        return bool(known.location or (closer and known.fetched))
+
+    def _deserves_another_look(self, skipped: Known, new_kinds: int) -> bool:
+        """A wrong guess may be a real link after all, but a page that was only read is done."""
+        if not skipped.fetched:
+            return True
+        return bool(new_kinds & _CHANGES_VERDICT) and not self._db.documents.has(skipped.id)
+
+    def judge_again(self, known: Known, context: str | None = None) -> None:
+        if known.waiting:
+            return
+        state, reason = self._verdict(known.url, known.kinds, known.depth)
+        if state == QUEUED:
+            self.queue(known, context)
+        elif not known.fetched:
+            self._db.refuse(known, state, reason)
+
+    def queue(self, known: Known, context: str | None = None) -> None:
+        self._new_jobs.append(self._db.queue(known, priority_of(known.url, known.kinds), context))
+
+    def queue_if_wanted(self, known: Known) -> None:
+        verdict, _ = self._scope.verdict(known.url, known.kinds, known.depth)
+        is_still_spelt_so = self._scope.spelling_of(known.url) == known.url
+        if verdict == QUEUED and not known.waiting and is_still_spelt_so:
+            self.queue(known)
+
+    def wake(self, ids: Iterable[int]) -> None:
+        """Something still links to these, so they are worth asking for."""
+        woken = self.dormant.intersection(ids)
+        self.dormant -= woken
+        for known in self._db.by_ids(sorted(woken)).values():
+            self.queue_if_wanted(known)
+
+    def pass_on_depth(self, known: Known) -> None:
+        """A shorter way to a page that has been read is a shorter way to all that it links to."""
+        todo = [known]
+        while todo:
+            parent = todo.pop()
+            for mention in self._stored_links(parent):
+                if self._reconsider(Source(parent.id, parent.url, parent.depth), mention):
+                    todo.append(mention.known)
+
+    def _stored_links(self, known: Known) -> list[Mention]:
+        if known.location:
+            target = self._db.redirect_chain(known)[1:2]
+            kinds = known.kinds & ~(Kind.SEED | Kind.COPY)
+            return [Mention(each, kinds, known.depth) for each in target]
+        if not (stored := self._db.documents.get(known.id)):
+            return []
+        entries, mentions = self._db.by_ids(stored.targets), []
+        for id, link in zip(stored.targets, stored.links, strict=True):
+            kind = link.kind & entries[id].kinds  # a link that was cut as a trap stays cut
+            depth = known.depth if link.kind & Kind.FREE else known.depth + 1
+            mentions.append(Mention(entries[id], kind, depth))
+        return mentions

@@ -1,0 +1,63 @@
+"""What a response's head says of its body, and whether the body is worth receiving."""
+
+from spider.config.options import Settings
+from spider.content import types
+from spider.content.links import Kind
+from spider.content.sniff import Labels, media_type
+from spider.engine.messages import Fault, FetchError, Response
+from spider.fetch.payload import PAGE_TOO_LARGE
+from spider.frontier.job import Job
+from spider.policy.selection import LEAD_ONWARD, UNWANTED, Selection
+
+LIVE_STREAM = "a live stream, which has no end"
+ENOUGH_FOR_A_DRY_RUN = 16 * 1024
+_ENDLESS_TYPES = ("multipart/x-mixed-replace", "text/event-stream")
+_ENDLESS_LENGTH = 2**30  # some radio servers give this, or more, to players that need a length
+
+
+def labels_of(job: Job, response: Response) -> Labels:
+    return Labels(response.request.url, response.content_type, _filename(response), job.kinds)
+
+
+def on_the_wire(size: int) -> int:
+    """A compressed body can be a little larger than its content. Workers apply the exact limit."""
+    return size + size // 100 + 1024
+
+
+def look_at_head(settings: Settings, selection: Selection, job: Job, response: Response) -> None:
+    """This runs on the loop, before any of the body has been taken."""
+    labels, body = labels_of(job, response), response.body
+    media = media_type(labels)
+    if _is_live(media, response.headers):
+        raise FetchError(Fault.UNWANTED, LIVE_STREAM)
+    may_lead_onward = (
+        media in LEAD_ONWARD or not labels.content_type or job.kinds & (Kind.SEED | Kind.SITEMAP)
+    )
+    if selection and not may_lead_onward and not selection.wants(job.url, media, labels.filename):
+        raise FetchError(Fault.UNWANTED, UNWANTED)
+    if media in types.PAGES:
+        limit = on_the_wire(settings.max_parse_size)
+        may_be_mislabelled = labels.filename or types.ending_of(job.url) in types.DOWNLOAD_ENDINGS
+        if not may_be_mislabelled and (body.limit is None or limit < body.limit):
+            body.limit, body.too_large = limit, PAGE_TOO_LARGE
+    elif settings.dry_run and not (may_lead_onward or media in types.READABLE or response.coding):
+        length = int(response.headers.get("content-length", 0))
+        if body.limit is None or length <= body.limit:
+            body.limit, body.truncate = ENOUGH_FOR_A_DRY_RUN, True
+
+
+def _is_live(media: str, headers: dict[str, str]) -> bool:
+    if media in _ENDLESS_TYPES:
+        return True
+    length = int(headers.get("content-length", _ENDLESS_LENGTH))
+    return length >= _ENDLESS_LENGTH and any(name.startswith(("icy-", "ice-")) for name in headers)
+
+
+def _filename(response: Response) -> str:
+    if "content-disposition" not in response.headers:
+        return ""
+    from email.message import Message
+
+    message = Message()
+    message["Content-Disposition"] = response.headers["content-disposition"][:2000]
+    return message.get_filename("")
