@@ -48,6 +48,7 @@ _COMPARES = re.compile(
     r"(?:[=!]=|\bcase|\.(?:\w*[iI]ndexOf|\w+With|includes|split|replace|match|test)\()\s*+\Z"
 )
 _NAMES_A_PREFIX = re.compile(r"(?:base|root|prefix|path|dir|origin|host)\w{0,30}+\W{1,9}\Z", re.I)
+_NAMES_A_CAPTION = re.compile(r"(?:[tT]itle|[lL]abel|[cC]aption|\balt)\W?\s*+[:=]\s*+\Z")
 _JOINED_OR_COMPARED = re.compile(r"\s{0,80}+(?:\+|[=!]=|\.concat\()")
 _ENDS_A_KEY = re.compile(r"\s{0,80}+:")
 
@@ -128,7 +129,7 @@ def _find_whole(code: str, start: int, end: int, lead_in: str, setting: Setting)
             yield Found(start, end, reference, Kind.GUESS, Syntax.FIXED)
     elif _opens(lead_in, reference, setting):
         yield opened(start, end, reference, syntax)
-    else:
+    elif not _NAMES_A_CAPTION.search(lead_in):  # a wiki's page may have the title "Node.js"
         is_key = before in "{," and _ENDS_A_KEY.match(code, after)
         is_prefix = not types.ending_of(reference) and _NAMES_A_PREFIX.search(lead_in)
         if syntax and (is_key or is_prefix or _COMPARES.search(lead_in)):

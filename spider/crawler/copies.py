@@ -44,11 +44,15 @@ class Copies:
         """Change the document's links before they are admitted. Returns the samples' places."""
         variants = defaultdict[str, list[int]](list)
         real = document.canonical and self._scope.spelling_of(document.canonical)
-        for at in [at for at, target in enumerate(document.urls) if "?" in target]:
-            if document.links[at].kind & (Kind.VISITED | Kind.NOFOLLOW):
-                document.urls[at] = clutter.real_page(document.urls[at], url)
-            if real and document.links[at].kind == Kind.PAGE:
-                variants[_added_parameter(real, document.urls[at])].append(at)
+        links, wanted = document.links, Kind.VISITED | Kind.NOFOLLOW
+        places = [
+            at for at, to in enumerate(document.urls) if "?" in to and links[at].kind & wanted
+        ]
+        real_pages = clutter.real_pages([document.urls[at] for at in places], url)
+        for at, target in zip(places, real_pages, strict=True):
+            document.urls[at] = target
+            if real and links[at].kind == Kind.PAGE:
+                variants[_added_parameter(real, target)].append(at)
         samples = []
         for name, places in variants.items():
             if name and len(urls := sorted({document.urls[at] for at in places})) >= MANY_VARIANTS:

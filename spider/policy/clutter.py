@@ -26,6 +26,9 @@ _SORTS = re.compile(
     r"|sk=[a-z]|sd=[ad]",  # phpBB
     re.I,
 )
+_SORTS_BY_COLUMN = re.compile(f"{_SORTS.pattern}|order=.*", re.I)
+_ORDER = re.compile(r"[?&;]order=")
+_DIRECTION = re.compile(r"[?&;](?:(?:asc|desc)=|\w+=(?:asc|desc)\b)", re.I)
 _FORMS_AND_SERVICES = re.compile(
     # WordPress
     r"/(?:wp-login|wp-signup|xmlrpc)\.php|/wp-json(?:/|\Z)|[?&]rest_route=|/wlwmanifest\.xml"
@@ -59,16 +62,24 @@ _NAMES_A_SWITCH = re.compile(rf"{_SWITCH}(?![a-z])|i18n|(?:^|_)theme$|view_?mode
 _SWITCH_IN_PATH = re.compile(rf"/(?:set|change|switch)[-_]?{_SWITCH}\b", re.I)
 
 
-def real_page(url: str, linked_from: str) -> str:
-    """The URL without the parameters that make it a copy."""
+def real_pages(urls: list[str], linked_from: str) -> list[str]:
+    """The links of one page, each without the parameters that make it a copy."""
+    listing = linked_from.partition("?")[0] + "?"
+    # `order=x` may name a purchase or a family of beetles, but not beside `desc=1` or `sort=asc`.
+    has_columns = any(
+        url.startswith(listing) and _ORDER.search(url) and _DIRECTION.search(url) for url in urls
+    )
+    sorts = _SORTS_BY_COLUMN if has_columns else _SORTS
+    return [_without_copies(url, sorts if url.startswith(listing) else None) for url in urls]
+
+
+def _without_copies(url: str, sorts: re.Pattern[str] | None) -> str:
     path, _, query = url.partition("?")
-    is_same_listing = path == linked_from.partition("?")[0]
     pieces = re.split("([&;])", f"&{query}")[1:]
     kept = [
         separator + parameter
         for separator, parameter in zip(pieces[::2], pieces[1::2], strict=True)
-        if not _MAKES_A_COPY.fullmatch(parameter)
-        and not (is_same_listing and _SORTS.fullmatch(parameter))
+        if not _MAKES_A_COPY.fullmatch(parameter) and not (sorts and sorts.fullmatch(parameter))
     ]
     if 2 * len(kept) == len(pieces):
         return url
