@@ -96,10 +96,10 @@ def find_in_value(start: int, end: int, reference: str, syntax: str) -> Iterator
 def find_in_string(code: str, start: int, end: int, setting: Setting) -> Iterator[Found]:
     """For the string whose inside is `code[start:end]`."""
     is_in_page = setting in (Setting.IN_PAGE, Setting.HANDLER)
-    is_listed = code[start - 2] in ",:[{"  # as the 100,000 strings of a search index are
-    if is_listed and not is_in_page and not _TELLING_ENDING.search(code, start, end):
-        return
     lead_in = code[max(start - _LEAD_IN, 0) : start - 1]
+    may_be_opened = is_in_page or lead_in.rstrip().endswith(("=", "("))
+    if not (may_be_opened or _TELLING_ENDING.search(code, start, end)):
+        return  # as nearly all the 100,000 strings of a search index do
     if "<" in code[start:end]:
         is_written = is_in_page and ("write" in lead_in or "HTML" in lead_in)
         found = find_in_markup(code, start, end, Syntax.STRING if is_written else Syntax.FIXED)

@@ -52,9 +52,11 @@ def _read_tag(name: str, text: str, nested: bool = False) -> Reading:
     for attribute in lexer.attributes(text, name, places.READ_ATTRIBUTES):
         if len(written) < MOST_MADE_UP_ATTRIBUTES or attribute.name in places.READ_ATTRIBUTES:
             written.setdefault(attribute.name, attribute)  # of two with one name, the first counts
-    # Only these go to lxml, which takes quadratic time over a great many attributes.
-    wanted = " ".join(text[a.start : a.end] if a.value else a.name for a in written.values())
-    values = (_decode_again if len(wanted) <= LONGEST_REMEMBERED else _decode)(f"{wanted} >")
+    values = {a.name: a.value for a in written.values()}
+    if any(_NEEDS_DECODING.search(v) or _NOT_FOR_LXML.search(v) for v in values.values()):
+        # Only these go to lxml, which takes quadratic time over a great many attributes.
+        wanted = " ".join(text[a.start : a.end] if a.value else a.name for a in written.values())
+        values = _decode(f"{wanted} >")
     found: list[Found] = []
     for attribute in written.values():
         place = place_of(name, attribute.name)
@@ -85,12 +87,10 @@ def _decode(rest_of_tag: str) -> dict[str, str]:
     return {} if image is None else dict(image.items())  # type: ignore[arg-type]
 
 
-_decode_again = lru_cache(4096)(_decode)
-
-
+@lru_cache(4096)
 def _decoded_length(piece: str) -> int:
     quotes_as_spaces = piece.replace('"', " ")
-    return len(_decode_again(f'a="{quotes_as_spaces}">').get("a", ""))
+    return len(_decode(f'a="{quotes_as_spaces}">').get("a", ""))
 
 
 def _offsets(attribute: lexer.Attribute) -> Callable[[int], int]:

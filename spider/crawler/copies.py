@@ -35,9 +35,8 @@ class Copies:
         self._db = db
         self._scope = scope
         self._intake = intake
-        self._fingerprints: dict[
-            str, int
-        ] = {}  # of pages with variants, which may not be stored yet
+        # Of pages with variants, which may not be stored yet.
+        self._fingerprints: dict[str, int] = {}
         self._differing: set[str] = set()  # pages of which a variant has been no copy
 
     def sort_out(self, url: str, document: Document) -> list[int]:

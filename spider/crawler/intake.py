@@ -53,9 +53,8 @@ class Intake:
         self._plugins = plugins
         self.traps = traps.Traps(settings.trap_limit)
         self.dormant: set[int] = set()  # see `graph.dormant`
-        self.outside: list[
-            str
-        ] = []  # new URLs outside the seeds' folders, for `Folders` to look at
+        # New URLs outside the seeds' folders, for `Folders` to look at.
+        self.outside: list[str] = []
         self._new_jobs: list[Job] = []
 
     def hand_over(self) -> list[Job]:
