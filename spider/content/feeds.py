@@ -53,19 +53,21 @@ def read_xml(data: bytes, url: str, document: Document | None = None) -> Documen
     collector.finish(url)
     if root in _FEEDS:
         document.is_list = True
-        for reference, kind in _links_of_feed(data):
+        for base, reference, kind in _links_of_feed(data):
             if len(document.urls) == MAX_LINKS:
                 raise too_many_links()
-            if reference.strip() and (target := resolve(url, reference)):
+            if reference.strip() and (target := resolve(resolve(url, base) or url, reference)):
                 document.add_unwritten(target, kind)
     return document
 
 
-def _links_of_feed(data: bytes) -> Iterator[tuple[str, int]]:
+def _links_of_feed(data: bytes) -> Iterator[tuple[str, str, int]]:
+    """Each with the xml:base that it counts from, if there is one, and its kind."""
     elements = etree.iterparse(io.BytesIO(data.lstrip()), resolve_entities=False, recover=True)
     with suppress(etree.XMLSyntaxError):  # what came before the fault still counts
         for _, element in elements:
-            yield from _link_in(element)
+            for reference, kind in _link_in(element):
+                yield element.base or "", reference, kind
             element.clear()
 
 

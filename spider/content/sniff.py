@@ -36,9 +36,12 @@ _STARTS_AS_HTML = re.compile(
     _SPACE + rb"<(?:!doctype html|!--|html|head|body|title|script|meta|div|h1|[abp][ >])", re.I
 )
 _STARTS_WITH_TAG = re.compile(_SPACE + rb"(?:<!--(?![^\n]*-->)[^\n]*+\s*+)?+<")  # old scripts: <!--
+_DOCTYPE = rb"<!DOCTYPE[^>\[]*+(?:\[[^\]]*+\]\s*+)?+>"  # it may declare entities, in brackets
 _XML_ROOT = re.compile(
-    _SPACE + rb"(?:(?:<\?[^>]*+>|<!--.*?-->|<!DOCTYPE[^>]*+>)\s*+)*+<(?:[\w.-]+:)?(\w+)", re.S
+    _SPACE + rb"(?:(?:<\?[^>]*+>|<!--.*?-->|%b)\s*+)*+<(?:[\w.-]+:)?(\w+)" % _DOCTYPE, re.S
 )
+_DECLARES_XML = re.compile(_SPACE + rb"<\?xml\s")
+_HAS_TAG = re.compile(rb"</\w|<(?:br|p)\b", re.I)
 _XML_TYPES = dict.fromkeys((b"rss", b"feed", b"RDF", b"urlset", b"sitemapindex"), types.XML)
 _NOT_TEXT = re.compile(rb"[\0-\x08\x0e-\x1a\x1c-\x1f]")  # MIME Sniffing, "binary data byte"
 _CODE = re.compile(rb"[;={]|\w\(")
@@ -82,12 +85,15 @@ def _by_signature(start: bytes) -> str:
 
 def _behind_html_label(labels: Labels, start: bytes, by_ending: str) -> str:
     """Empty if it is a page after all, as an error that comes in place of a file is."""
+    named_file = by_ending if by_ending not in types.PAGES else ""
     if _STARTS_WITH_TAG.match(start):
         root = xml_root(start)
         if root == b"svg" and (labels.kinds & Kind.ASSET or by_ending == types.SVG):
             return types.SVG
+        is_named_as_xml = named_file.endswith("xml") and _DECLARES_XML.match(start)
+        if is_named_as_xml and root.lower() not in (b"", b"html"):
+            return named_file
         return _XML_TYPES.get(root, "")
-    named_file = by_ending if by_ending not in types.PAGES else ""
     if by_signature := _by_signature(start):
         is_container = by_signature == "application/zip"  # as .docx and .epub are
         return named_file if named_file and is_container else by_signature
@@ -100,4 +106,7 @@ def _behind_html_label(labels: Labels, start: bytes, by_ending: str) -> str:
             return types.SCRIPT if labels.kinds & Kind.SCRIPT else types.CSS
         if by_ending in _CODE_TYPES:
             return by_ending
-    return ""
+    # An error message has a line or two, or else tags.
+    is_plain_text = start.strip().count(b"\n") > 1 and not _HAS_TAG.search(start)
+    is_named_as_text = named_file.startswith("text/") and named_file not in _CODE_TYPES
+    return named_file if is_plain_text and is_named_as_text else ""

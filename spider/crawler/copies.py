@@ -2,17 +2,17 @@
 
 Well-known parameters, such as ?replytocom=7, are simply dropped. For others we go by the page's
 rel=canonical, but never on its word alone, since sites get that wrong: a copy must also have the
-same words and load the same files. Where a page links to many variants of itself, three are
-fetched, and the rest only if one of those is no copy.
+same words, load the same files and offer the same downloads. Where a page links to many variants of
+itself, three are fetched, and the rest only if one of those is no copy.
 
 The crawl db's lock guards all of this.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
 
 from spider.content.links import Document, Kind, Link
 from spider.content.text import text_of
+from spider.content.types import DOWNLOAD_ENDINGS, ending_of
 from spider.content.urls import host_of, index_twin, parameters_of
 from spider.crawler.intake import Intake
 from spider.db import queries
@@ -74,7 +74,7 @@ class Copies:
             if len(self._fingerprints) > MOST_REMEMBERED:
                 self._fingerprints.clear()
             page = body.decode(document.codec, "replace")
-            self._fingerprints[real] = _fingerprint(page, document.links, (t.id for t in targets))
+            self._fingerprints[real] = _fingerprint(page, document.links, targets)
         for at in samples:
             self._db.add_sample(targets[at], real)
         for known, link in zip(targets, document.links, strict=True):
@@ -88,8 +88,7 @@ class Copies:
             return
         if (document := outcome.document) and outcome.payload and targets:
             page = (outcome.payload.data or b"").decode(document.codec, "replace")
-            fingerprint = _fingerprint(page, document.links, (known.id for known in targets))
-            if fingerprint == self._fingerprint_of(real):
+            if _fingerprint(page, document.links, targets) == self._fingerprint_of(real):
                 return
         self._differing.add(real)
         for known in self._db.left_as_copies_of(real):
@@ -148,15 +147,24 @@ def _added_parameter(real: str, url: str) -> str:
     return (all - own).pop()[0] if own < all and len(all - own) == 1 else ""
 
 
-def _fingerprint(page: str, links: list[Link], targets: Iterable[int]) -> int:
-    """Equal for pages with the same words, in any order, that load the same files."""
-    loaded = {id for id, link in zip(targets, links, strict=True) if link.kind & Kind.FREE}
-    return hash((*sorted(text_of(page).split()), *sorted(loaded)))
+def _fingerprint(page: str, links: list[Link], targets: list[Known]) -> int:
+    """Equal for pages with the same words, in any order, that load and offer the same files."""
+    files = {
+        known.id
+        for known, link in zip(targets, links, strict=True)
+        if link.kind & Kind.FREE or _is_download(known.url, link)
+    }
+    return hash((*sorted(text_of(page).split()), *sorted(files)))
+
+
+def _is_download(url: str, link: Link) -> bool:
+    """One with a query may be an export of the very variant that links to it."""
+    is_file = "?" not in url and ending_of(url) in DOWNLOAD_ENDINGS
+    return is_file and bool(link.kind & Kind.VISITED)
 
 
 def _stored_fingerprint(db: CrawlDb, id: int) -> int | None:
     if not (stored := db.documents.get(id)) or stored.original is None:
         return None
-    return _fingerprint(
-        stored.original.decode(stored.codec, "replace"), stored.links, stored.targets
-    )
+    page, entries = stored.original.decode(stored.codec, "replace"), db.by_ids(stored.targets)
+    return _fingerprint(page, stored.links, [entries[target] for target in stored.targets])

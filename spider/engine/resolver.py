@@ -23,7 +23,7 @@ Answer = list[str] | FetchError
 HOSTS_FILE, RESOLV_CONF = "/etc/hosts", "/etc/resolv.conf"
 THREADS = 16
 IPV6_TIMEOUT = 1.0  # once IPv4 has answered: some name servers never answer for AAAA
-_IS_NAME_OR_OPTION = re.compile(r"(?:[\w:-]{1,63}(?:\.|\Z)){1,12}", re.A).fullmatch
+_IS_NAME_OR_OPTION = re.compile(r"(?!.{254})(?:[\w:-]{1,63}(?:\.|\Z))+", re.A).fullmatch
 
 
 class Names:
@@ -77,11 +77,14 @@ class Names:
 
     def _names_to_try(self, name: "dns.name.Name") -> list["dns.name.Name"]:
         """In glibc's order. dnspython's own search would end at the first empty answer."""
-        from dns.name import root
+        from dns.name import NameTooLong, root
 
         if name.is_absolute():
             return [name]
-        searched = [name + suffix for suffix in self._dns.search or [self._dns.domain]]
+        searched = []
+        for suffix in self._dns.search or [self._dns.domain]:
+            with suppress(NameTooLong):
+                searched.append(name + suffix)
         ndots = 1 if self._dns.ndots is None else self._dns.ndots
         names = [name + root, *searched] if len(name) > ndots else [*searched, name + root]
         return list(dict.fromkeys(names))

@@ -120,4 +120,4 @@ def _is_sound(attribute: str, host: str) -> bool:
             return http2time(value.strip('"').title().replace("Gmt", "GMT")) is not None
         except ValueError:
             return False
-    return name in ("path", "secure")
+    return value.startswith("/") if name == "path" else name == "secure"

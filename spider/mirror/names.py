@@ -112,7 +112,8 @@ def _ending_to_add(name: str, media: str, filename: str, *, has_query: bool, nat
     # A program's ending says nothing of what it sends, as in thumb.pl?id=7.
     is_program = ending in _ACTIVE or (has_query and ending not in types.BY_ENDING)
     suggested = _SUGGESTED_ENDING.search(filename)
-    if suggested and (is_program or not ending) and types.ending_of(filename) not in _ACTIVE:
+    says_nothing = is_program or not ending or ending.isdigit()  # as in /download/1.2
+    if suggested and says_nothing and types.ending_of(filename) not in _ACTIVE:
         return "" if name.endswith(suggested[0]) else suggested[0]
     if native and not has_query:
         return ""

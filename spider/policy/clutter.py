@@ -46,9 +46,10 @@ _FORMS_AND_SERVICES = re.compile(
 _SIGNS_IN = re.compile(
     r"(?<![a-z])(?:user)?(?:log[-_]?[io]n|sign[-_]?(?:in|up)|register|password)(?![a-z])", re.I
 )
+# The shorter names also count results or name a campaign, so their value must be an address.
 _RETURNS = re.compile(
-    r"(?:redir(?:ect)?|return|back|next|continue|came|go|refer+er|dest(?:ination)?|from)"
-    r"[-_]?(?:to|ur[il]|from|page)?",
+    r"(?:redir(?:ect)?|return|came|refer+er|dest(?:ination)?)[-_]?(?:to|ur[il]|from|page)?=.*"
+    r"|(?:back|next|continue|go|from)[-_]?(?:(?:to|ur[il])=.*|(?:page)?=.*(?:[/.]|%2f).*)",
     re.I,
 )
 _SWITCH = (
@@ -59,6 +60,7 @@ _IS_SWITCH_PARAMETER = re.compile(
     rf"(?:set|use|change|switch|no)?[-_]?{_SWITCH}|hl", re.I
 ).fullmatch
 _NAMES_A_SWITCH = re.compile(rf"{_SWITCH}(?![a-z])|i18n|(?:^|_)theme$|view_?mode", re.I).search
+_NAMES_A_SESSION = re.compile(r"sess|auth|token|[cx]srf", re.I).search
 _SWITCH_IN_PATH = re.compile(rf"/(?:set|change|switch)[-_]?{_SWITCH}\b", re.I)
 
 
@@ -92,8 +94,10 @@ def is_form_or_service(url: str) -> bool:
         return True
     if "?" not in target:
         return False
-    returns = [value for name, value in parameters_of(url) if _RETURNS.fullmatch(name)]
-    return bool(returns and _SIGNS_IN.search(target.replace(returns[0], "") or target))
+    parameters = [f"{name}={value}" for name, value in parameters_of(url)]
+    others = [parameter for parameter in parameters if not _RETURNS.fullmatch(parameter)]
+    path = target.partition("?")[0]
+    return others != parameters and any(map(_SIGNS_IN.search, [path, *others]))
 
 
 def switches_in(url: str) -> set[str]:
@@ -103,4 +107,6 @@ def switches_in(url: str) -> set[str]:
 
 
 def is_switch_cookie(set_cookie: str) -> bool:
-    return bool(_NAMES_A_SWITCH(set_cookie.partition("=")[0].strip()))
+    """A session's cookie may bear the name of its site, as _agriculture_session does."""
+    name = set_cookie.partition("=")[0].strip()
+    return bool(_NAMES_A_SWITCH(name)) and not _NAMES_A_SESSION(name)

@@ -46,8 +46,14 @@ def _matches(item: str, name: str, media: str) -> bool:
         return item in types.PAGE_ENDINGS | types.PROGRAM_ENDINGS and (
             item in types.PAGE_ENDINGS or name.endswith(f".{item}")
         )
-    ending = types.ending_of(name)
-    has_no_other_ending = (
-        not ending or ending in types.PROGRAM_ENDINGS or types.BY_ENDING.get(ending) == media
-    )
-    return name.endswith(f".{item}") or (has_no_other_ending and types.BY_ENDING.get(item) == media)
+    if name.endswith(f".{item}"):
+        return True
+    return types.BY_ENDING.get(item) == media and _goes_by_type(types.ending_of(name), media)
+
+
+def _goes_by_type(ending: str, media: str) -> bool:
+    """Whether a file with this ending answers to every ending of its type."""
+    if ending in types.BY_ENDING:  # a .jpeg is a .jpg, but a .json is no .map
+        return types.BY_ENDING[ending] == media and media not in (types.JSON, types.XML)
+    # Servers give text/plain for whatever they do not know, such as setup.py.
+    return media != types.TEXT or not ending or ending in types.PROGRAM_ENDINGS

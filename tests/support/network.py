@@ -36,7 +36,7 @@ class NameServer:
             name = question.name.to_text(omit_final_dot=True)
             if name not in self.records:
                 answer.set_rcode(dns.rcode.NXDOMAIN)
-            elif question.rdtype == dns.rdatatype.A:
+            elif question.rdtype == dns.rdatatype.A and self.records[name]:
                 self.asked.append(name)
                 answer.answer.append(
                     dns.rrset.from_text(question.name, self.ttl, "IN", "A", *self.records[name])
