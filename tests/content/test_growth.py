@@ -1,0 +1,26 @@
+"""No reader is quadratic. One that was would run into the suite's timeout on these inputs."""
+
+import pytest
+
+from spider.content import types
+from spider.content.read import read
+
+SIZE = 1_000_000
+
+
+@pytest.mark.parametrize(
+    ("media", "start", "repeated", "end"),
+    [
+        (types.MANIFEST, "", '"icons":[', ',"icons":[{"src":"/last.png"}]'),
+        (types.MANIFEST, "{", '"src" ', ',"icons":[{"src":"/last.png"}]'),
+        (types.PLAYLIST, "#EXTM3U", " \t", "\n/last.png"),
+        (types.PLAYLIST, "#EXT-X-KEY", ",URI=", "\n/last.png"),
+        (types.HTML, '<p data-a="', "a/", '"><img data-b="/last.png">'),
+        (types.HTML, '<p data-a="{', "&quot;/a&quot;,", '"><img data-b="/last.png">'),
+        (types.HTML, '<p onclick="', "open(.", '"><img data-b="/last.png">'),
+        (types.HTML, '<p data-a="<', " src=a.", '"><img data-b="/last.png">'),
+    ],
+)
+def test_a_long_run_of_one_thing_is_read_to_its_end(media, start, repeated, end):
+    text = start + repeated * (SIZE // len(repeated)) + end
+    assert "http://h/last.png" in read(text.encode(), "http://h/", media, media).urls

@@ -1,0 +1,53 @@
+"""Which URLs are copies, forms and switches."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from spider.policy import clutter
+
+PARAMETERS = ["id=7", "page=2", "q=sort", "sort=date", "replytocom=3", "utm_medium=x", "C=N", ""]
+
+
+@given(st.lists(st.sampled_from(PARAMETERS), min_size=1), st.sampled_from("&;"))
+def test_the_real_page_keeps_every_other_parameter_in_its_place(parameters, separator):
+    listing = "http://h/list"
+    [real] = clutter.real_pages([f"{listing}?{separator.join(parameters)}"], listing)
+    kept = [each for each in parameters if each in ("id=7", "page=2", "q=sort", "")]
+    assert real == (f"{listing}?{separator.join(kept)}" if kept else listing)
+
+
+@pytest.mark.parametrize(
+    ("target", "is_form"),
+    [
+        ("/blog/xmlrpc.php?rsd", True),
+        ("/w/index.php?title=Special%3AUserLogin", True),
+        ("/doku.php?id=start&do=login", True),
+        ("/users/sign_in?redirect_to=%2Fa", True),
+        ("/accounts/login/?next=/", True),
+        ("/index.php?page=register&returnto=Main_Page", True),
+        ("/login?from=index.php", True),
+        ("/docs/login.html", False),
+        ("/go?next=/login", False),
+        ("/search?q=password&from=20", False),
+        ("/blog/choosing-a-password?from=sidebar", False),
+        ("/land-register/?next=41", False),
+    ],
+)
+def test_forms_and_services(target, is_form):
+    assert clutter.is_form_or_service(f"http://h{target}") is is_form
+
+
+@pytest.mark.parametrize(
+    ("name", "is_switch"),
+    [
+        ("pll_language", True),
+        ("siteLang", True),
+        ("mf_useformat", True),
+        ("PHPSESSID", False),
+        ("_agriculture_session", False),
+        ("mobile_auth_token", False),
+    ],
+)
+def test_the_cookies_of_switches(name, is_switch):
+    assert clutter.is_switch_cookie(f"{name}=lang; Path=/") is is_switch
