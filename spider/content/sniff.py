@@ -99,7 +99,9 @@ def _behind_html_label(labels: Labels, start: bytes, by_ending: str) -> str:
         return named_file if named_file and is_container else by_signature
     is_utf16 = start[:2] in (b"\xff\xfe", b"\xfe\xff") or "utf-16" in labels.content_type.lower()
     is_binary = not is_utf16 and _NOT_TEXT.search(start, 0, 512) and b"</" not in start
-    if is_binary or (labels.filename and by_ending not in types.PAGES):
+    # A page may suggest a name too, and begin with a stray word.
+    is_download = labels.filename and (named_file if by_ending else not _HAS_TAG.search(start))
+    if is_binary or is_download:
         return named_file or types.BINARY
     if _CODE.search(start):
         if labels.kinds & (Kind.SCRIPT | Kind.STYLE):

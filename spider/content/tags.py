@@ -188,8 +188,10 @@ def _find_in_data(value: str, whole: Found, holds: Holds) -> Iterator[Found]:
 
 
 def _is_surely_loaded(reference: str, holds: Holds) -> bool:
+    if strings.is_rooted(reference) and ending_of(reference) in ASSET_ENDINGS:
+        return True
     if holds is Holds.DATA:  # a bare name such as photo.png may just as well be a caption
-        return strings.is_rooted(reference) and ending_of(reference) in ASSET_ENDINGS
+        return False
     is_address = holds is Holds.SOURCE and strings.looks_like_page(reference)
     return is_address or bool(strings.looks_like_file(reference))
 

@@ -25,7 +25,7 @@ from spider.db.rows import Known
 from spider.fetch.examine import Outcome
 from spider.fetch.monitor import Monitor
 from spider.frontier.job import Job
-from spider.policy import robots
+from spider.policy import clutter, robots
 from spider.policy.scope import Scope, may_follow_seed
 from spider.policy.states import QUEUED, REDIRECT, SAVED, SKIPPED
 
@@ -111,8 +111,8 @@ class Folders:
 
     def _if_page(self, url: str) -> str:
         """Whoever names the root of a site wants all of it, wherever its front page lies."""
-        named = target_of(self._origins.get(url, url))
-        return f"{origin_of(url)}/" if _IS_INDEX(named[1:]) else folder_of(url)
+        [named] = clutter.real_pages([self._origins.get(url, url)], url)  # without ?utm_source=
+        return f"{origin_of(url)}/" if _IS_INDEX(target_of(named)[1:]) else folder_of(url)
 
     def _if_refused(self, url: str, status: int | None, reason: str | None) -> str | None:
         """A file that is missing must not stand for its folder, as the file itself would not."""

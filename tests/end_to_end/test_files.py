@@ -76,6 +76,14 @@ def test_the_ending_comes_from_the_suggested_name_or_the_type(
     assert followed(out, site.url()) == [b"a,b"]
 
 
+def test_a_suggested_name_makes_a_download_of_text_but_not_of_a_page(serve, crawl, out):
+    bodies = {"/notes": "Dear reader", "/page": "Notice: <b>old</b> code<a href=/next>next</a>"}
+    site = serve({at: Reply(body, 200, attached("=notes"), PHP) for at, body in bodies.items()})
+    crawl(*map(site.url, bodies))
+    assert saved(out, site.url("/notes")) == b"Dear reader"
+    assert (record(out, site.url("/page")).path[-5:], site.paths()[-1]) == (".html", "/next")
+
+
 def test_a_file_keeps_its_name_when_the_server_suggests_another(serve, crawl, out):
     site = serve({"/": page("/get"), "/get": Reply(b"1", 200, attached("=a.dwg"), "x/y")})
     crawl(site)

@@ -50,7 +50,7 @@ def test_twins_that_are_both_named_stay_apart_but_one_alone_stands_for_both(serv
         assert followed(folder, site.url("/", BARE)) == expected
 
 
-@pytest.mark.parametrize("seed", ["/", "/index.php"])
+@pytest.mark.parametrize("seed", ["/", "/index.php", "/?utm_source=letter"])
 def test_a_front_page_that_redirects_still_means_the_whole_host(serve, crawl, out, seed):
     site = serve(
         {

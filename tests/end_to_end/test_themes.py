@@ -20,6 +20,7 @@ def anything(request):
     [
         ('<div data-zoom-pic="/p/a.png">', "/p/a.png", '"p/a.png"'),
         ("<div DATA-COVER=/p/a.png>", "/p/a.png", "=p/a.png>"),
+        ('<div data-bg="/w_3,h_2/a.png">', "/w_3,h_2/a.png", '"w_3%2Ch_2/a.png"'),
         ('<img data-cfsrc="/p/a.png">', "/p/a.png", '"p/a.png"'),
         ('<img data-wide-srcset="/p/a.png 2x">', "/p/a.png", '"p/a.png 2x"'),
         ('<div data-css="background:url(/p/a.png)">', "/p/a.png", "url(p/a.png)"),
