@@ -24,3 +24,8 @@ SIZE = 1_000_000
 def test_a_long_run_of_one_thing_is_read_to_its_end(media, start, repeated, end):
     text = start + repeated * (SIZE // len(repeated)) + end
     assert "http://h/last.png" in read(text.encode(), "http://h/", media, media).urls
+
+
+def test_a_manifest_that_ends_inside_a_string_of_quotes():
+    manifest = b'{"icons": [{"src": "/a.png"}], "name": "' + b'\\"' * SIZE
+    assert read(manifest, "http://h/", "", types.MANIFEST).urls == ["http://h/a.png"]
