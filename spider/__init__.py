@@ -5,6 +5,7 @@ from spider.errors import SpiderError, UsageError
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from spider.api import (
+        AddResult,
         CrawlResult,
         CrawlWarning,
         Hit,
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
         Run,
         UndoResult,
         UrlRecord,
+        add,
         crawl,
         undo,
         update,
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "AddResult",
     "CrawlResult",
     "CrawlWarning",
     "Hit",
@@ -32,6 +35,7 @@ __all__ = [
     "UndoResult",
     "UrlRecord",
     "UsageError",
+    "add",
     "crawl",
     "undo",
     "update",

@@ -7,6 +7,9 @@ from typing import Any, Self
 from spider.config.load import checked, load_settings, parse_keywords
 from spider.config.options import Settings
 from spider.config.plugins import Page
+from spider.config.seeds import read_seeds
+from spider.crawler.adding import Adding, AddResult, settings_for_errands
+from spider.crawler.crawl import Crawl
 from spider.crawler.remembered import settings_for_update
 from spider.crawler.summary import CrawlResult, Problem
 from spider.crawler.undo import UndoResult
@@ -25,6 +28,7 @@ from spider.views.search import Hit, Index
 from spider.views.status import status_of
 
 __all__ = [
+    "AddResult",
     "CrawlResult",
     "CrawlWarning",
     "Hit",
@@ -34,6 +38,7 @@ __all__ = [
     "Run",
     "UndoResult",
     "UrlRecord",
+    "add",
     "crawl",
     "undo",
     "update",
@@ -66,6 +71,15 @@ def crawl(
 def update(folder: str | os.PathLike[str], **options: object) -> CrawlResult:
     """Resume or update with the options that the folder remembers, changed by those given."""
     return _run(settings_for_update(os.fspath(folder), parse_keywords(options)), Monitor())
+
+
+def add(folder: str | os.PathLike[str], urls: str | Iterable[str], **options: object) -> AddResult:
+    """Fetch these URLs and what they load, with the folder's options. Nothing else is asked for."""
+    named = parse_keywords({"url": [urls] if isinstance(urls, str) else list(urls)})["url"]
+    adding = Adding([seed.url for seed in read_seeds(named, None)])
+    settings = settings_for_errands(os.fspath(folder), parse_keywords(options))
+    Crawl(settings, Monitor(), adding).run()
+    return adding.result
 
 
 def undo(folder: str | os.PathLike[str], to: int | None = None) -> UndoResult:

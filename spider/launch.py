@@ -15,12 +15,17 @@ class Runnable(Protocol):
 
 
 def new_crawl(settings: Settings, monitor: Monitor) -> Runnable:
+    companion = None
+    if settings.browser:
+        from spider.browser.explorer import Explorer
+
+        companion = Explorer(monitor)
     if settings.dry_run:
         from spider.crawler.dry_run import DryRun
 
-        return DryRun(settings, monitor)
+        return DryRun(settings, monitor, companion)
     if not settings.cluster:
-        return Crawl(settings, monitor)
+        return Crawl(settings, monitor, companion)
     from spider.rounds.coordinator import Coordinator
 
     return Coordinator(settings, monitor)

@@ -24,9 +24,8 @@ def closing_lines(result: CrawlResult, *, quiet: bool, how_to_go_on: str) -> lis
     ]
     trouble += _section("Failed, so the mirror is incomplete", [p for p in unsaid if p.incomplete])
     if result.interrupted:
-        trouble.append(
-            f"Interrupted with {counted(result.remaining, 'URL')} to go. The same command resumes."
-        )
+        left = f" with {counted(result.remaining, 'URL')} to go" if result.remaining else ""
+        trouble.append(f"Interrupted{left}. The same command resumes.")
     warnings = [f"Warning: {warning}" for warning in result.warnings]
     if quiet:
         return trouble + (_dead_links(unsaid) if result.strict else []) + warnings
@@ -52,8 +51,7 @@ def closing_lines(result: CrawlResult, *, quiet: bool, how_to_go_on: str) -> lis
     if result.entry:
         if result.logged_in:
             lines.append("The crawl was logged in, so its pages may hold private data.")
-        if result.needs_server:
-            lines.append(f"Parts of this site work only from a web server: spider serve {folder}")
+        lines += _needs(result, folder)
         lines.append(f"Open {result.entry}")
     return lines + warnings
 
@@ -67,6 +65,20 @@ def _headline(result: CrawlResult) -> list[str]:
     if any(problem.incomplete for problem in result.problems):
         return ["The mirror is incomplete."]
     return ["The mirror may not be what you wanted: see the last lines."] if result.warnings else []
+
+
+def _needs(result: CrawlResult, folder: str) -> list[str]:
+    """--external-assets has its line among what lies outside."""
+    lines = []
+    if "--browser" in result.needs:
+        lines.append(
+            f"Its scripts make up URLs that only a browser can find: spider update {folder} --browser"
+        )
+    if "serve" in result.needs:
+        lines.append(f"Parts of this site work only from a web server: spider serve {folder}")
+    if not (result.needs or result.warnings or result.remaining or result.exit_status):
+        lines.append("Nothing in it seems to need a server or a browser.")
+    return lines
 
 
 def _update_line(result: CrawlResult, folder: str) -> str:

@@ -1,4 +1,4 @@
-"""The commands that change a mirror: `crawl`, `update`, `undo` and `demo`."""
+"""The commands that change a mirror: `crawl`, `update`, `add`, `undo` and `demo`."""
 
 import gc
 import os
@@ -14,7 +14,11 @@ from spider.cli.display import open_display
 from spider.cli.parser import flags_of
 from spider.config.load import checked, load_settings, read_config, without_rivals
 from spider.config.options import OPTIONS, Settings
+from spider.config.seeds import read_seeds
+from spider.crawler.adding import Adding, settings_for_errands
+from spider.crawler.crawl import Crawl
 from spider.crawler.remembered import DEMO_URL, settings_for_update
+from spider.errors import UsageError
 from spider.launch import draw_timeline, new_crawl
 from spider.wording import command, counted, show, tell
 
@@ -31,6 +35,21 @@ def update(arguments: Namespace) -> int:
     from_file = read_config(arguments.config) if arguments.config else {}
     flags = flags_of(arguments)
     return _mirror(settings_for_update(arguments.folder, without_rivals(from_file, flags) | flags))
+
+
+def add(arguments: Namespace) -> int:
+    flags = flags_of(arguments)
+    if not (urls := [seed.url for seed in read_seeds(flags.pop("url", []), arguments.file)]):
+        raise UsageError("name some URLs to add, or a list of them with --from FILE")
+    adding = Adding(urls)
+    with open_display(quiet=False) as display:
+        job = Crawl(settings_for_errands(arguments.folder, flags), display, adding)
+        with stopping_on_signals(job.stop):
+            result = job.run()
+    saved, lacking = adding.result.saved, adding.result.lacking
+    tell(*(f"Could not add {url}: {why}" for url, why in lacking.items()))
+    tell(f"The mirror holds {len(saved):,} of the {counted(len(saved) + len(lacking), 'URL')}.")
+    return 130 if result.interrupted else int(bool(lacking))
 
 
 def undo(arguments: Namespace) -> int:
@@ -116,10 +135,10 @@ def _on_one_core(settings: Settings) -> Iterator[None]:
     """Keep the threads that start from here on the core where the kernel has put this one.
 
     The GIL lets only one of them run Python at a time, and passing it between cores costs more than
-    a second core gives. Plug-ins and clusters may start processes, which would inherit the limit.
+    a second core gives. The processes of plug-ins, clusters and Chromium would inherit the limit.
     """
     allowed = os.sched_getaffinity(0)
-    if not (settings.plugin or settings.cluster):
+    if not (settings.plugin or settings.cluster or settings.browser):
         with suppress(OSError), open("/proc/thread-self/stat") as stat:
             fields_after_name = stat.read().rpartition(")")[2].split()
             os.sched_setaffinity(0, {int(fields_after_name[36])})  # field 39 in proc(5): processor

@@ -40,6 +40,7 @@ class PlainDisplay(Monitor):
         self._verbose = verbose
         self._snapshot: Callable[[], Snapshot] = Snapshot
         self._relinked: tuple[int, int] | None = None
+        self._browsed = ""
         self._errors: deque[str] = deque(maxlen=MOST_ERRORS)
         self._samples = deque([(time.monotonic(), 0, 0)])
         self._last_said = ""
@@ -61,6 +62,9 @@ class PlainDisplay(Monitor):
         if self._verbose:
             self._print(line)
 
+    def browsing(self, visited: int, left: int) -> None:
+        self._browsed = f"browser: {counted(visited, 'page')} visited, at most {left:,} to go"
+
     def relinking(self, done: int, total: int) -> None:
         self._relinked = done, total
 
@@ -81,6 +85,7 @@ class PlainDisplay(Monitor):
             tell("Relinking: {:,} of {:,} pages".format(*self._relinked))
         else:
             waits = "".join(f"; {host} {why}" for host, why in now.waits[:MOST_WAITS])
+            waits += self._browsed and f"; {self._browsed}"
             tell(
                 f"{now.done:,} done, {now.pending:,} pending, {', '.join(self._rates(now))}{waits}"
             )
@@ -147,6 +152,7 @@ class LiveDisplay(PlainDisplay):
             (f"{self._bar(now.done, now.done + now.pending)}  {progress}", "cyan"),
             ("  ".join(facts), ""),
         ]
+        lines += [(self._browsed, "cyan")] if self._browsed else []
         lines += [(f"{host} {why}", "yellow") for host, why in now.waits[:MOST_WAITS]]
         if more := len(now.waits[MOST_WAITS:]):
             lines.append((f"and {counted(more, 'more host')}", "yellow"))

@@ -43,8 +43,10 @@ def main(argv: list[str]) -> int:
 
 def _dispatch(arguments: Namespace) -> int:
     """Each command is imported only when it is used."""
-    if arguments.command in ("crawl", "update", "undo", "demo"):
+    if arguments.command in ("crawl", "update", "add", "undo", "demo"):
         module = "crawling"
+    elif arguments.command == "serve":
+        module = "serving"
     elif arguments.command in ("inject", "generate", "fetch", "merge"):
         module = "rounds"
     else:

@@ -13,6 +13,7 @@ from spider.errors import UsageError
 COMMANDS = {
     "crawl": "mirror a site, resume its crawl, or update its mirror",
     "update": "resume or update a mirror, with the options that it remembers (or: resume)",
+    "add": "fetch some URLs that a mirror lacks, and nothing else",
     "undo": "put a mirror back as it was before the last run that changed it",
     "history": "the numbered runs, and what each changed",
     "diff": "what changed in the text that a reader sees",
@@ -126,6 +127,10 @@ def _add_arguments(command: str, parser: argparse.ArgumentParser) -> None:
         add("address", metavar="URL")
     elif command == "update":
         parser.usage = "spider update DIR [options]"
+    elif command == "add":
+        add("urls", nargs="*", metavar="URL")
+        add("--from", dest="file", type=_typed(values.path), metavar="FILE", help="a list of URLs")
+        _add_option(parser, OPTIONS["external_assets"])
     elif command == "undo":
         add("--to", type=run_number, metavar="N", help="as it was after this run")
     elif command == "diff":
@@ -136,6 +141,7 @@ def _add_arguments(command: str, parser: argparse.ArgumentParser) -> None:
         add("--at", type=run_number, metavar="N", help="as it was after this run")
         read = _typed(values.whole(0, 65535))
         add("--port", type=read, metavar="N", help="default: 8000, or any free one")
+        add("--record", action="store_true", help="fetch and keep what the browser misses")
         add("--site", metavar="HOST", help="the site to answer for, if the mirror holds several")
     elif command == "search":
         add("words", nargs="*", metavar="WORDS")

@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
@@ -17,7 +16,7 @@ from spider.wording import command, counted, printable, show, tell
 
 
 @contextmanager
-def _opened(arguments: Namespace, at: int | None = None) -> Iterator[CrawlDb]:
+def opened(arguments: Namespace, at: int | None = None) -> Iterator[CrawlDb]:
     with explaining_read_errors(arguments.folder), CrawlDb(arguments.folder, at=at) as db:
         yield db
 
@@ -25,7 +24,7 @@ def _opened(arguments: Namespace, at: int | None = None) -> Iterator[CrawlDb]:
 def status(arguments: Namespace) -> int:
     from spider.views.status import status_lines, status_of
 
-    with _opened(arguments) as db:
+    with opened(arguments) as db:
         facts = status_of(db)
     show(*([json.dumps(facts)] if arguments.json else status_lines(facts)))
     return 0
@@ -34,14 +33,14 @@ def status(arguments: Namespace) -> int:
 def export(arguments: Namespace) -> int:
     from spider.views.records import all_records
 
-    with _opened(arguments) as db:
+    with opened(arguments) as db:
         for record in all_records(db):
             print(json.dumps(vars(record)))
     return 0
 
 
 def changes(arguments: Namespace) -> int:
-    with _opened(arguments) as db:
+    with opened(arguments) as db:
         rows = list(queries.changed_rows(db))
     for row in rows:
         facts = {"change": row.change, "url": row.url, "path": row.path}
@@ -57,7 +56,7 @@ def changes(arguments: Namespace) -> int:
 def history(arguments: Namespace) -> int:
     from spider.views.history import history_line, runs_of
 
-    with _opened(arguments) as db:
+    with opened(arguments) as db:
         runs = runs_of(db)
     show(*(json.dumps(asdict(run)) if arguments.json else history_line(run) for run in runs))
     return 0
@@ -66,9 +65,9 @@ def history(arguments: Namespace) -> int:
 def diff(arguments: Namespace) -> int:
     from spider.views.history import diff_lines, span_of
 
-    with _opened(arguments) as db:
+    with opened(arguments) as db:
         since, until = span_of(db, arguments.since, arguments.until)
-        _tell_of_dropped(db, since)
+        tell_of_dropped(db, since)
         has_changed = False
         for line in diff_lines(db, arguments.address, since, until):
             has_changed = True
@@ -80,7 +79,7 @@ def diff(arguments: Namespace) -> int:
     return 0
 
 
-def _tell_of_dropped(db: CrawlDb, run: int) -> None:
+def tell_of_dropped(db: CrawlDb, run: int) -> None:
     if count := db.history.dropped_since(run):
         tell(
             f"For {counted(count, 'URL')}, the version of run {run} is no longer kept (--keep),"
@@ -91,7 +90,7 @@ def _tell_of_dropped(db: CrawlDb, run: int) -> None:
 def why(arguments: Namespace) -> int:
     from spider.views.why import explain
 
-    with _opened(arguments) as db:
+    with opened(arguments) as db:
         show(*explain(db, arguments.address))
     return 0
 
@@ -99,7 +98,7 @@ def why(arguments: Namespace) -> int:
 def check(arguments: Namespace) -> int:
     from spider.views.check import Checker
 
-    with _opened(arguments) as db:
+    with opened(arguments) as db:
         checker, faults = Checker(db), 0
         with suppress(BrokenPipeError):  # nobody reads on, but the exit status must still tell
             for fault in checker.faults():
@@ -130,7 +129,7 @@ def search(arguments: Namespace) -> int:
         if total >= 50 and done % max(total // 5 + 1, 250) == 0:
             tell(f"Indexing: {done:,} of {total:,} pages")
 
-    with _opened(arguments) as db, Index(db, progress) as index:
+    with opened(arguments) as db, Index(db, progress) as index:
         hits = index.search(query, arguments.limit)
     bold = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     for hit in hits:
@@ -152,31 +151,6 @@ def search(arguments: Namespace) -> int:
 def report(arguments: Namespace) -> int:
     from spider.views.report import write_report
 
-    with _opened(arguments) as db:
+    with opened(arguments) as db:
         print(write_report(db))
     return 0
-
-
-def serve(arguments: Namespace) -> int:
-    from spider.views.serve import MirrorServer
-
-    def on_missing(url: str) -> None:
-        with suppress(OSError):
-            print(url, flush=True)
-
-    with _opened(arguments, arguments.at) as db:
-        if arguments.at:
-            _tell_of_dropped(db, arguments.at)
-        server = MirrorServer(db, arguments.site, arguments.port, on_missing)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with server, suppress(KeyboardInterrupt):
-        tell(
-            f"Serving {server.site.origin} at {server.address}{server.site.entry}",
-            f"Search: {server.address}/_spider/search   Report: {server.address}/_spider/report",
-            "URLs that the mirror lacks are listed here. Ctrl-C stops.",
-        )
-        server.serve_forever()
-    if server.missing:
-        tell(f"To add the {counted(len(server.missing), 'missing URL')}:")
-        tell(f"  {command('update', arguments.folder, '--seeds', server.missing_file)}")
-    return 130

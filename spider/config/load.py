@@ -46,7 +46,8 @@ def without_rivals(options: dict[str, Any], flags: dict[str, Any]) -> dict[str, 
 
 
 def checked(settings: Settings) -> Settings:
-    for one, other in (("refresh", "due"), ("quiet", "verbose"), ("cluster", "trace")):
+    rivals = ("refresh", "due"), ("quiet", "verbose"), ("cluster", "trace"), ("cluster", "browser")
+    for one, other in rivals:
         if getattr(settings, one) and getattr(settings, other):
             raise UsageError(f"--{one} and --{other} cannot be used together")
     return settings

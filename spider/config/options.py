@@ -90,6 +90,7 @@ class Settings:
     keep_visitor_ids: bool = _switch(SCOPE, "leave PHPSESSID, jsessionid and the like in URLs")
     external_assets: bool = _switch(SCOPE,
         "also fetch images, styles, scripts and fonts from other hosts")
+    browser: bool = _switch(SCOPE, "also run the pages' scripts, in Chromium")
     no_guess: bool = _switch(SCOPE, "do not try the strings in scripts that look like files")
     no_robots: bool = _switch(SCOPE, "ignore robots.txt and nofollow")
     follow_nofollow: bool = _switch(SCOPE, "ignore nofollow, but obey robots.txt")

@@ -69,7 +69,8 @@ class Collector:
             if target and not target.endswith(MASKED_ADDRESS):
                 document.urls.append(target.partition("?")[0] if link.kind == Kind.FORM else target)
                 document.links.append(link)
-        document.guesses, document.packages = list(self._guesses), list(self._packages)
+        document.guesses += self._guesses
+        document.packages = list(self._packages)
         document.page_guesses = list(self._page_guesses)
         return document
 

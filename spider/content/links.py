@@ -36,11 +36,17 @@ class Kind:
     SCRIPT = 1 << 17
     STYLE = 1 << 18
     REDIRECTED = 1 << 19
+    ASKED = 1 << 20  # a browser asked for it, perhaps because a button was pressed
+
+    ROUTE = 1 << 21  # what scripts show for a fragment, as in /#/about; it is never fetched
+    RENDERED = 1 << 22  # its scripts have made its text, so its document may hold a rendering
 
     VISITED = PAGE | SCRIPTED | LISTED  # a reader goes there, as opposed to a page loading it
     FREE = SEED | ASSET | FRAME | GUESS | SITEMAP | PROBE  # following these costs no depth
     FETCHED = VISITED | FREE
-    UNSURE = GUESS | PROBE | MENTION | REDIRECTED  # with only these, a failure is not worth a word
+    # With only these, a failure is not worth a word.
+    UNSURE = GUESS | PROBE | MENTION | REDIRECTED | ASKED | ROUTE | RENDERED
+    BARRED = ACTION | LIVE | NOFOLLOW | TRAP | COPY  # reasons not to fetch it
 
 
 def is_only(kind: int, kinds: int) -> bool:
@@ -97,6 +103,7 @@ class Document:
     repairs: list[Edit] = field(default_factory=list)  # needed only where there is no server
     guesses: list[str] = field(default_factory=list)  # not yet resolved, as are `packages`
     page_guesses: list[str] = field(default_factory=list)  # likewise, for pages
+    public_path: str = ""  # where a bundle says that its files lie
     packages: list[str] = field(default_factory=list)  # bare module specifiers
     import_prefixes: dict[str, str] = field(default_factory=dict)
     last_modified: dict[str, float] = field(default_factory=dict)  # a sitemap's claims
@@ -105,6 +112,7 @@ class Document:
     is_list: bool = False  # a feed, or a text file of URLs
     nofollow: bool = False
     needs_server: bool = False
+    makes_up_urls: bool = False  # its scripts ask for URLs that only running them would tell
 
     def add_unwritten(self, url: str, kind: int) -> None:
         """A link that has no place in the text to rewrite."""

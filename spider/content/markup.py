@@ -29,7 +29,7 @@ def read_markup(view: View, url: str, document: Document, *, xml: bool) -> Docum
         if reading.found:
             collector.add(text, start, reading.found, reading.offline_blockers)
         if content and name in ("style", "script"):
-            found = _inside(name, code := view.decode(content), reading, document)
+            found = _inside(name, code := view.decode(content), reading, url, document)
             escaped = xml and "<![CDATA[" not in code
             collector.add(code, start + len(written), _with_entities(found) if escaped else found)
         if name in ("base", "form", "meta") and (repair := _repair(name, reading, url, document)):
@@ -66,13 +66,16 @@ def says_nofollow(directives: str) -> bool:
     return "nofollow" in words or "none" in words
 
 
-def _inside(element: str, code: str, reading: Reading, document: Document) -> Iterable[Found]:
+def _inside(
+    element: str, code: str, reading: Reading, url: str, document: Document
+) -> Iterable[Found]:
     if element == "script":
         type = reading.values.get("type", "").lower().partition(";")[0].strip()
         if type == "importmap":
             return scripts.find_in_import_map(code, document.import_prefixes)
         if not _SCRIPT_TYPE.fullmatch(type):
             return ()  # a template, or other data
+        scripts.note_effects(code, url, document)
     return _remembered(element, code) if len(code) <= LONGEST_REMEMBERED else _find(element, code)
 
 

@@ -49,6 +49,10 @@ _TABLE = (  # tags, attributes, what they hold, and why
     ("?xml-stylesheet", "href", Holds.URL, ASSET),
     (ANY, "fill stroke filter mask clip-path cursor", Holds.CSS, ASSET),
     (ANY, "marker-start marker-mid marker-end", Holds.CSS, ASSET),
+    # What a viewer of API descriptions or of Markdown is to show
+    ("redoc rapi-doc elements-api", "spec-url apidescriptionurl", Holds.URL, ASSET),
+    ("zero-md md-block", "src", Holds.URL, ASSET),
+    ("section", "data-markdown", Holds.URL, ASSET),
     # What lazy-loading scripts copy into place
     ("img source audio video script", "data-src data-lazy-src", Holds.URL, ASSET),
     ("video", "data-poster", Holds.URL, ASSET),

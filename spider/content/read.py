@@ -25,7 +25,7 @@ def read(data: bytes, url: str, content_type: str, media: str, page_codec: str =
     elif media == types.PLAYLIST:
         collector.add(text, 0, playlist.find_links(text))
     elif media == types.SCRIPT:
-        document.needs_server = scripts.needs_server(text)
+        scripts.note_effects(text, url, document)
         collector.add(text, 0, scripts.find_links(text))
     else:
         if media == types.MANIFEST or _HAS_ICONS.search(text):

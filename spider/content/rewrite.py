@@ -1,12 +1,12 @@
 """Splices new links into the original bytes. Whatever is not edited stays as it was served."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from spider.content.encoding import View
-from spider.content.links import Edit, Kind, Link, spell
+from spider.content.links import Edit, Link, spell
 
-_SCHEMES = ("http://", "https://")
+_HAS_SCHEME = re.compile("https?://").match
 _IS_ABSOLUTE = re.compile(b"https?://", re.I).match
 
 
@@ -15,6 +15,7 @@ def rewrite(
     codec: str,
     targets: Iterable[tuple[Link, str | None]],
     repairs: Iterable[Edit] = (),
+    is_live: Callable[[str], object] = _HAS_SCHEME,
 ) -> bytes:
     """Each target is a local reference, an absolute URL, or None to leave the link alone.
 
@@ -22,15 +23,14 @@ def rewrite(
     """
     view = View(served, codec)
     data, edits = view.data, list(repairs)
-    for (kind, syntax, length, starts, offline_blockers), target in targets:
+    for (_, syntax, length, starts, offline_blockers), target in targets:
         if not syntax or target is None:
             continue
-        if offline_blockers and not target.startswith(_SCHEMES):
+        if offline_blockers and not is_live(target):
             edits += ((start, end, "") for start, end in offline_blockers)
         if len(target) == length and data.startswith(target.encode("latin-1"), starts[0]):
             continue
-        is_live = target.startswith(_SCHEMES) and not kind & Kind.MENTION
-        if is_live and _IS_ABSOLUTE(data, starts[0]):
+        if is_live(target) and _IS_ABSOLUTE(data, starts[0]):
             continue
         new = spell(target, syntax)
         for start in starts:

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from spider.content.links import Found, Kind, Syntax
-from spider.content.strings import Setting, find_in_string
+from spider.content import bundles, conventions
+from spider.content.links import Document, Found, Kind, Syntax
+from spider.content.strings import Setting, find_in_string, find_in_template
 
 MAX_GUESSES = 500  # for one script
 PACKAGE = 0  # in place of a kind: a bare specifier, which only an import map can resolve
@@ -21,6 +22,10 @@ _BEFORE_REGEX = re.compile(r"(?:[(,=:\[!&|?{};>*%~^]|\breturn|\btypeof|\bcase|^)
 _BEFORE_SPECIFIER = re.compile(r"(?<![\w$.])(?:import\s*+(\(\s*+(?:/\*.*\*/\s*+)?)?|from\s*+)\Z")
 _AFTER_DYNAMIC_SPECIFIER = re.compile(r"\s{0,80}+[,)]")
 _IS_PATH = re.compile(r"\.{0,2}/|https?:")
+# As in fetch("/api/" + id). The last is MediaWiki's list of the scripts to load.
+_MAKES_UP_A_URL = re.compile(
+    r"""\((?<=fetch\()(?:["'][./][^"'\n]{1,80}+["']\s?\+|`[./][^`$\n]{1,80}+\$\{)|RLPAGEMODULES"""
+)
 # The closing quote is optional, or each \" of an unclosed string would begin a new search.
 _MAP_ENTRY = re.compile(r'"((?:[^"\\]++|\\.)*+)"?+(?:\s*+:\s*+"((?:[^"\\]++|\\.)*+)"?+)?', re.S)
 
@@ -30,7 +35,9 @@ def find_links(code: str, setting: Setting = Setting.SCRIPT_FILE) -> Iterator[Fo
     for start, end in _strings(code):
         if not 0 < end - start <= 2000:
             continue
-        if _is_imported(code, start, end):
+        if code[start - 1] == "}":
+            yield from find_in_template(code, start, end)
+        elif _is_imported(code, start, end):
             yield _specifier(code[start:end], start)
         else:
             yield from find_in_string(code, start, end, setting)
@@ -44,8 +51,14 @@ def _is_imported(code: str, start: int, end: int) -> bool:
     return bool(keyword and (not keyword[1] or _AFTER_DYNAMIC_SPECIFIER.match(code, end + 1)))
 
 
-def needs_server(code: str) -> bool:
-    return "new Worker(" in code or "fetch(" in code
+def note_effects(code: str, url: str, document: Document) -> None:
+    """What a script loads without naming it in one string, and what it needs in order to run."""
+    worked_out = bundles.chunk_names(code) + conventions.files_loaded_by(code, url)
+    document.guesses += worked_out
+    if worked_out:
+        document.public_path = document.public_path or bundles.public_path(code)
+    document.needs_server |= bool(worked_out) or "new Worker(" in code or "fetch(" in code
+    document.makes_up_urls |= bool(_MAKES_UP_A_URL.search(code))
 
 
 def find_in_import_map(text: str, prefixes: dict[str, str]) -> Iterator[Found]:
@@ -74,7 +87,10 @@ def _specifier(written: str, start: int) -> Found:
 
 
 def _strings(code: str) -> Iterator[tuple[int, int]]:
-    """The inside of each string, passing over comments and regular expressions."""
+    """The inside of each string, passing over comments and regular expressions.
+
+    Of a template with values in it, these are the pieces that follow a value.
+    """
     braces: list[str] = []  # those open inside a template: "{", or "${" where its text goes on
     at = 0
     while token := (_TOKEN_IN_TEMPLATE if braces else _TOKEN).match(code, at):
@@ -90,8 +106,8 @@ def _strings(code: str) -> Iterator[tuple[int, int]]:
             at = text.end()
             if text[1] == "${":
                 braces.append("${")
-            elif first == "`":
-                yield start + 1, at - 1
+            if first == "}" or text[1] != "${":
+                yield start + 1, at - len(text[1] or "`")
         # Only what stands before a slash tells a regular expression from a division.
         elif token[1] == "/" and _BEFORE_REGEX.search(code[max(start - 20, 0) : start].rstrip()):
             literal = _REGEX_LITERAL.match(code, at)

@@ -27,16 +27,17 @@ class Setting(Enum):
 
 
 _LEAD_IN = 120
-_ESCAPE = re.compile(r"\\(?:/|(?:u00|x)(2[fF6]|3[dD]))")
+_ESCAPE = re.compile(r"\\(?:/|x(2[fF6]|3[dD])|u(?![dD][89a-fA-F])([0-9a-fA-F]{4}))")
 _FILE = re.compile(
-    r"(?:https?:)?[\w./@~%+:-]{0,300}(?:/[\w ()-]{0,80})?[\w~)-]"  # spaces only after a folder
-    r"\.(\w{2,11})(?:\?[\w=&.%-]{0,100})?(?=#|\Z)"
+    # Commas and spaces only after a folder, or a list of names would pass for one.
+    r"(?:https?:)?(?:[\w.@~%+:-]{0,300}+/(?!.*\.\w{2,4},)[\w./@~%+:,=-]{0,300}|[\w.@~%+:-]{0,300})"
+    r"(?:/[\w ()-]{0,80})?[\w~)-]\.(\w{2,11})(?:\?[\w=&.%,-]{0,100})?(?=#|\Z)"
 )
 _IS_URL = re.compile(r"(?:https?://|(?![^/?]*:))[\w./?~%@-][\w./?~%@+:=&,;!()\[\]-]*+").fullmatch
 _IS_ROOTED = re.compile(r"(?:https?:)?//[\w.:\[\]-]++/|/[\w~%@?]").match
 _OPENED_ENDINGS = types.PAGE_ENDINGS | {"pdf"}
 _TELLING_ENDING = re.compile(
-    rf"\.(?:{'|'.join(sorted(types.ASSET_ENDINGS | _OPENED_ENDINGS))})\b", re.I
+    rf"\.(?:{'|'.join(sorted(types.ASSET_ENDINGS | types.DATA_ENDINGS | _OPENED_ENDINGS))})\b", re.I
 )
 _ATTRIBUTE = re.compile(r"""\s(href|src)=\\?["']?((?:[^"'\\\s<>]|\\/)++)(?=\\?["']|[\s>])""", re.I)
 # What may stand before a string, or after it.
@@ -49,14 +50,18 @@ _COMPARES = re.compile(
 )
 _NAMES_A_PREFIX = re.compile(r"(?:base|root|prefix|path|dir|origin|host)\w{0,30}+\W{1,9}\Z", re.I)
 _NAMES_A_CAPTION = re.compile(r"(?:[tT]itle|[lL]abel|[cC]aption|\balt)\W?\s*+[:=]\s*+\Z")
+_LOADS = re.compile(
+    r"(?:(?:fetch|get|load|init)\w{0,9}+\(|(?:url|ref|src|spec|homepage)\W?\s*+[:=])\s*+\Z", re.I
+)
+_PLACEHOLDER = re.compile(r"(?<=\w)\{\w{1,20}\}")  # in index{language}.json it may be empty
 _JOINED_OR_COMPARED = re.compile(r"\s{0,80}+(?:\+|[=!]=|\.concat\()")
 _ENDS_A_KEY = re.compile(r"\s{0,80}+:")
 
 
-def looks_like_file(text: str) -> str | None:
+def looks_like_file(text: str, endings: frozenset[str] = types.ASSET_ENDINGS) -> str | None:
     """The text up to its fragment, if that is a path with the ending of an asset."""
     file = _FILE.match(text)
-    return file[0] if file and file[1].lower() in types.ASSET_ENDINGS else None
+    return file[0] if file and file[1].lower() in endings else None
 
 
 def looks_like_page(reference: str) -> bool:
@@ -111,6 +116,13 @@ def find_in_string(code: str, start: int, end: int, setting: Setting) -> Iterato
         yield each
 
 
+def find_in_template(code: str, start: int, end: int) -> Iterator[Found]:
+    """For the piece after a value, as in `${base}/index.json`, where that is mostly a folder."""
+    path = code[start:end].partition("?")[0].removeprefix("/")
+    if path[:1].isalnum() and looks_like_file(path):
+        yield Found(start, end, path, Kind.GUESS, Syntax.FIXED)
+
+
 def find_in_markup(text: str, start: int, end: int, syntax: str) -> Iterator[Found]:
     """For a piece of HTML, as in document.write('<img src="a.png">')."""
     for attribute in _ATTRIBUTE.finditer(text, start, end):
@@ -124,7 +136,11 @@ def _find_whole(code: str, start: int, end: int, lead_in: str, setting: Setting)
     syntax = Syntax.MODULE if reference.startswith("./") else Syntax.STRING
     if setting in (Setting.DATA_FILE, Setting.SCRIPT_FILE):
         syntax = Syntax.FIXED
-    if before == "+" or _JOINED_OR_COMPARED.match(code, after):
+    if "{" in reference and looks_like_file(bare := _PLACEHOLDER.sub("", reference)):
+        yield Found(start, end, bare, Kind.GUESS, Syntax.FIXED)
+    elif looks_like_file(reference, types.DATA_ENDINGS) and _LOADS.search(lead_in):
+        yield Found(start, end, reference, Kind.GUESS, Syntax.FIXED)
+    elif before == "+" or _JOINED_OR_COMPARED.match(code, after):
         if looks_like_file(reference):
             yield Found(start, end, reference, Kind.GUESS, Syntax.FIXED)
     elif _opens(lead_in, reference, setting):
@@ -147,5 +163,5 @@ def _opens(lead_in: str, reference: str, setting: Setting) -> bool:
 def _reference_in(code: str, start: int, end: int) -> tuple[int, int, str]:
     """Without its fragment, and with the escapes undone that JSON writers put into URLs."""
     written = code[start:end].partition("#")[0]
-    reference = _ESCAPE.sub(lambda escape: chr(int(escape[1] or "2f", 16)), written)
+    reference = _ESCAPE.sub(lambda escape: chr(int(escape[1] or escape[2] or "2f", 16)), written)
     return start, start + len(written), reference

@@ -153,6 +153,8 @@ PROGRAM_ENDINGS = frozenset(
 ASSET_ENDINGS = _endings_in(_PAGE_PARTS, _PICTURES_AND_RECORDINGS).union(["csv"]) - {
     *("map", "xsd", "rss", "atom", "rdf")
 }
+# What a script may load too, though it far more often names such a file only as a source.
+DATA_ENDINGS = frozenset(["md", "yaml", "yml"])
 # What belongs to the page that links to it, wherever on the host it lies.
 ATTACHMENT_ENDINGS = _endings_in(_PICTURES_AND_RECORDINGS, _DOCUMENTS) | {"rss", "atom"}
 DOWNLOAD_ENDINGS = ATTACHMENT_ENDINGS | _endings_in(_OTHER_DOWNLOADS) | {"exe"}

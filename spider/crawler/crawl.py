@@ -4,6 +4,7 @@ import os
 from contextlib import ExitStack, closing, suppress
 
 from spider.config.options import Settings
+from spider.crawler.errands import Companion, Errands
 from spider.crawler.run import Run, open_run
 from spider.crawler.summary import CrawlResult
 from spider.crawler.worker import Worker
@@ -21,8 +22,11 @@ from spider.wording import counted
 class Crawl:
     """The thread that calls `run` becomes the loop's."""
 
-    def __init__(self, settings: Settings, monitor: Monitor) -> None:
+    def __init__(
+        self, settings: Settings, monitor: Monitor, companion: Companion | None = None
+    ) -> None:
         self._settings = settings
+        self._companion = companion
         self._monitor = monitor
         self._fetcher: Fetcher | None = None
         self._stopped = False
@@ -45,7 +49,7 @@ class Crawl:
 
             self._begin(run, fetcher, worker)
             try:
-                ended = not self._stopped and fetcher.run(worker, monitor)
+                ended = not self._stopped and self._fetch(run, fetcher, worker)
             except (*FATAL, KeyboardInterrupt):
                 with suppress(*FATAL):  # keep what can be kept, but report the first error
                     self._finish(run, fetcher, ended=False)
@@ -63,6 +67,9 @@ class Crawl:
             most = counted(fetcher.connections, "connection")
             self._monitor.say(f"The limit on open files (ulimit -n) allows only {most}")
         with run.space.db.lock:
+            if self._companion and self._companion.command:
+                run.begin_errands(self._companion.command)
+                return
             waiting = run.begin()
             if self._settings.max_host_pages:
                 # The rows know the count even after a kill. All else is asked of the host anew.
@@ -73,9 +80,18 @@ class Crawl:
         for host in waiting:  # only now is each host's share of memory known
             worker.top_up(host)
 
+    def _fetch(self, run: Run, fetcher: Fetcher, worker: Worker) -> bool:
+        if not self._companion:
+            return fetcher.run(worker, self._monitor)
+        errands = Errands(run, fetcher.frontier, worker)
+        with errands.accompanied_by(self._companion, self.stop):
+            return fetcher.run(errands, self._monitor)
+
     def _finish(self, run: Run, fetcher: Fetcher, *, ended: bool) -> CrawlResult:
         frontier = fetcher.frontier
         with run.space.db.lock:
+            if self._companion and self._companion.command:
+                return run.finish_errands(fetched=frontier.fetched_count(), interrupted=not ended)
             run.keep_host_states(fetcher.host_states())
             return run.finish(
                 complete=ended and not frontier.pending.count,

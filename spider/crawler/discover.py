@@ -58,6 +58,8 @@ class Discovery:
             self._take_redirect(job, known, outcome)
         elif outcome.document and outcome.payload:
             targets = self._take_links(job, depth, outcome.document, outcome.payload)
+        if outcome.varies_on:
+            self._db.meta.note_vary(job.host, outcome.varies_on)
         if "?" in job.url:
             self._copies.take_answer(job, outcome, targets)
         self.intake.revive()
@@ -70,6 +72,13 @@ class Discovery:
         if known.depth < found.depth:
             self.intake.pass_on_depth(known)
         return self.intake.hand_over()
+
+    def take_rendered(self, job: Job, document: Document, payload: Payload) -> Found:
+        """The links of a page as its scripts have left it."""
+        self.intake.traps.note_page(job.url, payload.data or b"")
+        targets = self._take_links(job, job.depth, document, payload)
+        self.intake.revive()
+        return Found(self.intake.hand_over(), targets, job.depth)
 
     def take_sitemaps(self, urls: list[str]) -> list[Job]:
         """Those of robots.txt. Their pages lie at no distance that --max-depth could measure."""
@@ -124,6 +133,8 @@ class Discovery:
             self._take_dates(document, targets)
         if document.needs_server:
             self._db.meta.needs_server = True
+        if document.makes_up_urls:
+            self._db.meta.makes_up_urls = True
         return targets
 
     def _context_of(self, document: Document) -> str:

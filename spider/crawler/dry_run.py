@@ -9,6 +9,7 @@ from pathlib import Path
 
 from spider.config.options import Settings
 from spider.crawler.crawl import Crawl
+from spider.crawler.errands import Companion
 from spider.crawler.remembered import seeds_without_db
 from spider.crawler.summary import CrawlResult
 from spider.crawler.warnings import CrawlWarning
@@ -20,7 +21,8 @@ from spider.fetch.monitor import Monitor
 
 
 class DryRun:
-    def __init__(self, settings: Settings, monitor: Monitor) -> None:
+    def __init__(self, settings: Settings, monitor: Monitor, companion: Companion | None) -> None:
+        self._companion = companion
         self._settings = settings
         self._monitor = monitor
         self._crawl: Crawl | None = None
@@ -37,7 +39,7 @@ class DryRun:
             Path(state_path(scratch, "")).mkdir()
             with suppress(FileNotFoundError, NotADirectoryError):  # so that its login holds
                 shutil.copy(state_path(out, "credentials.json"), state_path(scratch, ""))
-            self._crawl = Crawl(settings, self._monitor)
+            self._crawl = Crawl(settings, self._monitor, self._companion)
             if self._stopped:
                 self._crawl.stop()
             result = self._crawl.run()

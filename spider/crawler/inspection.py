@@ -42,6 +42,7 @@ class Inspection:
         yield from self._of_walls()
         yield from self._of_style_sheets()
         yield from self._of_files()
+        yield from self._of_browsing()
 
     def _update(self, *flags: str) -> str:
         return command("update", self._db.folder, *flags)
@@ -64,12 +65,35 @@ class Inspection:
                 " it. Log in with a browser, save its cookies, and run"
                 f" {self._update('--cookies', 'FILE')}.",
             )
-        elif self._pages <= FEW_PAGES and _is_shell(page):
+        elif _is_shell(page) and not self._db.documents.rendering_of(row):
+            yield from self._of_shell(row)
+
+    def _of_shell(self, row: Row) -> Iterator[CrawlWarning]:
+        if not self._settings.browser:
+            remedy = (
+                f". To run them, and keep what they load and show, run {self._update('--browser')}."
+            )
+        elif any(queries.left_out(self._db, scope.OTHER_HOST_ASSET, ~0)):
+            remedy = (
+                f", but they need files from other hosts. Run {self._update('--external-assets')}."
+            )
+        else:
+            remedy = (
+                f", but they showed nothing. {command('serve', self._db.folder)} lists what they"
+                " lack. It may be something that only the live site gives, such as a POST's answer."
+            )
+        yield CrawlWarning(
+            "empty_shell", f"{row.url} is an empty shell that its scripts fill in{remedy}"
+        )
+
+    def _of_browsing(self) -> Iterator[CrawlWarning]:
+        if self._settings.browser and (troubles := queries.browsing_troubles(self._db)):
+            url, trouble = troubles[0]
             yield CrawlWarning(
-                "empty_shell",
-                f"{row.url} is an empty shell that its scripts fill in, and spider runs no scripts."
-                f" {command('serve', self._db.folder)} shows how much of it works, and lists what"
-                " it lacks.",
+                "browser",
+                f"The browser could not finish {counted(len(troubles), 'page')}, so the mirror may"
+                f" lack what their scripts load: {url} {trouble}. To try them by hand, run"
+                f" {command('serve', self._db.folder, '--record')}.",
             )
 
     def _of_pages_left_out(self) -> Iterator[CrawlWarning]:

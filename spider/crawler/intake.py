@@ -55,12 +55,13 @@ class Intake:
         self.dormant: set[int] = set()  # see `graph.dormant`
         # New URLs outside the seeds' folders, for `Folders` to look at.
         self.outside: list[str] = []
+        self.leaves_pages = False  # then the pages that are found wait for the next update
         self._new_jobs: list[Job] = []
 
     def hand_over(self) -> list[Job]:
         """The jobs that have been made since the last call, for the caller to schedule."""
         jobs, self._new_jobs = self._new_jobs, []
-        return jobs
+        return [job for job in jobs if not job.is_page] if self.leaves_pages else jobs
 
     def admit(self, source: Source, urls: list[str], kinds: list[int]) -> list[Known]:
         """`kinds[i]` is why `urls[i]` is mentioned. Returns their entries."""

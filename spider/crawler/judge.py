@@ -4,6 +4,7 @@ The rules are in `policy.disaster` and `policy.blocking`. This file shows them e
 the copy that it would replace. Callers hold the crawl db's lock, which guards this object too.
 """
 
+import re
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -28,6 +29,7 @@ SEEDS_WATCHED = 20  # for each host
 REPLACEMENTS_RECALLED = 200
 LONGEST_QUOTE = 160
 TURNED_INTO_PAGE = "answered by a page, so its copy was kept"
+_HAS_A_HASH = re.compile(r"[/.-](?=[a-z_-]*[\dA-Z])[\w-]{8,32}(?:\.chunk)?\.(?:m?js|css)\Z").search
 
 
 class SeedAnswer(NamedTuple):
@@ -187,7 +189,9 @@ class Judge:
         )
         if self._is_forced or is_page_again:
             return
-        if old.reason != TURNED_INTO_PAGE:
+        # An application answers any path with its page, also those of its last release's bundles.
+        is_old_bundle = old.media in (types.SCRIPT, types.CSS) and _HAS_A_HASH(old.url)
+        if old.reason != TURNED_INTO_PAGE and not is_old_bundle:
             damage.note_turned_into_page(_now_says(old.url, lines_of(_text_in(outcome))))
         # A file that is answered by a page has most likely gone, so it keeps its copy.
         outcome.state, outcome.reason, outcome.document = FAILED, TURNED_INTO_PAGE, None

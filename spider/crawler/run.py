@@ -102,6 +102,13 @@ class Run:
         self.checkpoint()
         return waiting
 
+    def begin_errands(self, command: str) -> None:
+        """Fetch only what a companion asks for, and what that loads. The pass stays as it is."""
+        self.take_number(command)
+        self.space.discovery.intake.leaves_pages = True
+        self.journal.note_archive()
+        self.checkpoint()
+
     def take_number(self, command: str) -> None:
         self.space.db.history.begin_run(command)
         history.reconcile(self.space.db, self.space.store)
@@ -109,12 +116,13 @@ class Run:
     def _choose_pass(self) -> Want:
         db, settings = self.space.db, self.space.settings
         is_unfinished = db.meta.running or review.has_unfinished(db, self.space.scope)
+        is_unfinished |= settings.browser and db.meta.is_browsing
         wants_all = settings.refresh or self.journal.needs_every_body or db.meta.must_start_over
         if db.current_pass and is_unfinished and not wants_all:
             return Want.DUE if settings.due else Want.UNFINISHED
         want = Want.DUE if settings.due and not self.journal.needs_every_body else Want.EVERYTHING
         db.begin_pass()
-        db.meta.must_start_over = False
+        db.meta.must_start_over = db.meta.is_browsing = False
         # --prune must ask about every URL, to learn which are gone.
         db.meta.waits_for_links = want is Want.EVERYTHING and not settings.prune
         self.journal.start_new_log()
@@ -161,6 +169,15 @@ class Run:
 
     # Finishing
 
+    def finish_errands(self, *, fetched: int, interrupted: bool) -> CrawlResult:
+        """What the last crawl or update warned of still holds."""
+        space, db = self.space, self.space.db
+        tally = Tally(fetched=fetched, interrupted=interrupted)
+        self.checkpoint()
+        relink.relink(db, space.store, space.monitor.relinking)
+        tally.entry = self._open_front_door()
+        return self._close(tally, "finished")
+
     def finish(self, *, complete: bool, fetched: int, interrupted: bool = False) -> CrawlResult:
         """Make the mirror browsable, whether or not the pass is `complete`."""
         space, db, judge = self.space, self.space.db, self.judge
@@ -192,10 +209,14 @@ class Run:
 
         tally.warnings = self._warnings(unmended, cut_off, complete=complete)
         db.meta.warnings = [{"cause": each.cause, "text": each.text} for each in tally.warnings]
-        db.history.end_run(tally.ending(complete))
+        db.meta.running = False
+        return self._close(tally, tally.ending(complete))
+
+    def _close(self, tally: Tally, ending: str) -> CrawlResult:
+        space, db = self.space, self.space.db
+        db.history.end_run(ending)
         db.history.drop_old_versions(space.settings.keep)
         self.journal.finish()
-        db.meta.running = False
         space.checkpoint()
         if not self.saver.being_written:  # else a worker failed in mid-write, as on a full disk
             space.store.settle()

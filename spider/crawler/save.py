@@ -15,7 +15,7 @@ from spider.config.plugins import Page, PluginError, Plugins
 from spider.content.urls import index_twin
 from spider.crawler.discover import Found
 from spider.db.crawldb import CrawlDb
-from spider.db.documents import pack
+from spider.db.documents import Stored, pack
 from spider.db.rows import Copy, Ending, Known
 from spider.fetch.examine import Outcome
 from spider.fetch.payload import Payload
@@ -41,6 +41,7 @@ class Draft:
     targets: list[int]
     destinations: list[relink.Destination]
     written_at: int  # the tick at which those destinations were right
+    rendering: Stored | None  # the old copy's, which the file goes on showing
     # `write` fills in the rest.
     file_digest: str = ""
     packed: bytes = b""
@@ -89,7 +90,14 @@ class Saver:
         self.being_written[job.id] = [path, old_copy.path] if old_copy else [path]
         for name in self.being_written[job.id]:
             self._store.unsettle(name)
-        links = outcome.document.links if outcome.document else []
+        targets = [target.id for target in found.targets]
+        is_same_shell = outcome.document and (outcome.same_text or payload.digest == job.digest)
+        if rendering := self._db.documents.rendering_of(known) if is_same_shell else None:
+            targets += rendering.targets
+            destinations = relink.destinations_in(self._db, rendering, self._store)
+        else:
+            links = outcome.document.links if outcome.document else []
+            destinations = relink.destinations_of(self._db, found.targets, links, self._store)
         return Draft(
             job=job,
             outcome=outcome,
@@ -97,17 +105,20 @@ class Saver:
             path=path,
             old_copy=old_copy,
             db_holds_old=bool(old_copy) and history.db_holds_original(self._db, known),
-            targets=[target.id for target in found.targets],
-            destinations=relink.destinations_of(self._db, found.targets, links, self._store),
+            targets=targets,
+            destinations=destinations,
             written_at=self._db.tick(),
+            rendering=rendering,
         )
 
     def write(self, draft: Draft) -> None:
         """With no lock: splice in the new links, and put the file in place."""
         payload, document, data = draft.payload, draft.outcome.document, draft.payload.data
         if document:
-            draft.packed = pack(document, data)
-        if document and data is not None:
+            draft.packed = pack(document, data, draft.rendering)
+        if shown := draft.rendering:
+            data = relink.for_offline(shown.original or b"", shown, draft.path, draft.destinations)
+        elif document and data is not None:
             data = relink.for_offline(data, document, draft.path, draft.destinations)
         is_as_served = data is None or data is payload.data
         draft.file_digest = (
@@ -153,7 +164,8 @@ class Saver:
         outcome.state, outcome.reason = SKIPPED, NOT_KEPT if outcome.document else UNWANTED
         if outcome.document:
             targets = [target.id for target in found.targets]
-            self._db.documents.put(job.id, self._db.tick(), targets, pack(outcome.document, None))
+            packed = pack(outcome.document, None, None)
+            self._db.documents.put(job.id, self._db.tick(), targets, packed)
         self._finish(job, known, outcome)
 
     def _make_way(self, draft: Draft) -> None:

@@ -8,7 +8,8 @@ from spider.crawler.outside import Outside, left_outside
 from spider.crawler.warnings import CrawlWarning
 from spider.crawler.workspace import Workspace
 from spider.db import queries
-from spider.policy.scope import ELSEWHERE
+from spider.db.crawldb import CrawlDb
+from spider.policy.scope import ELSEWHERE, OTHER_HOST_ASSET
 from spider.policy.selection import NOT_KEPT
 from spider.policy.states import REDIRECT_LOOP, SKIPPED
 
@@ -46,6 +47,7 @@ class CrawlResult:
     logged_in: bool = False
     strict: bool = False
     outside: Outside = field(default_factory=lambda: Outside({}, {}, {}))
+    needs: list[str] = field(default_factory=list)  # see `needs_of`
     would_save: list[str] | None = None  # the URLs, if it was a dry run
 
     @property
@@ -118,7 +120,20 @@ def summarize(space: Workspace, tally: Tally, seconds: float) -> CrawlResult:
         logged_in=space.scope.logged_in,
         strict=space.settings.strict,
         outside=left_outside(db),
+        needs=needs_of(db),
     )
+
+
+def needs_of(db: CrawlDb) -> list[str]:
+    """What it would take for all of the site to work: `serve`, `--external-assets`, `--browser`."""
+    has_shell = any(warning["cause"] == "empty_shell" for warning in db.meta.warnings)
+    was_browsed = bool(db.meta.browsed_state or queries.browsing_troubles(db))
+    needs = {
+        "serve": db.meta.needs_server,
+        "--external-assets": any(queries.left_out(db, OTHER_HOST_ASSET, ~0)),
+        "--browser": (db.meta.makes_up_urls or has_shell) and not was_browsed,
+    }
+    return [need for need, is_needed in needs.items() if is_needed]
 
 
 def _why_lost(space: Workspace, url: str) -> str | None:

@@ -6,6 +6,7 @@ All of it runs while no worker does, and with the crawl db's lock.
 import os
 from collections.abc import Iterable
 
+from spider.content.links import Kind
 from spider.content.urls import host_of
 from spider.crawler.workspace import Workspace
 from spider.db import graph, queries
@@ -58,7 +59,8 @@ def tidy(space: Workspace) -> int:
     # What lies outside this run's seeds may belong to the folder's other seeds.
     has_every_seed = space.scope.seeds.issuperset(db.meta.seeds)
     for row in queries.saved_rows(db):
-        state, reason = space.scope.verdict(row.url, row.kinds, row.depth)
+        kinds = Kind.PAGE if row.kinds & Kind.ROUTE else row.kinds
+        state, reason = space.scope.verdict(row.url, kinds, row.depth)
         if state != SKIPPED and not space.scope.selection.wants(row.path or "", row.media or ""):
             state, reason = SKIPPED, UNWANTED
         if state == SKIPPED and (has_every_seed or not _is_elsewhere(space, row, reason)):

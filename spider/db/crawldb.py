@@ -374,6 +374,15 @@ class CrawlDb(CachedDatabase):
         sql = "SELECT id FROM urls WHERE location = ? AND state = 'skipped' AND kinds & ?"
         return list(self.by_ids(id for (id,) in self.rows(sql, real, Kind.COPY)).values())
 
+    # The browser: see `crawler.renderings`
+
+    def begin_browsing(self) -> None:
+        self.run("DELETE FROM browsed")
+        self.meta.is_browsing = True
+
+    def note_browsed(self, id: int, trouble: str) -> None:
+        self.run("REPLACE INTO browsed VALUES (?, ?)", id, trouble)
+
     # File names
 
     def claim_name(self, key: str, path: str, owner: int | None) -> tuple[str, int | None]:

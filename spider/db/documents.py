@@ -3,17 +3,21 @@
 A document is whatever was read for links: a page, style sheet, script or sitemap. Its file can be
 written again from this row at any time. A row for each link would be far slower to write, and few
 crawls ever ask who links to a URL.
+
+A page that its scripts fill in also has a *rendering*: what a browser made of it, with links of its
+own. Its file is then written from that.
 """
 
 import json
 import struct
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import brotli
 
-from spider.content.links import Document, Edit, Link
+from spider.content.links import Document, Edit, Kind, Link
 from spider.db.database import Database
+from spider.db.rows import Known, Row
 
 _as_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
@@ -24,14 +28,27 @@ class Stored(NamedTuple):
     links: list[Link]
     repairs: list[Edit]
     original: bytes | None  # None if only its file holds it, as for a very large sitemap
+    rendering: "Stored | None" = None
+
+    @property
+    def all_targets(self) -> tuple[int, ...]:
+        return self.targets + (self.rendering.targets if self.rendering else ())
+
+    @property
+    def shown(self) -> "Stored":
+        return self.rendering or self
 
 
-def pack(layout: Document | Stored, original: bytes | None) -> bytes:
+def pack(layout: Document | Stored, original: bytes | None, rendering: Stored | None) -> bytes:
     """A line of JSON and then the original, compressed. It needs no lock.
 
     Brotli's level 1 is twice as quick as zlib's on pages, and its result is a tenth smaller.
     """
-    line = _as_json([layout.codec, layout.links, layout.repairs]).encode()
+    fields: list[object] = [layout.codec, layout.links, layout.repairs]
+    if rendering:
+        page = (rendering.original or b"").decode()
+        fields.append({"links": rendering.links, "repairs": rendering.repairs, "page": page})
+    line = _as_json(fields).encode()
     packed: bytes = brotli.compress(
         line if original is None else b"%b\n%b" % (line, original), quality=1
     )
@@ -39,9 +56,21 @@ def pack(layout: Document | Stored, original: bytes | None) -> bytes:
 
 
 def stored_from(targets: bytes, layout: str | bytes, original: bytes | None) -> Stored:
-    codec, links, repairs, *_ = json.loads(layout)
+    codec, links, repairs, *more = json.loads(layout)
+    ids = _ids_in(targets)
+    stored = _stored(ids[: len(links)], codec, links, repairs, original)
+    if not more or not isinstance(rendered := more[0], dict):  # format 2 had a list there
+        return stored
+    page = rendered["page"].encode()
+    rendering = _stored(ids[len(links) :], "utf-8", rendered["links"], rendered["repairs"], page)
+    return stored._replace(rendering=rendering)
+
+
+def _stored(
+    targets: tuple[int, ...], codec: str, links: list[Any], repairs: list[Any], data: bytes | None
+) -> Stored:
     edits = [tuple(edit) for edit in repairs]
-    return Stored(_ids_in(targets), codec, [Link._make(link) for link in links], edits, original)
+    return Stored(targets, codec, [Link._make(link) for link in links], edits, data)
 
 
 class Documents:
@@ -51,6 +80,14 @@ class Documents:
     def put(self, id: int, written_at: int, targets: Sequence[int], packed: bytes) -> None:
         ids = struct.pack(f"<{len(targets)}q", *targets)
         self._db.run("REPLACE INTO documents VALUES (?, ?, ?, ?)", id, written_at, ids, packed)
+
+    def put_stored(self, id: int, written_at: int, stored: Stored) -> None:
+        packed = pack(stored, stored.original, stored.rendering)
+        self.put(id, written_at, stored.all_targets, packed)
+
+    def rendering_of(self, known: Known | Row) -> Stored | None:
+        stored = self.get(known.id) if known.kinds & Kind.RENDERED else None
+        return stored.rendering if stored else None
 
     def get(self, id: int) -> Stored | None:
         for targets, packed in self._db.rows(

@@ -72,9 +72,9 @@ def mark_unlinked(db: CrawlDb, seeds: list[str]) -> None:
     for source, target in db.run("SELECT source, target FROM guesses"):
         guesses.setdefault(source, []).append(target)
     todo = [known.id for url in seeds if (known := db.find(url))]
-    # The sitemaps of robots.txt stand in no document's links.
-    sql = "SELECT id FROM urls WHERE kinds & ? AND referrer IS NULL"
-    todo += [id for (id,) in db.rows(sql, Kind.SITEMAP)]
+    # The sitemaps of robots.txt stand in no document's links, nor does what a browser asked for.
+    sql = "SELECT id FROM urls WHERE (kinds & ? AND referrer IS NULL) OR kinds & ?"
+    todo += [id for (id,) in db.rows(sql, Kind.SITEMAP, Kind.ASKED)]
     reached = set(todo)
     while todo:
         id = todo.pop()
@@ -118,7 +118,7 @@ def dormant(db: CrawlDb) -> set[int]:
         " (? AND pass < ? AND fetched_at IS NOT NULL AND instr(url, '?') AND NOT kinds & ?))",
         db.meta.waits_for_links,
         db.current_pass,
-        Kind.SEED | Kind.SITEMAP,
+        Kind.SEED | Kind.SITEMAP | Kind.ASKED,
     )
     return {id for (id,) in rows}
 

@@ -42,6 +42,10 @@ class Meta:
     relinked_at = Fact(0)  # a tick
     has_front_door = Fact(False)
     needs_server = Fact(False)
+    makes_up_urls = Fact(False)  # some script does, so only a browser finds all that it loads
+    varies_on = Fact[dict[str, list[str]]]({})  # by host: the request headers that change its pages
+    is_browsing = Fact(False)  # the browser has begun on this pass, and has not finished
+    browsed_state = Fact("")  # `queries.state_of_copies`, when it last finished
     is_public = Fact[dict[str, bool]]({})  # by seed host: whether its address was, when last seen
     reading_options = Fact[list[Any] | None](None, key="reading")
     readers = Fact(1)  # see `workspace.READERS`
@@ -61,6 +65,11 @@ class Meta:
 
     def keep_host_state(self, host: str, state: dict[str, Any]) -> None:
         self._write(f"host {host}", state)
+
+    def note_vary(self, host: str, headers: list[str]) -> None:
+        known = self.varies_on.get(host, [])
+        if (all := sorted({*known, *headers})[:100]) != known:
+            self.varies_on |= {host: all}
 
     def import_prefixes(self, key: str) -> dict[str, str]:
         prefixes: dict[str, str] = self._read(f"imports {key}", "{}")

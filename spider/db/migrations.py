@@ -11,7 +11,7 @@ from contextlib import suppress
 from spider.content.links import Kind
 from spider.db import schema
 from spider.db.database import Database
-from spider.db.documents import Documents, Stored, pack, stored_from
+from spider.db.documents import Documents, Stored, stored_from
 
 
 class OldDocuments(Documents):
@@ -51,7 +51,7 @@ def upgrade(db: Database) -> None:
     forgotten = {id for (id,) in db.rows("SELECT id FROM urls WHERE NOT kinds")}
     for id, written_at in db.rows("SELECT id, written_at FROM old_documents"):
         if stored := old.get(id):
-            new.put(id, written_at, stored.targets, pack(stored, stored.original))
+            new.put_stored(id, written_at, stored)
             for target, link in zip(stored.targets, stored.links, strict=True):
                 if target in forgotten:
                     db.run("UPDATE urls SET kinds = kinds | ? WHERE id = ?", link.kind, target)

@@ -1,5 +1,6 @@
 """Questions to a crawl db. Nothing here writes."""
 
+import hashlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -97,8 +98,9 @@ def duplicates(db: CrawlDb) -> list[list[tuple[int, str]]]:
     """Groups of ids and URLs that were served the same bytes."""
     groups: dict[str, list[tuple[int, str]]] = {}
     for digest, id, url in db.run(
-        "SELECT digest, id, url FROM urls WHERE state = 'saved' AND digest IN"
-        " (SELECT digest FROM urls WHERE state = 'saved' GROUP BY digest HAVING count(*) > 1)"
+        "SELECT digest, id, url FROM urls WHERE state = 'saved' AND NOT kinds & ? AND digest IN"
+        " (SELECT digest FROM urls WHERE state = 'saved' GROUP BY digest HAVING count(*) > 1)",
+        Kind.RENDERED,
     ):
         groups.setdefault(digest, []).append((id, url))
     return list(groups.values())
@@ -154,6 +156,51 @@ def has_copy_under(db: CrawlDb, prefix: str) -> bool:
     return bool(db.value(sql, prefix, f"{prefix}\x7f"))
 
 
+def one_url_of_each_host(db: CrawlDb) -> list[tuple[str, bool]]:
+    """Of those with copies, on https if any is, and whether any is a page."""
+    sql = "SELECT max(url), max(media IN (?, ?)) FROM urls WHERE path IS NOT NULL GROUP BY host"
+    return db.rows(sql, *PAGES)
+
+
+def saved_variants(db: CrawlDb, path: str) -> list[Row]:
+    """Some of the copies whose URLs add a query to this one, the newest last."""
+    where = "u.url > ?1 || '?' AND u.url < ?1 || '@' AND u.path IS NOT NULL AND u.location IS NULL"
+    rows = db.rows(f"{_ROWS} WHERE {where} LIMIT 500", path)
+    return sorted(map(Row._make, rows), key=lambda row: row.fetched_at or 0)
+
+
+def pages_to_browse(db: CrawlDb) -> list[Row]:
+    """The current pages and the routes that the browser has not been to, the nearest first."""
+    rows = db.rows(
+        f"{_ROWS} WHERE u.linked AND NOT u.waiting AND u.id NOT IN (SELECT id FROM browsed)"
+        " AND (u.kinds & ? OR (u.state = 'saved' AND u.media IN (?, ?) AND u.kinds & ?))"
+        " ORDER BY u.depth, u.url",
+        Kind.ROUTE,
+        *PAGES,
+        Kind.SEED | Kind.VISITED | Kind.FRAME,
+    )
+    return list(map(Row._make, rows))
+
+
+def browsing_troubles(db: CrawlDb) -> list[tuple[str, str]]:
+    """Each page's URL, and what went wrong."""
+    sql = "SELECT url, trouble FROM browsed JOIN urls USING (id) WHERE trouble > '' ORDER BY url"
+    return db.rows(sql)
+
+
+def state_of_copies(db: CrawlDb) -> str:
+    """Equal for as long as no copy has been added, changed or taken out."""
+    state = hashlib.sha256()
+    for id, digest in db.run("SELECT id, digest FROM urls WHERE path IS NOT NULL ORDER BY id"):
+        state.update(f"{id} {digest} ".encode())
+    return state.hexdigest()
+
+
+def has_asset_on(db: CrawlDb, origin: str) -> bool:
+    sql = "SELECT 1 FROM urls WHERE url >= ?1 || '/' AND url < ?1 || '0' AND kinds & ?2 LIMIT 1"
+    return bool(db.value(sql, origin, Kind.ASSET))
+
+
 def nearest_pages(db: CrawlDb, most: int) -> list[Row]:
     """The saved pages that are fewest links away from a seed."""
     where = "u.state = 'saved' AND u.linked AND u.media IN (?, ?) ORDER BY u.depth, u.url LIMIT ?"
@@ -193,7 +240,7 @@ def new_copies_by_canonical(db: CrawlDb) -> list[tuple[str, str]]:
         "SELECT u.url, r.url FROM canonicals c JOIN urls u USING (id) JOIN urls r ON r.url = c.url"
         " WHERE u.change = 'added' AND u.state = 'saved' AND instr(u.url, '?') AND NOT u.kinds & ?"
         " AND r.state = 'saved' AND r.id NOT IN (SELECT id FROM canonicals)",
-        Kind.SEED,
+        Kind.SEED | Kind.RENDERED,
     )
 
 
@@ -230,8 +277,9 @@ def commonest_page(db: CrawlDb) -> tuple[int, str]:
     """How many URLs were served the same page, at most, and one of them."""
     rows = db.rows(
         "SELECT count(*), min(url) FROM urls WHERE media IN (?, ?) AND linked AND state = 'saved'"
-        " GROUP BY digest ORDER BY 1 DESC LIMIT 1",
+        " AND NOT kinds & ? GROUP BY digest ORDER BY 1 DESC LIMIT 1",
         *PAGES,
+        Kind.RENDERED,
     )
     return (rows[0][0], rows[0][1]) if rows else (0, "")
 
@@ -248,12 +296,15 @@ def causes(db: CrawlDb, since_pass: int = 0, examples: int = 3) -> list[Cause]:
         "  count(*) OVER causes AS total, row_number() OVER (causes ORDER BY depth, url) AS place"
         " FROM urls WHERE linked AND NOT waiting AND kinds & ~? AND reason NOT LIKE ?"
         "  AND (state = 'skipped' OR (pass >= ? AND (incomplete OR state IN ('gone', 'failed'))))"
+        # Scripts try their luck, so what they ask for in vain is no dead link.
+        "  AND (incomplete OR state = 'skipped' OR NOT kinds & ?)"
         " WINDOW causes AS (PARTITION BY incomplete, reason,"
         "  CASE WHEN incomplete THEN 'failed' ELSE state END)"
         ") t WHERE place <= ?",
         Kind.UNSURE,
         f"{WRONG_GUESS}: %",
         since_pass,
+        Kind.ASKED,
         examples,
     ):
         key = state, reason, bool(incomplete)

@@ -42,6 +42,8 @@ CREATE TABLE spellings (id INTEGER PRIMARY KEY, written TEXT NOT NULL);
 CREATE TABLE canonicals (id INTEGER PRIMARY KEY, url TEXT NOT NULL);
 -- A variant of a page, whose answer decides whether the other variants are fetched.
 CREATE TABLE samples (id INTEGER PRIMARY KEY, url TEXT NOT NULL);
+-- The pages that the browser has been to since it last began, and what went wrong there.
+CREATE TABLE browsed (id INTEGER PRIMARY KEY, trouble TEXT NOT NULL);
 """
 
 SCHEMA = f"""

@@ -7,14 +7,14 @@ from urllib.parse import quote
 
 from spider.config.options import Settings
 from spider.config.plugins import Page, Plugins
-from spider.content import feeds, playlist, sitemap, types
+from spider.content import data_files, feeds, playlist, sitemap, types
 from spider.content.links import Document, Kind, UnreadableError
 from spider.content.markup import says_nofollow
 from spider.content.read import read
 from spider.content.tags import refresh_target
 from spider.content.urls import resolve
 from spider.engine.messages import Fault, FetchError, Response
-from spider.fetch.heads import LIVE_STREAM, labels_of
+from spider.fetch.heads import LIVE_STREAM, labels_of, varies_on
 from spider.fetch.payload import Payload, unpack
 from spider.frontier.job import Job, Loader
 from spider.frontier.pace import Feedback, Sign
@@ -48,6 +48,7 @@ class Outcome:
     location: str | None = None
     content_type: str = ""
     filename: str = ""  # the one that the server suggests
+    varies_on: list[str] = field(default_factory=list)  # for a page: see `heads.varies_on`
     etag: str | None = None
     modified: str | None = None
     payload: Payload | None = None  # None after a 304
@@ -149,11 +150,15 @@ class Examiner:
                 if "refresh" in headers and (target := refresh_target(headers["refresh"], url)):
                     outcome.document.add_unwritten(target, Kind.PAGE)
                 self._obey_nofollow(outcome.document, response)
+                outcome.varies_on = varies_on(response)
         return outcome
 
     def _read(self, job: Job, url: str, content_type: str, payload: Payload) -> Document | None:
         document = None
-        if payload.media in types.READABLE:
+        is_loaded = job.kinds & (Kind.ASSET | Kind.GUESS) and payload.media not in types.PAGES
+        if is_loaded and (reader := data_files.reader_for(url)):
+            document = reader(payload.read(self._settings.max_parse_size) or b"", url)
+        elif payload.media in types.READABLE:
             if payload.data is not None:
                 page_codec = Loader.of(job.context).codec if payload.media == types.CSS else ""
                 document = read(payload.data, url, content_type, payload.media, page_codec)
@@ -176,8 +181,7 @@ class Examiner:
             if not addressed or addressed[1].lower() == "spider":
                 document.nofollow |= says_nofollow(addressed[2] if addressed else value)
         if document.nofollow and not (self._settings.no_robots or self._settings.follow_nofollow):
-            document.links = [link._replace(kind=_unfollowed(link.kind)) for link in document.links]
-            document.page_guesses = []
+            unfollow(document)
 
 
 def _read_list(job: Job, url: str, payload: Payload) -> Document | None:
@@ -195,8 +199,13 @@ def _read_list(job: Job, url: str, payload: Payload) -> Document | None:
     return document
 
 
+def unfollow(document: Document) -> None:
+    document.links = [link._replace(kind=_unfollowed(link.kind)) for link in document.links]
+    document.page_guesses = []
+
+
 def _unfollowed(kind: int) -> int:
-    return Kind.NOFOLLOW | kind & Kind.MENTION if kind & Kind.VISITED else kind
+    return Kind.NOFOLLOW | kind & Kind.MENTION if kind & (Kind.VISITED | Kind.ROUTE) else kind
 
 
 def _schemes_we_lack(response: Response) -> str:

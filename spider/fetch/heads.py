@@ -1,5 +1,7 @@
 """What a response's head says of its body, and whether the body is worth receiving."""
 
+import re
+
 from spider.config.options import Settings
 from spider.content import types
 from spider.content.links import Kind
@@ -11,12 +13,22 @@ from spider.policy.selection import LEAD_ONWARD, UNWANTED, Selection
 
 LIVE_STREAM = "a live stream, which has no end"
 ENOUGH_FOR_A_DRY_RUN = 16 * 1024
+_SENT_BY_ANY_BROWSER = re.compile(
+    r"(?:accept|sec|access-control|if|x-forwarded)-.*|cookie|user-agent|origin|referer|host|range"
+    r"|authorization|dnt|cache-control|pragma|connection|upgrade-insecure-requests|priority"
+).fullmatch
 _ENDLESS_TYPES = ("multipart/x-mixed-replace", "text/event-stream")
 _ENDLESS_LENGTH = 2**30  # some radio servers give this, or more, to players that need a length
 
 
 def labels_of(job: Job, response: Response) -> Labels:
     return Labels(response.request.url, response.content_type, _filename(response), job.kinds)
+
+
+def varies_on(response: Response) -> list[str]:
+    """The request headers by which a script could get something else than we did."""
+    names = re.findall(r"[\w-]{1,60}", ",".join(response.lines_of("vary")).lower())
+    return [name for name in names[:20] if not _SENT_BY_ANY_BROWSER(name)]
 
 
 def on_the_wire(size: int) -> int:

@@ -30,5 +30,8 @@ class Monitor:
     def fetched(self, line: str, url: str, problem: str | None) -> None:
         """One try has ended. `line` is the crawl log's."""
 
+    def browsing(self, visited: int, left: int) -> None:
+        """The browser is at work. It may pass over many of the pages that are left."""
+
     def relinking(self, done: int, total: int) -> None:
         """The last step is under way."""

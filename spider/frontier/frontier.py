@@ -152,6 +152,13 @@ class Frontier:
             self._allowance = 0
         self._wake()
 
+    def hold(self) -> None:
+        """Someone outside the pool may yet schedule jobs, and so counts as a pending one."""
+        self.pending.add(1)
+
+    def release(self) -> None:
+        self._count_off(1)
+
     def _count_off(self, count: int) -> None:
         if count and not self.pending.add(-count):
             self._wake()
@@ -163,6 +170,12 @@ class Frontier:
         self.pending.add(count)
         with self._lock:
             self._host(name).backlog += count
+
+    def lacks(self, name: str, id: int) -> bool:
+        """Whether it knows nothing of a job that waits in the crawl db."""
+        with self._lock:
+            host = self._host(name)
+            return not host.backlog and id not in host.loaded
 
     def runs_low(self, name: str) -> bool:
         with self._lock:

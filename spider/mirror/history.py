@@ -13,7 +13,6 @@ from contextlib import suppress
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.db.database import state_path
-from spider.db.documents import pack
 from spider.db.rows import Copy, Known, Row
 from spider.mirror.relink import write_again
 from spider.mirror.store import DISPLACED, UNRECORDED, Store, digest_of
@@ -132,6 +131,8 @@ def _is_same_copy(db: CrawlDb, past: CrawlDb, old: Row) -> bool:
     now = queries.row_of(db, old.id)
     if not now or (now.path, now.digest) != (old.path, old.digest):
         return False
+    if db.documents.rendering_of(now) != past.documents.rendering_of(old):
+        return False
     return db.documents.targets_of(old.id) == past.documents.targets_of(old.id)
 
 
@@ -146,7 +147,7 @@ def _put_back_row(db: CrawlDb, store: Store, past: CrawlDb, old: Row) -> None:
         known = db.entry(old.url)
         db.put_back_copy(known, copy._replace(path=store.claim_again(known, copy.path, copy.media)))
         if stored := past.documents.get(old.id):
-            db.documents.put(old.id, db.tick(), stored.targets, pack(stored, stored.original))
+            db.documents.put_stored(old.id, db.tick(), stored)
 
 
 # What was moved aside

@@ -33,6 +33,7 @@ def name_for(url: str, media: str, filename: str = "", *, native: bool = False) 
     if media == types.HTML and _PLAIN_PAGE.fullmatch(url):  # a short cut to the answer below
         folders, _, name = url.partition("://")[2].rpartition("/")
         return f"{_folders(folders, native)}/{name}"
+    url = re.sub("#!?", "@", url, count=1)  # /#/about, a route, is saved as @/about.html
     path, mark, query = url.partition("://")[2].partition("?")
     folders, _, last = path.rpartition("/")
     name = _safe(last, native) if last else "index"

@@ -57,6 +57,11 @@ def destinations_of(
     return destinations
 
 
+def destinations_in(db: CrawlDb, stored: Stored, store: Store | None) -> list[Destination]:
+    entries = db.by_ids(stored.targets)
+    return destinations_of(db, [entries[id] for id in stored.targets], stored.links, store)
+
+
 def for_offline(
     original: bytes, layout: Document | Stored, path: str, destinations: list[Destination]
 ) -> bytes:
@@ -94,10 +99,9 @@ def write_again(
     stored, copy = db.documents.get(known.id), db.copy_of(known)
     if not stored or stored.original is None or not copy:
         return False
-    entries = db.by_ids(stored.targets)
-    targets = [entries[id] for id in stored.targets]
-    destinations = destinations_of(db, targets, stored.links, store if assume_saved else None)
-    data = for_offline(stored.original, stored, copy.path, destinations)
+    shown = stored.shown
+    destinations = destinations_in(db, shown, store if assume_saved else None)
+    data = for_offline(shown.original or b"", shown, copy.path, destinations)
     digest, on_disk = hashlib.sha256(data).hexdigest(), digest_of(store.path(copy.path))
     if on_disk != digest:
         store.unsettle(copy.path)

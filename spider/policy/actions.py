@@ -45,6 +45,10 @@ _MEMBERS_VERBS = _words("archive flag star copy new post reply run start stop pa
 _VERBS = _PLAIN_VERBS | _OTHER_VERBS
 # Whatever these stand beside, it is their object: `delete_product`, `soft-delete`.
 _DESTROYING = _LEAVING | _words("delete remove destroy erase purge unsubscribe deactivate")
+_BUTTON_VERBS = _PLAIN_VERBS - {"toggle"} | _words(
+    "add buy pay order checkout send submit save post like follow rate confirm accept decline reset"
+    " clear empty drop kill restart reboot shutdown execute wipe mark report flag join leave"
+)
 _READING = _words("view show list display get print download preview history search browse")
 _OBJECTS = _words(
     "account all article as attachment cache cart category comment confirm cookies do draft entry"
@@ -108,6 +112,14 @@ def action_in(url: str, *, logged_in: bool, is_embedded: bool) -> Action | None:
     has_token = any(_is_token(name.lower(), value, logged_in) for name, value in parameters)
     is_signed_file = is_embedded or is_file or _is_download(path, parameters)
     return Action(words, has_token) if words or (has_token and not is_signed_file) else None
+
+
+def is_label_of_action(label: str) -> bool:
+    """Whether a button with these words on it would change something, as "Delete post" would."""
+    words = _split(label)
+    if not 0 < len(words) <= 8:
+        return False
+    return words[0] in _BUTTON_VERBS or not _DESTROYING.isdisjoint(words)
 
 
 def _is_token(name: str, value: str, logged_in: bool) -> bool:

@@ -41,6 +41,7 @@ _NEVER_FETCHED = (
     (Kind.NOFOLLOW, NOFOLLOW),
     (Kind.COPY, COPY),
     (Kind.FORM | Kind.LIVE, "a form's action or a service, which spider never calls"),
+    (Kind.ROUTE, "a route, which only the page's scripts can show"),
     (Kind.MENTION, "only named in a script or an attribute"),
 )
 _FEED = re.compile(r"/(?:feed|rss2?|atom)(?:/|\.xml|\.php)?\Z|/index\.xml\Z|[?&]feed=")
@@ -156,7 +157,7 @@ class Scope:
         is_seed = kinds & Kind.SEED and url in self.seeds
         is_page = not is_seed and not kinds & Kind.FREE & ~Kind.SEED
         if not self.has_host(url):
-            if not kinds & Kind.ASSET:
+            if not kinds & (Kind.ASSET | Kind.GUESS if settings.external_assets else Kind.ASSET):
                 return OTHER_HOST
             if not settings.external_assets:
                 return OTHER_HOST_ASSET
@@ -205,8 +206,9 @@ class Scope:
         is_button = is_only(Kind.SCRIPTED, kinds)
         if is_button and self.logged_in and not _is_static(url):
             return True
-        is_wary = self.logged_in or is_button
-        action = action_in(url, logged_in=is_wary, is_embedded=bool(kinds & Kind.ASSET))
+        is_wary = self.logged_in or is_button or bool(kinds & Kind.ASKED)
+        is_embedded = kinds & (Kind.ASSET | Kind.ASKED) == Kind.ASSET
+        action = action_in(url, logged_in=is_wary, is_embedded=is_embedded)
         if not action:
             return False
         return action.has_token or not all(self._is_included_by(word, url) for word in action.words)

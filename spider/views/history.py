@@ -12,7 +12,7 @@ from spider.db.database import is_being_written
 from spider.db.history import KILLED
 from spider.db.rows import Row
 from spider.errors import SpiderError, UsageError
-from spider.views.pages import characters_of
+from spider.views.pages import characters_of, digest_shown
 from spider.views.records import find_row, timestamp
 
 LARGEST_TEXT = 4 * 1024 * 1024
@@ -89,7 +89,7 @@ def diff_lines(db: CrawlDb, url: str | None, since: int, until: int) -> Iterator
     with CrawlDb(db.folder, at=since) as old, CrawlDb(db.folder, at=until) as new:
         for id in ids:
             before, after = queries.row_of(old, id), queries.row_of(new, id)
-            if before and after and before.digest != after.digest:
+            if before and after and digest_shown(old, before) != digest_shown(new, after):
                 yield from difflib.unified_diff(
                     _text_of(old, before),
                     _text_of(new, after),

@@ -16,7 +16,7 @@ from spider.db.crawldb import CrawlDb
 from spider.db.database import can_write, state_path
 from spider.db.index import IndexDb
 from spider.db.rows import Row
-from spider.views.pages import view_of
+from spider.views.pages import digest_shown, view_of
 from spider.views.records import Ranking
 from spider.views.terms import for_index
 
@@ -59,7 +59,11 @@ def _bring_up_to_date(index: IndexDb, db: CrawlDb, progress: Progress) -> None:
     state = str(queries.last_activity(db))
     if not index.is_current(state):
         with index.updating_to(state):
-            rows = {row.id: row for row in queries.saved_rows(db) if _is_text(row)}
+            rows = {
+                row.id: row._replace(digest=digest_shown(db, row))
+                for row in queries.saved_rows(db)
+                if _is_text(row)
+            }
             _read_changed_pages(index, db, rows, progress)
             _rank(index, db, rows)
 

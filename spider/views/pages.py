@@ -14,10 +14,10 @@ from spider.mirror.history import file_of
 
 
 def view_of(db: CrawlDb, row: Row) -> tuple[encoding.View, Stored | None]:
-    """A page as it was served, and its links. Failing that, its file as it is now."""
+    """A page as a reader sees it, and its links. Failing that, its file as it is now."""
     stored = db.documents.get(row.id)
-    if stored and stored.original is not None:
-        return encoding.View(stored.original, stored.codec), stored
+    if stored and (page := stored.shown.original) is not None:
+        return encoding.View(page, stored.shown.codec), stored.shown
     data = b""
     with suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError):
         data = Path(file_of(db, row)).read_bytes()
@@ -27,8 +27,15 @@ def view_of(db: CrawlDb, row: Row) -> tuple[encoding.View, Stored | None]:
 
 def served_bytes(db: CrawlDb, row: Row) -> bytes | None:
     """None if only its file held them, and that is missing or altered."""
-    data = view_of(db, row)[0].served
+    stored = db.documents.get(row.id)
+    data = stored.original if stored and stored.original else view_of(db, row)[0].served
     return data if hashlib.sha256(data).hexdigest() == row.digest else None
+
+
+def digest_shown(db: CrawlDb, row: Row) -> str | None:
+    """The shells of an application are all alike, but their renderings are not."""
+    rendering = db.documents.rendering_of(row)
+    return hashlib.sha256(rendering.original or b"").hexdigest() if rendering else row.digest
 
 
 def characters_of(db: CrawlDb, row: Row) -> str:

@@ -18,7 +18,8 @@ from urllib.parse import parse_qs
 
 from spider.content import types
 from spider.content.links import Kind
-from spider.content.urls import split_fragment
+from spider.content.urls import host_of, normalize, split_fragment, split_host
+from spider.crawler.errands import Errand, Stopped, Why
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.db.database import explaining_read_errors, state_path
@@ -26,28 +27,45 @@ from spider.db.rows import Row
 from spider.errors import SpiderError
 from spider.mirror.history import file_of
 from spider.policy.actions import action_in
+from spider.policy.busters import without_busters
+from spider.views.lookup import look_up
 from spider.views.render import render
 from spider.views.report import report_page
 from spider.views.search import Index
-from spider.views.site import OTHER_HOSTS, OWN, Site
+from spider.views.site import Site, Viewpoint
 from spider.wording import tell
 
+OWN = "/_spider/"
+OTHER_HOSTS = f"{OWN}from/"  # then the scheme, the host and the path
 DEFAULT_PORT = 8000
 MOST_MISSING = 10_000
 _RANGE = re.compile(r"bytes=(\d{0,18})-(\d{0,18})", re.A)
+# Most routers load the whole page if they are refused a part. These must be told to.
+_FULL_LOADS = {"x-inertia": (409, "X-Inertia-Location"), "hx-request": (200, "HX-Redirect")}
 
 
 class MirrorServer(ThreadingHTTPServer):
-    """Each connection has a thread, and each request opens the db. `_lock` guards `missing`."""
+    """Each connection has a thread, and each request opens the db. `_lock` guards `missing`.
+
+    Any thread may replace `site`, in one assignment.
+    """
 
     request_queue_size = 128
 
     def __init__(
-        self, db: CrawlDb, host: str | None, port: int | None, on_missing: Callable[[str], None]
+        self,
+        db: CrawlDb,
+        host: str | None,
+        port: int | None,
+        on_missing: Callable[[str], None] | None,
+        fetch: Callable[[Errand], object] | None = None,
     ) -> None:
+        """Given `fetch`, a request for what the mirror lacks waits until that has been called."""
         self.folder, self.at, self.site = db.folder, db.at, Site(db, host)
         self.missing: set[str] = set()
         self.missing_file = state_path(db.folder, "missing.txt")
+        self.fetch = fetch
+        self._host = host
         self._on_missing = on_missing
         self._lock = threading.Lock()
         for candidate in (DEFAULT_PORT, 0) if port is None else (port,):
@@ -62,12 +80,15 @@ class MirrorServer(ThreadingHTTPServer):
         self.port = self.socket.getsockname()[1]
         self.address = f"http://127.0.0.1:{self.port}"
 
+    def look_for_new_hosts(self, db: CrawlDb) -> None:
+        self.site = Site(db, self._host)
+
     def server_bind(self) -> None:
         TCPServer.server_bind(self)  # HTTPServer's own would ask DNS for this machine's name
 
     def note_missing(self, url: str) -> None:
         with self._lock:
-            if url not in self.missing and len(self.missing) < MOST_MISSING:
+            if self._on_missing and url not in self.missing and len(self.missing) < MOST_MISSING:
                 with (
                     suppress(OSError),
                     open(self.missing_file, "a" if self.missing else "w") as file,
@@ -87,8 +108,14 @@ class _Handler(BaseHTTPRequestHandler):
     server: MirrorServer
 
     def do_GET(self) -> None:
+        name, port = split_host(self.headers.get("Host", "").lower())
+        # Scripts must know the first site by the name that the browser uses for it.
+        by_name = name == "localhost" or self._source().startswith("http://localhost:")
+        own_name = "localhost" if by_name and name != "127.0.0.1" else "127.0.0.1"
+        self._port = port or self.server.port  # a tunnel may lead here from another
+        self._addresses = self.server.site.addresses(own_name, self._port)
         # Another site could point its own name at 127.0.0.1, and read the mirror through a browser.
-        if self.headers.get("Host", "").lower().partition(":")[0] not in ("127.0.0.1", "localhost"):
+        if not (origin := self._addresses.origin_at(name)):
             self._message(403, "Wrong host name", f"Use {self.server.address}/.")
             return
         # The base class rewrites a path that starts with two slashes.
@@ -98,45 +125,131 @@ class _Handler(BaseHTTPRequestHandler):
                 explaining_read_errors(self.server.folder),
                 CrawlDb(self.server.folder, at=self.server.at) as db,
             ):
-                if target.startswith(OWN) and not target.startswith(OTHER_HOSTS):
-                    self._own_page(db, *target.removeprefix(OWN).partition("?")[::2])
+                view = Viewpoint(db, self.server.site, self._addresses, origin)
+                if self.command == "OPTIONS":
+                    self._allow_any_header()
+                elif target.startswith(OWN) and not target.startswith(OTHER_HOSTS):
+                    self._own_page(db, view, *target.removeprefix(OWN).partition("?")[::2])
                 else:
-                    self._mirrored(db, target)
+                    self._mirrored(db, view, target)
         except SpiderError as error:
             self._message(500, "The mirror cannot be read", str(error))
 
-    do_HEAD = do_GET
+    do_HEAD = do_OPTIONS = do_GET
 
     def log_message(self, *_: Any) -> None:
         pass
 
-    def _mirrored(self, db: CrawlDb, target: str) -> None:
+    def _mirrored(self, db: CrawlDb, view: Viewpoint, target: str) -> None:
         site = self.server.site
-        url = site.url_for(target)
-        row, exact = site.find(db, url) if url else (None, False)
-        if row and row.location:
-            location, fragment = split_fragment(row.location)
-            known = db.find(location)
-            status = row.status if row.status in (301, 302, 303, 307, 308) else 302
-            self._redirect(
-                status or 302, (site.link_to(db, known) if known else location) + fragment
-            )
-        elif row:
-            self._file(db, row)
-        elif url and "?" not in url and not url.endswith("/") and site.find(db, f"{url}/")[0]:
-            self._redirect(302, site.path_for(f"{url}/"))
-        elif target == "/" and site.entry != "/":
-            self._redirect(302, site.path_for(site.origin + site.entry))
+        if target.startswith(OTHER_HOSTS):
+            url = normalize(target.removeprefix(OTHER_HOSTS).replace("/", "://", 1))
         else:
-            self._not_found(db, url)
-            return
-        if url and row and not exact and row.media not in ("text/html", "application/xhtml+xml"):
+            url = normalize(view.origin + self._addresses.to_live(target))
+        if not url or not target.startswith("/") or "Upgrade" in self.headers:
+            self._not_found(db, None)
+        elif header := self._asks_for_a_variant(db, url):
+            self._refuse_variant(header, view.link_to(url))
+        elif row := self._find(db, url):
+            self._answer(db, view, row)
+        elif "?" not in url and not url.endswith("/") and look_up(db, f"{url}/").row:
+            self._redirect(302, view.link_to(f"{url}/"))
+        elif url == f"{site.origin}/" and site.entry != "/":
+            self._redirect(302, view.link_to(site.origin + site.entry))
+        elif self._is_navigation() and site.has_only_assets(url):
+            self._redirect(302, url)  # the address was turned into ours along with the assets'
+        else:
             self._note_missing(db, url)
+            self._not_found(db, url)
+
+    def _find(self, db: CrawlDb, url: str) -> Row | None:
+        answer = look_up(db, url)
+        if answer.is_lacking and self.server.fetch and self._may_be_wanted(db, url):
+            source = self._addresses.to_live(self.headers.get("Referer", ""))
+            why = Why.OPENED if self._is_navigation() else Why.LOADED
+            with suppress(Stopped):
+                self.server.fetch(Errand(without_busters(url), source, why))
+            db.make_room(everything=True)  # what we have read of the rows is out of date
+            answer = look_up(db, url)
+        if answer.row and answer.is_lacking:
+            self._note_missing(db, url)
+        return answer.row
+
+    def _answer(self, db: CrawlDb, view: Viewpoint, row: Row) -> None:
+        if row.location:
+            location, fragment = split_fragment(row.location)
+            if self.server.fetch and not self._addresses.local(location):
+                self.server.look_for_new_hosts(db)
+                self._addresses = view.addresses = self.server.site.addresses(
+                    "127.0.0.1", self._port
+                )
+            status = row.status if row.status in (301, 302, 303, 307, 308) else 302
+            self._redirect(status or 302, view.link_to(location) + fragment)
+            return
+        data = view.content(row)
+        served_as = row.content_type if row.content_type and row.content_type.isprintable() else ""
+        if types.named_type(served_as) in ("", types.TEXT, types.BINARY, types.HTML):
+            served_as = f"{row.media}{''.join(served_as.partition(';')[1:])}"
+        try:
+            body = open(file_of(db, row), "rb") if data is None else io.BytesIO(data)  # noqa: SIM115
+        except OSError:
+            self._note_missing(db, row.url)
+            self._not_found(db, row.url)
+        else:
+            with body:
+                self._send(200, body, served_as)
+
+    # Who asks, and for what
+
+    def _source(self) -> str:
+        return self.headers.get("Origin") or self.headers.get("Referer", "")
+
+    def _is_navigation(self) -> bool:
+        return self.headers.get("Sec-Fetch-Dest") == "document"
+
+    def _asks_for_a_variant(self, db: CrawlDb, url: str) -> str | None:
+        """The header by which a script asks for another form of a page than the one we hold."""
+        accepts_page = re.search(r"html|\*/\*", self.headers.get("Accept", "*/*"))
+        sent = [
+            name
+            for name in db.meta.varies_on.get(host_of(url), ())
+            if name in self.headers and not (name == "accept" and accepts_page)
+        ]
+        if not sent or self._is_navigation():
+            return None
+        # A router may add a query of its own, and may ask for a page that we lack.
+        row = queries.landing_row(db, url) or queries.landing_row(db, url.partition("?")[0])
+        if row and row.kinds & (Kind.SEED | Kind.VISITED):
+            is_page = not row.path or row.media in types.PAGES
+            return min(sent, key=lambda name: name not in _FULL_LOADS) if is_page else None
+        return None
+
+    def _may_be_wanted(self, db: CrawlDb, url: str) -> bool:
+        """No other site, no other host and no action may get a URL fetched, or onto the list."""
+        is_from_elsewhere = self.headers.get("Sec-Fetch-Site") == "cross-site"
+        if is_from_elsewhere and not self._addresses.is_ours(self._source()):
+            return False
+        known = db.find(url)
+        if not self._addresses.local(url) or (known and known.kinds & (Kind.ACTION | Kind.LIVE)):
+            return False
+        return self.server.at is None and not action_in(url, logged_in=True, is_embedded=False)
+
+    def _note_missing(self, db: CrawlDb, url: str) -> None:
+        if self._may_be_wanted(db, url):
+            self.server.note_missing(without_busters(url))
+
+    # Answers of our own
+
+    def _refuse_variant(self, header: str, page: str) -> None:
+        status, instruction = _FULL_LOADS.get(header, (404, ""))
+        self._send(status, io.BytesIO(), headers={instruction: page} if instruction else {})
+
+    def _allow_any_header(self) -> None:
+        asked = re.findall(r"[\w-]+", self.headers.get("Access-Control-Request-Headers", ""), re.A)
+        self._send(204, io.BytesIO(), headers={"Access-Control-Allow-Headers": ", ".join(asked)})
 
     def _not_found(self, db: CrawlDb, url: str | None) -> None:
         known = queries.row_of(db, url) if url else None
-        if url:
-            self._note_missing(db, url)
         why = (
             f"{known.state}: {known.reason or 'not fetched yet'}"
             if known
@@ -144,49 +257,19 @@ class _Handler(BaseHTTPRequestHandler):
         )
         self._message(404, "Not in the mirror", why, url)
 
-    def _note_missing(self, db: CrawlDb, url: str) -> None:
-        """The list becomes seeds, so no other site, other host or action may get onto it."""
-        is_from_elsewhere = self.headers.get("Sec-Fetch-Site") == "cross-site"
-        if not self.server.site.is_own(url) or is_from_elsewhere or self.server.at is not None:
-            return
-        known = db.find(url)
-        is_never_fetched = known and known.kinds & (Kind.ACTION | Kind.LIVE)
-        if not (is_never_fetched or action_in(url, logged_in=True, is_embedded=False)):
-            self.server.note_missing(url)
-
-    def _own_page(self, db: CrawlDb, name: str, query: str) -> None:
-        site = self.server.site
+    def _own_page(self, db: CrawlDb, view: Viewpoint, name: str, query: str) -> None:
         if name == "report":
-            self._send(
-                200, io.BytesIO(report_page(db, lambda row: site.path_for(row.url), served=True))
-            )
+            report = report_page(db, lambda row: view.link_to(row.url), served=True)
+            self._send(200, io.BytesIO(report))
         elif name in ("search", ""):
             words, hits = parse_qs(query).get("q", [""])[0], []
             if words.strip():
                 with Index(db) as index:
-                    hits = [(site.path_for(hit.url), hit) for hit in index.search(words, 30)]
-            seeds = [(site.path_for(url), url) for url in site.seeds[:100]]
+                    hits = [(view.link_to(hit.url), hit) for hit in index.search(words, 30)]
+            seeds = [(view.link_to(url), url) for url in self.server.site.seeds[:100]]
             self._page(200, "search.html", words=words, hits=hits, seeds=seeds)
         else:
             self._not_found(db, None)
-
-    def _file(self, db: CrawlDb, row: Row) -> None:
-        data = self.server.site.document(db, row, self._own_address())
-        served_as = row.content_type if row.content_type and row.content_type.isprintable() else ""
-        if types.named_type(served_as) in ("", types.TEXT, types.BINARY, types.HTML):
-            served_as = f"{row.media}{''.join(served_as.partition(';')[1:])}"
-        try:
-            body = open(file_of(db, row), "rb") if data is None else io.BytesIO(data)  # noqa: SIM115
-        except OSError:
-            self._not_found(db, row.url)
-        else:
-            with body:
-                self._send(200, body, served_as)
-
-    def _own_address(self) -> str:
-        """By the name that the browser has used, or a script would see another origin."""
-        is_named = self.headers.get("Host", "").lower().startswith("localhost")
-        return f"http://localhost:{self.server.port}" if is_named else self.server.address
 
     def _page(self, status: int, template: str, **values: object) -> None:
         self._send(status, io.BytesIO(render(template, **values)))
@@ -206,6 +289,9 @@ class _Handler(BaseHTTPRequestHandler):
     ) -> None:
         # Without no-cache, a browser would show this site's redirects for the next on this port.
         headers = {"Content-Type": content_type, "Cache-Control": "no-cache", **(headers or {})}
+        if self._addresses.is_ours(origin := self.headers.get("Origin", "")):
+            headers["Access-Control-Allow-Origin"] = "/".join(origin.split("/")[:3])
+            headers["Access-Control-Allow-Credentials"] = "true"
         size = body.seek(0, io.SEEK_END)
         start, end = 0, size
         if status == 200:

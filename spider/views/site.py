@@ -1,29 +1,35 @@
-"""How `spider serve` maps its own paths to the mirror's URLs, and what it answers for each."""
+"""What `spider serve` gives for a saved URL: what the site served, with our addresses in it."""
 
 import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 
-from spider.content import encoding, types
-from spider.content.links import Edit, Kind
+from spider.content import conventions, encoding, lexer, types
+from spider.content.links import Edit, Kind, Link
 from spider.content.markup import DISARMED_POLICY
 from spider.content.rewrite import rewrite
-from spider.content.urls import host_of, normalize, origin_of, split_fragment, target_of
+from spider.content.urls import host_of, origin_of, target_of
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
+from spider.db.documents import Stored
 from spider.db.rows import Known, Row
 from spider.errors import UsageError
+from spider.mirror.history import file_of
 from spider.mirror.relink import destination_of
-from spider.views.records import find_row
+from spider.views.addresses import Addresses
 
-OWN = "/_spider/"
-OTHER_HOSTS = f"{OWN}from/"  # then the scheme, the host and the path
-_IS_WHOLE_URL = re.compile(r"https?:|(?:\\?/){2}", re.I).match
+LARGEST_REWRITTEN = 32 * 1024 * 1024
+_CODE_AND_DATA = (types.SCRIPT, types.JSON, types.MANIFEST, types.XML)
 _NAMES_A_HOST = re.compile(r"(?:https?:|[/\\]{2})|.*[?;{]", re.I | re.S)
+_OPENS_A_STRING = re.compile(r"""[^\\]["'`]""").match
 
 
 class Site:
-    """One site has the server's root, so that its scripts find the paths that they expect."""
+    """The hosts of a mirror at one moment. It never changes, so threads can share it."""
 
     def __init__(self, db: CrawlDb, host: str | None) -> None:
+        """`host` chooses the site that has the server's own address."""
         ends = [queries.landing_row(db, url) for url in db.meta.seeds]
         ends.sort(key=lambda row: not (row and row.path))
         rows = [
@@ -34,71 +40,101 @@ class Site:
             raise UsageError(f"{db.folder} holds no site {host or 'yet'}; its sites: {hosts}")
         self.origin, self.entry = origin_of(rows[0].url), target_of(rows[0].url)
         self.seeds = [row.url for row in ends if row and row.path]
+        held = {origin_of(url): has_pages for url, has_pages in queries.one_url_of_each_host(db)}
+        self.origins = sorted(held)
+        self._asset_hosts = {host_of(f"{each}/") for each, pages in held.items() if not pages}
+        self._asset_hosts -= {row.host for row in ends if row}
 
-    def url_for(self, target: str) -> str | None:
-        if target.startswith(OTHER_HOSTS):
-            return normalize(target.removeprefix(OTHER_HOSTS).replace("/", "://", 1))
-        return normalize(self.origin + target) if target.startswith("/") else None
+    def addresses(self, name: str, port: int) -> Addresses:
+        return Addresses(self.origin, self.origins, name, port)
 
-    def is_own(self, url: str) -> bool:
-        return host_of(url) == host_of(f"{self.origin}/")
+    def has_only_assets(self, url: str) -> bool:
+        """Then the pages of its host are no part of the mirror."""
+        return host_of(url) in self._asset_hosts
 
-    def path_for(self, url: str) -> str:
-        if not self.is_own(url):
-            return OTHER_HOSTS + url.replace("://", "/", 1)
+
+class Viewpoint:
+    """The mirror, as one request sees it."""
+
+    def __init__(self, db: CrawlDb, site: Site, addresses: Addresses, origin: str) -> None:
+        """`origin` is the live one that the request's host name stands for."""
+        self._db = db
+        self._site = site
+        self.addresses = addresses
+        self.origin = origin
+
+    def link_to(self, url: str) -> str:
+        """A path if it lies on this origin, and the live URL if the mirror lacks its host."""
+        if not self._is_here(url):
+            return self.addresses.local(url) or url
         target = target_of(url)
         return f"/.{target}" if target.startswith("//") else target  # else it would name a host
 
-    def find(self, db: CrawlDb, url: str) -> tuple[Row | None, bool]:
-        """The row that answers for a URL, and whether it is that very URL's."""
-        if (row := _answering(db, url)) and not (row.location and self._loops(row, url)):
-            return row, True
-        path, _, query = url.partition("?")
-        twin = (
-            path.removesuffix("index.html") if path.endswith("/index.html") else f"{path}index.html"
+    def content(self, row: Row) -> bytes | None:
+        """None if its file will do."""
+        stored = self._db.documents.get(row.id)
+        has_addresses = (
+            row.media in _CODE_AND_DATA or types.ending_of(row.url) in types.DATA_ENDINGS
         )
-        stand_ins = [path] if query else []  # a static file ignores its query, as search.html does
-        stand_ins += [twin] if path.endswith(("/", "/index.html")) else []
-        for stand_in in stand_ins:
-            if (row := _answering(db, stand_in)) and not row.location:
-                is_static = path.endswith("/") or types.ending_of(path) in types.BY_ENDING
-                if is_static or row.kinds & Kind.FORM:
-                    return row, False
-        return None, False
-
-    def link_to(self, db: CrawlDb, known: Known) -> str:
-        """Local for the site itself, saved or not, and for whatever else was saved."""
-        is_local = self.is_own(known.url) or destination_of(db, known)[0]
-        return self.path_for(known.url) if is_local else known.url
-
-    def document(self, db: CrawlDb, row: Row, address: str) -> bytes | None:
-        """The page as it was served, but for links that name a host. None if its file will do.
-
-        `address` is our own. A script may need a whole URL to stay a whole one.
-        """
-        stored = db.documents.get(row.id)
-        if not stored or (original := stored.original) is None:
+        if not stored or stored.original is None:
+            if has_addresses and (row.size or 0) <= LARGEST_REWRITTEN:
+                with suppress(OSError):
+                    data = Path(file_of(self._db, row)).read_bytes()
+                    edits = self.addresses.edits(data.decode("latin-1"), 0, len(data))
+                    return rewrite(data, "utf-8", (), edits)
             return None
-        text, entries = encoding.View(original, stored.codec).text, db.by_ids(stored.targets)
-        targets = []
+        text = encoding.View(stored.original, stored.codec).text
+        targets = list(self._targets(row, stored, text))
+        if row.media in types.MARKUP:
+            edits = self._edits_of_page(text)
+        else:
+            edits = self.addresses.edits(text, 0, len(text) if has_addresses else 0)
+        link_starts = {start for link, _ in targets for start in link.starts}
+        repairs = [edit for edit in edits if edit[0] not in link_starts]
+        repairs += filter(None, (self._for_server(edit, text, row) for edit in stored.repairs))
+        return rewrite(stored.original, stored.codec, targets, repairs, self._is_live)
+
+    def _is_here(self, url: str) -> bool:
+        return host_of(url) == host_of(f"{self.origin}/")
+
+    def _is_live(self, target: str) -> bool:
+        return target.startswith(("http://", "https://")) and not self.addresses.is_ours(target)
+
+    def _targets(self, row: Row, stored: Stored, text: str) -> Iterator[tuple[Link, str]]:
+        entries = self._db.by_ids(stored.targets)
         for id, link in zip(stored.targets, stored.links, strict=True):
-            known = entries[id]
-            written = text[link.starts[0] : link.starts[0] + link.length] if link.starts else ""
-            if link.kind & Kind.MENTION:
-                if _IS_WHOLE_URL(written) and destination_of(db, known)[0]:
-                    targets.append((link, address + self.path_for(known.url)))
-            elif link.kind in (Kind.LIVE, Kind.ACTION) or (
-                link.kind == Kind.FORM and not destination_of(db, known)[0]
-            ):
-                targets.append((link, known.url))
-            elif (
-                self.is_own(row.url) and self.is_own(known.url) and not _NAMES_A_HOST.match(written)
-            ):
-                targets.append((link, written))  # unchanged, but it loses its `integrity`
+            if not link.syntax or link.kind & Kind.MENTION:
+                continue
+            known, start = entries[id], link.starts[0]
+            written = text[start : start + link.length]
+            if self._stays_live(known, link, text):
+                yield link, known.url
+            elif self._is_here(row.url) and self._is_here(known.url):
+                # Even a link that stays as it was written must lose its `integrity`.
+                yield link, self.link_to(known.url) if _NAMES_A_HOST.match(written) else written
             else:
-                targets.append((link, self.link_to(db, known)))
-        repairs = [self._for_server(edit, text, row) for edit in stored.repairs]
-        return rewrite(original, stored.codec, targets, filter(None, repairs))
+                yield link, self.link_to(known.url)
+
+    def _stays_live(self, known: Known, link: Link, text: str) -> bool:
+        if link.kind in (Kind.LIVE, Kind.ACTION):
+            # A browser acts on <link rel=preconnect> by itself, and on the others only if told to.
+            tag = text.rfind("<", 0, link.starts[0])
+            return text[tag : tag + len("<link")].lower() != "<link"
+        is_foreign_page = not link.kind & Kind.ASSET and self._site.has_only_assets(known.url)
+        return (link.kind == Kind.FORM or is_foreign_page) and not destination_of(self._db, known)[
+            0
+        ]
+
+    def _edits_of_page(self, page: str) -> Iterator[Edit]:
+        """In its scripts and attributes. The text that a reader sees stays as it is."""
+        only_whole_strings = conventions.counts_its_own_length(page)
+        for name, start, tag, content in lexer.scan(page, lexer.Anchors(list)):
+            if name != "base":
+                yield from self.addresses.edits(page, start, start + len(tag))
+            if name == "script":
+                for edit in self.addresses.edits(page, at := start + len(tag), at + len(content)):
+                    if not only_whole_strings or _OPENS_A_STRING(page, edit[0] - 2):
+                        yield edit
 
     def _for_server(self, edit: Edit, text: str, row: Row) -> Edit | None:
         """Routers need their <base>, so it loses only the host. Charset labels are not needed."""
@@ -108,17 +144,6 @@ class Site:
         base = re.fullmatch(
             r"""([^=]*=\s*["']?)\s*(?:https?:)?//([^/"'\s]*)/?(.*)""", text[start:end], re.I | re.S
         )
-        if not self.is_own(row.url) or (base and not self.is_own(f"http://{base[2].lower()}/")):
+        if not self._is_here(row.url) or (base and not self._is_here(f"http://{base[2].lower()}/")):
             return edit
         return (start + base.end(1), start + base.start(3), "/") if base else None
-
-    def _loops(self, row: Row, url: str) -> bool:
-        return self.path_for(split_fragment(row.location or "")[0]) == self.path_for(url)
-
-
-def _answering(db: CrawlDb, url: str) -> Row | None:
-    try:
-        row = queries.row_of(db, url) or find_row(db, url)
-    except UsageError:
-        return None
-    return queries.as_shown(db, row) if row and (row.path or row.location) else None

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from spider.crawler.summary import needs_of
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.db.database import is_being_written
@@ -43,6 +44,7 @@ def status_of(db: CrawlDb) -> dict[str, Any]:
         "skipped": [cause for cause in causes if cause["state"] == SKIPPED],
         "changes": queries.change_totals(db),
         "warnings": db.meta.warnings,
+        "needs": needs_of(db),
     }
 
 

@@ -1,0 +1,134 @@
+"""Finds, starts and watches a Chromium that can reach nothing but our own servers."""
+
+import asyncio
+import os
+import resource
+import shutil
+import signal
+import socket
+from contextlib import suppress
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from spider.errors import SpiderError, UsageError
+
+if TYPE_CHECKING:
+    from playwright.async_api import Browser, BrowserContext, Playwright
+
+NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
+MOST_MEMORY = 1536 * 1024 * 1024  # for the process of one page
+SECONDS_TO_CLOSE = 10
+
+
+def find_chromium() -> str:
+    """Raises UsageError that says how to get whatever is lacking."""
+    named = os.environ.get("SPIDER_CHROMIUM")
+    path = next(filter(None, map(shutil.which, [named] if named else NAMES)), "")
+    lacking = []
+    if not find_spec("playwright"):
+        lacking.append("Playwright: in spider's folder, run `.venv/bin/pip install '.[browser]'`")
+    if not path and named:
+        lacking.append(f"Chromium, but SPIDER_CHROMIUM names {named}, which is no program")
+    elif not path:
+        lacking.append(
+            "Chromium: install it, as with `sudo apt install chromium`, or give its path in"
+            " SPIDER_CHROMIUM"
+        )
+    if lacking:
+        raise UsageError(f"--browser needs {'. It also needs '.join(lacking)}")
+    return path
+
+
+class Chromium:
+    """It belongs to the companion's thread. If it dies, the next page starts it again."""
+
+    def __init__(self, playwright: "Playwright", path: str, ports: list[int]) -> None:
+        self._playwright = playwright
+        self._path = path
+        self._ports = ports
+        self._browser: Browser | None = None
+        self._starting = asyncio.Lock()
+        # Nobody else can listen on this port, and we never do, so a proxy here is a dead end.
+        self._dead_end = socket.socket()
+        self._dead_end.bind(("127.0.0.1", 0))
+
+    async def new_context(self) -> "BrowserContext":
+        """Each page has a profile of its own, or a cache could hide what it loads."""
+        async with self._starting:
+            if not (self._browser and self._browser.is_connected()):
+                self._browser = await self._launch()
+        return await self._browser.new_context(
+            viewport={"width": 1280, "height": 1024},
+            service_workers="block",
+            accept_downloads=False,
+        )
+
+    async def close(self) -> None:
+        if self._browser:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._browser.close(), SECONDS_TO_CLOSE)
+        self._dead_end.close()
+
+    async def watch_memory(self) -> None:
+        """For ever. Chromium itself limits only the scripts' heap, and not their buffers."""
+        from playwright.async_api import Error
+
+        while True:
+            await asyncio.sleep(0.25)
+            with suppress(Error):
+                if self._browser and self._browser.is_connected():
+                    await self._end_large_pages(self._browser)
+
+    async def _end_large_pages(self, browser: "Browser") -> None:
+        session = await browser.new_browser_cdp_session()
+        while True:
+            for process in (await session.send("SystemInfo.getProcessInfo"))["processInfo"]:
+                if process["type"] == "renderer" and _memory_of(process["id"]) > MOST_MEMORY:
+                    with suppress(OSError):
+                        os.kill(process["id"], signal.SIGKILL)
+            await asyncio.sleep(0.25)
+
+    async def _launch(self) -> "Browser":
+        from playwright.async_api import Error
+
+        ours = [f"{name}:{port}" for port in self._ports for name in ("127.0.0.1", "*.localhost")]
+        try:
+            return await self._playwright.chromium.launch(
+                executable_path=self._path,
+                chromium_sandbox=os.geteuid() != 0,  # as root, it cannot start with one
+                handle_sigint=False,
+                handle_sigterm=False,
+                args=[
+                    # All else goes to the dead end, even what is on this machine.
+                    f"--proxy-server=127.0.0.1:{self._dead_end.getsockname()[1]}",
+                    f"--proxy-bypass-list=<-loopback>;{';'.join(ours)}",
+                    "--host-resolver-rules=MAP *.localhost 127.0.0.1, MAP * ~NOTFOUND,"
+                    " EXCLUDE 127.0.0.1",
+                    "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
+                    "--webrtc-ip-handling-policy=disable_non_proxied_udp",
+                    "--disable-quic",
+                    "--disable-gpu",
+                ],
+            )
+        except Error as error:
+            raise SpiderError(
+                f"{self._path} did not start: {_cause_in(error.message)}. What was fetched is kept,"
+                " and the same command goes on from here."
+            ) from None
+
+
+def _memory_of(pid: int) -> int:
+    try:
+        with open(f"/proc/{pid}/statm") as statm:
+            return int(statm.read().split()[1]) * resource.getpagesize()
+    except OSError:
+        return 0
+
+
+def _cause_in(message: str) -> str:
+    if "sandboxing failed" in message or "No usable sandbox" in message:
+        return "its sandbox cannot run here (on Debian, the package chromium-sandbox may help)"
+    errors = [
+        line.partition("[err]")[2].strip() for line in message.splitlines() if "[err]" in line
+    ]
+    return (errors or message.splitlines())[0][:300]

@@ -1,0 +1,62 @@
+"""What one page asks for during one visit, and the mirror lacks."""
+
+import threading
+from collections import Counter
+from collections.abc import Iterable
+
+from spider.content.urls import split_fragment
+from spider.crawler.errands import Errand, Errands, Why
+from spider.policy.busters import without_busters
+
+MOST_MISSES = 1000
+MOST_QUERIES = 100  # on one path, as an endless list or a poll makes them
+
+
+class Misses:
+    """The server's threads fetch, and the companion's thread looks on. `_lock` guards it all."""
+
+    def __init__(self, errands: Errands, page: str) -> None:
+        self._errands = errands
+        self._page, _ = split_fragment(page)
+        self._lock = threading.Lock()
+        self._why = Why.LOADED
+        self._by_path: Counter[str] = Counter()
+        self._under_way = 0
+        self._brought: list[str] = []
+
+    def blame_clicks(self) -> None:
+        """From now on, a request may be the work of a button."""
+        with self._lock:
+            self._why = Why.CLICKED
+
+    def fetch(self, errand: Errand) -> bool:
+        """True if it has brought new content."""
+        path = errand.url.partition("?")[0]
+        with self._lock:
+            is_spent = self._by_path.total() >= MOST_MISSES or self._by_path[path] >= MOST_QUERIES
+            if is_spent or errand.why is Why.OPENED:  # the probe reports those, as links
+                return False
+            self._by_path[path] += 1
+            self._under_way += 1
+            why = self._why
+        is_new = False
+        try:
+            is_new = self._errands.fetch(Errand(errand.url, self._page, why))
+        finally:
+            with self._lock:
+                self._under_way -= 1
+                self._brought += [errand.url] if is_new else []
+        return is_new
+
+    def fetch_all(self, urls: Iterable[str]) -> bool:
+        brought = [self.fetch(Errand(without_busters(url), "", Why.LOADED)) for url in urls]
+        return any(brought)
+
+    def are_under_way(self) -> bool:
+        with self._lock:
+            return bool(self._under_way)
+
+    def brought(self) -> list[str]:
+        """The URLs that have brought new content, in order."""
+        with self._lock:
+            return list(self._brought)

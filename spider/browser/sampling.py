@@ -1,0 +1,108 @@
+"""Which pages are worth a visit. A visit takes a second or more, and most bring nothing new.
+
+Pages are sorted into groups by their scripts and controls. Once several of a group in a row have
+been *barren*, ever fewer of it are visited; one that yields anything starts the count again.
+"""
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from spider.content import lexer
+from spider.content.links import Kind
+from spider.crawler.renderings import is_shell
+from spider.db.crawldb import CrawlDb
+from spider.db.rows import Row
+
+_HAS_SCRIPTS = re.compile(rb"<script|\son[a-z]{3,20}=", re.I).search
+_CONTROL = re.compile(
+    r"""<(button|select|details|video|audio|canvas|[a-z]++-[a-z-]++)\b|\s(data-[a-z-]++|on[a-z]++)=""",
+    re.I,
+)
+_LITERAL = re.compile(r""""(?:[^"\\\n]++|\\.)*+"?|'(?:[^'\\\n]++|\\.)*+'?|\d++""")
+_MODULE_NAME = re.compile(r"""["'][a-z][a-zA-Z-]*+(?:\.[a-zA-Z][\w-]*+)++["']""")
+_WORD = re.compile(r"[a-zA-Z_$]{2,}+")
+
+
+class Group(NamedTuple):
+    name: object
+    patience: int  # so many barren visits in a row, and it is only sampled
+
+
+SHELLS = Group("pages whose scripts may write their text", 40)
+ROUTES = Group("routes", 40)
+NEW_CODE = Group("pages with a script or a control that no other has had", 30)
+NEW_MIXTURE = Group("pages with known scripts and controls, in a new mixture", 12)
+REPEATS_PATIENCE = 4
+
+
+class Sampler:
+    """It belongs to the companion's thread."""
+
+    def __init__(self) -> None:
+        self._groups: dict[int, Group | None] = {}
+        self._known_code: set[object] = set()
+        self._known_mixtures: set[int] = set()
+        self._barren: Counter[Group] = Counter()
+        self._passed_over: Counter[Group] = Counter()
+
+    def plan(self, db: CrawlDb, rows: list[Row]) -> list[Row]:
+        """Those that have scripts, the most promising first."""
+        for row in rows:
+            if row.id not in self._groups:
+                self._groups[row.id] = ROUTES if row.kinds & Kind.ROUTE else self._sort(db, row)
+        scripted = [(group, row) for row in rows if (group := self._groups[row.id])]
+        return [row for _, row in sorted(scripted, key=lambda each: -each[0].patience)]
+
+    def wants(self, row: Row) -> bool:
+        """Past its group's patience: every second page, then every fourth, and so on."""
+        group = self._group_of(row)
+        if row.kinds & Kind.RENDERED or self._barren[group] < group.patience:
+            return True
+        self._passed_over[group] += 1
+        if self._passed_over[group] < 2 ** (self._barren[group] - group.patience + 1):
+            return False
+        self._passed_over[group] = 0
+        return True
+
+    def note(self, row: Row, *, has_yielded: bool) -> None:
+        group = self._group_of(row)
+        self._barren[group] = 0 if has_yielded else self._barren[group] + 1
+
+    def is_patient_with(self, row: Row) -> bool:
+        group = self._group_of(row)
+        return self._barren[group] < group.patience
+
+    def _group_of(self, row: Row) -> Group:
+        group = self._groups[row.id]
+        assert group
+        return group
+
+    def _sort(self, db: CrawlDb, row: Row) -> Group | None:
+        stored = db.documents.get(row.id)
+        if not stored or not stored.original or not _HAS_SCRIPTS(stored.original):
+            return None
+        page = stored.original.decode(stored.codec, "replace")
+        if is_shell(page):
+            return SHELLS
+        pairs = list(zip(stored.targets, stored.links, strict=True))
+        scripts = frozenset(id for id, link in pairs if link.kind & Kind.SCRIPT)
+        sheets = {id for id, link in pairs if link.kind & Kind.STYLE}
+        inline = [
+            tag.content for tag in lexer.scan(page, lexer.Anchors(list)) if tag.name == "script"
+        ]
+        code = {*scripts, *_CONTROL.findall(page), *map(_outline, inline)}
+        mixture = hash(frozenset({*code, *sheets, *_MODULE_NAME.findall(" ".join(inline))}))
+        if not code <= self._known_code:
+            group = NEW_CODE
+        else:
+            is_new = mixture not in self._known_mixtures
+            group = NEW_MIXTURE if is_new else Group(scripts, REPEATS_PATIENCE)
+        self._known_code |= code
+        self._known_mixtures.add(mixture)
+        return group
+
+
+def _outline(script: str) -> int:
+    """Equal for scripts that differ only in their data."""
+    return hash(frozenset(_WORD.findall(_LITERAL.sub("", script))))

@@ -1,0 +1,245 @@
+"""One visit to one page: let it settle, scroll, use its controls and its search, walk its links.
+
+`probe.js` does the work inside the page. All of this runs on the companion's thread.
+"""
+
+import asyncio
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from importlib.resources import files
+from typing import TYPE_CHECKING, Any
+
+from spider.browser.misses import Misses
+from spider.content.links import UnreadableError
+from spider.content.urls import normalize, split_fragment
+from spider.crawler.renderings import ROUTE_MARK, Renderings, Snapshot
+from spider.db.rows import Row
+from spider.policy.actions import is_label_of_action
+from spider.views.addresses import Addresses
+
+if TYPE_CHECKING:
+    from playwright.async_api import BrowserContext, Page, Request
+
+PROBE = files(__package__).joinpath("probe.js").read_text().replace("ROUTE_MARK", ROUTE_MARK)
+
+# In seconds of the page's own time, which stands still while the site is being asked.
+TO_LOAD, TO_REACT, FOR_CONTROLS, FOR_LINKS = 6.0, 3.0, 15.0, 10.0
+QUIET_AFTER_LOAD, QUIET_AFTER_REQUEST = 0.25, 0.1
+# How many may be barren in a row.
+SAME_SHAPE, SAME_CONTROL, WORDS, LINKS = 25, 3, 3, 10
+MOST_SCREENS = 60
+
+
+@dataclass
+class Lore:
+    """What the visits so far have taught. All tabs share it."""
+
+    barren_controls: Counter[str] = field(default_factory=Counter)
+    barren_links: int = 0
+    walked: set[str] = field(default_factory=set)
+
+
+class Visit:
+    def __init__(
+        self, row: Row, addresses: Addresses, misses: Misses, renderings: Renderings, lore: Lore
+    ) -> None:
+        self.unreached: dict[str, None] = {}  # what it asked of hosts that the mirror lacks
+        self.silence = 0.0  # since the page last answered us
+        self._row = row
+        self._addresses = addresses
+        self._misses = misses
+        self._renderings = renderings
+        self._lore = lore
+        self._page: Page
+        self._now = self._last_traffic = 0.0
+        self._requested: set[str] = set()
+        self._open_requests: set[Request] = set()
+        self._has_loaded_data = False
+        self._finds = 0  # new links and new texts
+        self._words: list[str] = []
+
+    @property
+    def has_yielded(self) -> bool:
+        return bool(self._finds or self._misses.brought())
+
+    def count_time(self, seconds: float) -> None:
+        if not self._misses.are_under_way():
+            self._now += seconds
+            self.silence += seconds
+
+    async def run(self, context: "BrowserContext") -> str:
+        """Returns what went wrong, unless Playwright raises it."""
+        await context.add_init_script(PROBE)
+        self._page = await context.new_page()
+        self._page.on("request", self._on_request)
+        self._page.on("requestfinished", self._on_request_done)
+        self._page.on("requestfailed", self._on_request_done)
+        self.silence = 0.0
+        address = self._addresses.local(self._row.url) or ""
+        await self._page.goto(address, wait_until="domcontentloaded", timeout=0)
+        try:
+            await self._settle(TO_LOAD, QUIET_AFTER_LOAD)
+            await self._scroll()
+            await self._take_page()
+            # Links first: a button may leave the page in any state, or call the site in our name.
+            await self._walk_links()
+            self._misses.blame_clicks()
+            await self._use_controls()
+            await self._take_links()
+        except (UnreadableError, TypeError, ValueError, LookupError) as error:
+            return f"could not be read ({error})"  # a page can change what the probe returns
+        return ""
+
+    # The steps
+
+    async def _scroll(self) -> None:
+        for _ in range(MOST_SCREENS):
+            requests, has_moved = len(self._requested), await self._probe("scroll")
+            if not has_moved:
+                await self._settle(TO_REACT)
+                if requests == len(self._requested) and not await self._probe("scroll"):
+                    return
+        await self._settle(TO_REACT)
+
+    async def _take_page(self) -> None:
+        url, page, text, has_modules = await self._probe("snapshot")
+        snapshot = self._snapshot(url, page, has_loaded_data=self._has_loaded_data or has_modules)
+        taken = await asyncio.to_thread(self._renderings.take_page, self._row, snapshot)
+        self._finds += taken.new_urls + taken.is_new_text
+        by_initial = {
+            word[0]: word for word in reversed(re.findall(r"[^\W\d_]{4,12}", text.lower()))
+        }
+        self._words = list(reversed(by_initial.values())) or ["index"]
+
+    async def _take_links(self) -> None:
+        url, tags = await self._probe("takeLinks")
+        if tags:
+            snapshot = self._snapshot(url, tags, has_loaded_data=False)
+            self._finds += await asyncio.to_thread(self._renderings.take_links, self._row, snapshot)
+
+    async def _use_controls(self) -> None:
+        """Those that a control brings to light come next, before they can vanish again."""
+        deadline, barren_shapes = self._now + FOR_CONTROLS, Counter[str]()
+        await self._search()
+        todo = list(reversed(await self._probe("newControls")))
+        while todo and self._now < deadline:
+            number, shape, labels = control = todo.pop()
+            name = f"{shape} {labels[0]}"
+            is_known = self._lore.barren_controls[name] >= SAME_CONTROL
+            if (
+                is_known
+                or barren_shapes[shape] >= SAME_SHAPE
+                or any(map(is_label_of_action, labels))
+            ):
+                continue
+            brought = len(self._misses.brought())
+            if not await self._probe("press", number):
+                continue
+            await self._settle(TO_REACT)
+            await self._search()
+            if await self._probe("goBack"):
+                await self._settle(TO_REACT)
+            new_controls = await self._probe("newControls")
+            has_yielded = len(self._misses.brought()) > brought
+            barren_shapes[shape] = 0 if has_yielded else barren_shapes[shape] + 1
+            if has_yielded or new_controls:
+                self._lore.barren_controls[name] = 0
+            else:
+                self._lore.barren_controls[name] += 1
+            todo += [control] if has_yielded else []  # "Load more" may have yet more
+            todo += reversed(new_controls)
+
+    async def _search(self) -> None:
+        """An index may come in parts, so go on with other words for as long as files come."""
+        while name := await self._probe("focusSearchBox"):
+            if self._lore.barren_controls[name] >= SAME_CONTROL:
+                continue
+            await self._settle(TO_REACT)
+            before, barren = len(self._misses.brought()), 0
+            for word in self._words:
+                brought = len(self._misses.brought())
+                await self._type(word)
+                # A server that searches has a new answer for every word, which is no gain.
+                has_files = any(word not in url for url in self._misses.brought()[brought:])
+                if (barren := 0 if has_files else barren + 1) >= WORDS - (brought == before):
+                    break
+            await self._probe("leaveSearchBox")
+            has_yielded = any("?" not in url for url in self._misses.brought()[before:])
+            self._lore.barren_controls[name] += 0 if has_yielded else 1
+
+    async def _type(self, word: str) -> None:
+        if await self._probe("typeIntoSearchBox", word):
+            await self._settle(TO_REACT)
+
+    async def _walk_links(self) -> None:
+        """A router fetches a page's data only on a click, so each page is to be reached by one."""
+        lore, deadline, steps, depth = self._lore, self._now + FOR_LINKS, 0, 0
+        while self._now < deadline and (steps < 2 or lore.barren_links < LINKS):
+            if not (link := await self._next_link()):
+                if not depth:
+                    break
+                depth -= 1
+                await self._probe("stepBack")
+                await self._settle(TO_REACT)
+                continue
+            brought = len(self._misses.brought())
+            lore.walked.add(self._addresses.to_live(link))
+            await self._probe("follow", link)
+            await self._settle(TO_REACT)
+            steps += 1
+            has_yielded = len(self._misses.brought()) > brought
+            lore.barren_links = 0 if has_yielded else lore.barren_links + 1
+            if await self._probe("hasArrived", link):
+                depth += 1
+            elif not has_yielded and steps >= 2:
+                break  # it has no router
+        if await self._probe("goHome"):
+            await self._settle(TO_REACT)
+
+    async def _next_link(self) -> str | None:
+        links = {self._addresses.to_live(link): link for link in await self._probe("links")}
+        unwalked = [url for url in links if url not in self._lore.walked and normalize(url)]
+        pages = await asyncio.to_thread(self._renderings.pages_among, unwalked)
+        return next((links[url] for url in unwalked if url in pages - self._lore.walked), None)
+
+    # Waiting
+
+    async def _settle(self, longest: float, quiet: float = 0.0) -> None:
+        """Until no request is open, none has been for a moment, and no short timer is left."""
+        began = self._now
+        while self._now < began + longest:
+            is_busy = await self._probe("isBusy")
+            least_quiet = max(quiet, QUIET_AFTER_REQUEST if self._last_traffic >= began else 0)
+            if (
+                not (is_busy or self._open_requests)
+                and self._now - self._last_traffic >= least_quiet
+            ):
+                return
+            await asyncio.sleep(0.02)
+
+    def _on_request(self, request: "Request") -> None:
+        self._has_loaded_data |= request.resource_type in ("fetch", "xhr")
+        if request.url in self._requested:
+            return  # a page that polls would never be quiet
+        self._requested.add(request.url)
+        if self._addresses.is_ours(request.url):
+            self._open_requests.add(request)
+            self._last_traffic = self._now
+        elif request.method == "GET" and not request.is_navigation_request():
+            url = normalize(self._addresses.to_live(request.url))
+            self.unreached |= {url: None} if url else {}
+
+    def _on_request_done(self, request: "Request") -> None:
+        if request in self._open_requests:
+            self._open_requests.remove(request)
+            self._last_traffic = self._now
+
+    async def _probe(self, step: str, argument: object = None) -> Any:
+        answer = await self._page.evaluate(f"argument => __spider.{step}(argument)", argument)
+        self.silence = 0.0
+        return answer
+
+    def _snapshot(self, url: str, page: str, *, has_loaded_data: bool) -> Snapshot:
+        live = normalize(self._addresses.to_live(url)) or split_fragment(self._row.url)[0]
+        return Snapshot(live, self._addresses.to_live(page), has_loaded_data)

@@ -1,0 +1,73 @@
+"""`spider serve`, with and without --record."""
+
+import signal
+from argparse import Namespace
+from contextlib import suppress
+
+from spider.cli.crawling import stopping_on_signals
+from spider.cli.viewing import opened, tell_of_dropped
+from spider.crawler.adding import settings_for_errands
+from spider.crawler.crawl import Crawl
+from spider.errors import UsageError
+from spider.fetch.monitor import Monitor
+from spider.views.recording import Recording
+from spider.views.serve import MirrorServer
+from spider.wording import command, counted, printable, tell
+
+
+def serve(arguments: Namespace) -> int:
+    if arguments.at and arguments.record:
+        raise UsageError("--at and --record cannot be used together")
+    with opened(arguments, arguments.at) as db:
+        if arguments.at:
+            tell_of_dropped(db, arguments.at)
+        server = MirrorServer(db, arguments.site, arguments.port, _list)
+    with server:
+        if arguments.record:
+            _record(server)
+        else:
+            _serve(server)
+    return 130
+
+
+def _serve(server: MirrorServer) -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        _greet(server, "URLs that the mirror lacks are listed here.")
+        server.serve_forever()
+    if server.missing:
+        tell(f"To add the {counted(len(server.missing), 'missing URL')}, and nothing else:")
+        tell(f"  {command('add', server.folder, '--from', server.missing_file)}")
+
+
+def _record(server: MirrorServer) -> None:
+    def on_saved(url: str) -> None:
+        tell(f"Saved {url}")
+
+    def on_ready() -> None:
+        _greet(server, "What the mirror lacks is fetched and kept. What cannot be is listed here.")
+
+    settings = settings_for_errands(server.folder, {})
+    crawl = Crawl(settings, Monitor(), Recording(server, on_ready, on_saved))
+    with stopping_on_signals(crawl.stop):
+        result = crawl.run()
+    tell(
+        f"Fetched {counted(result.fetched, 'URL')}. The mirror holds {counted(result.saved, 'file')}."
+    )
+
+
+def _greet(server: MirrorServer, about_missing: str) -> None:
+    tell(
+        f"Serving {server.site.origin} at {server.address}{server.site.entry}",
+        f"Search: {server.address}/_spider/search   Report: {server.address}/_spider/report",
+    )
+    addresses = server.site.addresses("127.0.0.1", server.port)
+    for seed in server.site.seeds[1:10]:
+        if not seed.startswith(f"{server.site.origin}/"):
+            tell(f"Also {seed} at {addresses.local(seed)}")
+    tell(f"{about_missing} Ctrl-C stops.")
+
+
+def _list(url: str) -> None:
+    with suppress(OSError):
+        print(printable(url), flush=True)

@@ -1,0 +1,207 @@
+"""Errands: single URLs that someone outside the pool asks for, and waits for.
+
+That someone is a *companion* of the crawl, with a thread of its own: the browser, the server of
+`serve --record`, or the list of `spider add`. An errand becomes a job like any link, so scope,
+robots.txt, politeness and the guard on actions all apply, and only the loop speaks to the site.
+"""
+
+import json
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from enum import Enum, auto
+from typing import NamedTuple, Protocol
+
+from spider.content import types
+from spider.content.links import Kind
+from spider.content.urls import host_of, normalize
+from spider.crawler.intake import Source
+from spider.crawler.run import Run
+from spider.crawler.worker import Worker
+from spider.db import queries
+from spider.db.rows import Known
+from spider.engine.messages import Response
+from spider.frontier.frontier import Frontier
+from spider.frontier.job import ASSETS, Job, Loader
+from spider.policy.states import FAILED, GONE, QUEUED
+
+FRUITLESS_QUERIES = 10  # on one path; a beacon or a poll would make up new ones for ever
+_STATIC_ENDINGS = types.ASSET_ENDINGS | types.DATA_ENDINGS | types.PAGE_ENDINGS
+
+
+class Why(Enum):
+    LOADED = auto()  # a page loads it
+    CLICKED = auto()  # a page loads it after one of its controls was used
+    OPENED = auto()  # a person goes there
+    NAMED = auto()  # the user has listed it
+
+
+class Errand(NamedTuple):
+    url: str
+    source: str  # the page that wants it, if that is known
+    why: Why
+
+
+class Companion(Protocol):
+    command: str  # for the history, if the run is to do only its errands; else empty
+
+    def run(self, errands: "Errands") -> None:
+        """On a thread of its own. The crawl is not over until this returns."""
+
+    def stop(self) -> None:
+        """From the loop's thread, once the loop has ended."""
+
+
+class Stopped(Exception):
+    """The run has ended, so nothing more can be fetched or kept."""
+
+
+class Errands:
+    """Stands between the pool and the worker, to tell those who wait when a job is done.
+
+    The crawl db's lock guards the attributes. `_progress` may be held while that lock is taken,
+    and never the other way round.
+    """
+
+    def __init__(self, run: Run, frontier: Frontier, worker: Worker) -> None:
+        self.run = run
+        self.frontier = frontier
+        self._db = run.space.db
+        self._worker = worker
+        self._progress = threading.Condition()
+        self._is_closed = False
+        self._digests: set[str] = set()
+        self._fruitless: Counter[str] = Counter()  # by path
+        self._retried: set[int] = set()
+
+    # On the workers' threads
+
+    def handle(self, job: Job, response: Response | None) -> None:
+        self._worker.handle(job, response)
+        with self._progress:
+            self._progress.notify_all()
+
+    def checkpoint(self) -> None:
+        self._worker.checkpoint()
+
+    # On the loop's thread
+
+    @contextmanager
+    def accompanied_by(self, companion: Companion, stop_loop: Callable[[], None]) -> Iterator[None]:
+        """Around the loop's run. Raises what the companion raised."""
+        errors: list[BaseException] = []
+
+        def accompany() -> None:
+            try:
+                companion.run(self)
+                with self.locked():
+                    self.frontier.release()
+            except Stopped:
+                pass
+            except BaseException as error:
+                errors.append(error)
+                stop_loop()
+
+        self.frontier.hold()
+        thread = threading.Thread(target=accompany, name="companion")
+        thread.start()
+        try:
+            yield
+        finally:
+            with self._progress, self._db.lock:
+                self._is_closed = True
+                self._progress.notify_all()
+            companion.stop()
+            thread.join()
+        if errors:
+            raise errors[0]
+
+    # On the companion's threads. Each may raise Stopped.
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """The crawl db's lock, for as long as the run lasts."""
+        with self._db.lock:
+            if self._is_closed:
+                raise Stopped
+            yield
+
+    def wait_until_idle(self) -> None:
+        """Until only the companion itself is pending. Readers then see all that was saved."""
+        with self._progress:
+            self._progress.wait_for(lambda: self._is_closed or self.frontier.pending.count == 1)
+        with self.locked():
+            self.run.checkpoint()
+
+    def start(self, errand: Errand) -> str | None:
+        """Returns the URL as the crawl db spells it, if there is anything to wait for."""
+        with self.locked():
+            return self._admit(errand)
+
+    def fetch(self, errand: Errand) -> bool:
+        """Returns once readers see what became of it. True if it has brought new content."""
+        if not (url := self.start(errand)):
+            return False
+        with self._progress:
+            self._progress.wait_for(lambda: self._is_settled(url))
+        with self.locked():
+            self.run.checkpoint()
+            row = queries.landing_row(self._db, url)
+            if row and row.digest and row.digest not in self._digests:
+                self._digests.add(row.digest)
+                self._fruitless.pop(url.partition("?")[0], None)
+                return True
+            self._fruitless[url.partition("?")[0]] += 1
+            return False
+
+    def _admit(self, errand: Errand) -> str | None:
+        db, intake = self._db, self.run.space.discovery.intake
+        db.make_room()
+        url = self.run.space.scope.spelling_of(errand.url)
+        known = db.find(url)
+        if known and db.redirect_chain(known)[-1].path:
+            return None
+        if self._is_allowed(errand, url, known):
+            kind = Kind.PAGE if errand.why is Why.OPENED else Kind.ASSET
+            [known] = intake.admit(self._source_of(errand), [errand.url], [kind | Kind.ASKED])
+            if (
+                intake.leaves_pages
+                and known.state in (GONE, FAILED)
+                and known.id not in self._retried
+            ):
+                self._retried.add(known.id)
+                intake.queue_if_wanted(known)
+            self.frontier.schedule(intake.hand_over())
+        return url if known and db.redirect_chain(known)[-1].waiting else None
+
+    def _is_allowed(self, errand: Errand, url: str, known: Known | None) -> bool:
+        kinds = known.kinds if known else 0
+        if errand.why is Why.NAMED:
+            return not kinds & (Kind.ACTION | Kind.LIVE)
+        # A router fetches pages too, and must not get one that the scope has left out as a link.
+        if kinds & (Kind.BARRED | Kind.SEED | Kind.VISITED):
+            return errand.why is Why.OPENED and not kinds & Kind.BARRED
+        if errand.why is Why.CLICKED and self.run.space.scope.logged_in:
+            return "?" not in url and types.ending_of(url) in _STATIC_ENDINGS
+        return self._fruitless[url.partition("?")[0]] < FRUITLESS_QUERIES
+
+    def _source_of(self, errand: Errand) -> Source:
+        url = normalize(errand.source)
+        page = self._db.find(self.run.space.scope.spelling_of(url)) if url else None
+        if not page:
+            return Source()
+        return Source(page.id, page.url, page.depth, context=json.dumps(Loader(page.url)))
+
+    def _is_settled(self, url: str) -> bool:
+        with self.locked():
+            end = self._db.redirect_chain(self._db.entry(url))[-1]
+            host, scope = host_of(end.url), self.run.space.scope
+            if end.waiting and self.frontier.lacks(host, end.id):
+                # It was left for a later run, perhaps with the rest of its host.
+                if self.frontier.has_given_up(host):
+                    return True
+                if scope.verdict(end.url, end.kinds, end.depth)[0] != QUEUED:
+                    return True
+                self.frontier.schedule([self._db.queue(end, ASSETS)])
+            return not end.waiting

@@ -1,0 +1,232 @@
+"""Takes in what a browser has made of a page: its links, and its text if scripts wrote that.
+
+Such a text is kept as the page's *rendering*, and the page's file is written from it, so that it
+can be read where no script runs. A *route*, such as /#/about, has a row and a file of its own.
+
+The browser's threads call these. They take the crawl db's lock, and may raise `errands.Stopped`.
+"""
+
+import hashlib
+import re
+import time
+from collections import Counter
+from typing import NamedTuple
+
+from spider.content import types
+from spider.content.likeness import likeness
+from spider.content.links import Document, Kind
+from spider.content.read import read
+from spider.content.text import text_of
+from spider.content.urls import split_fragment
+from spider.crawler.discover import Found
+from spider.crawler.errands import Errands
+from spider.db import queries
+from spider.db.documents import Stored
+from spider.db.rows import Row
+from spider.fetch.examine import Outcome, unfollow
+from spider.fetch.payload import Payload
+from spider.frontier.job import Job
+from spider.mirror import relink
+from spider.policy.states import QUEUED, SAVED
+
+WORDS_OF_A_SHELL = 20
+WORDS_OF_A_PASSAGE = 40
+# The readers drop a link's fragment, so in a snapshot the # of a route is written thus.
+ROUTE_MARK = "%23spider-route%23"
+_CONTENT_TYPE = "text/html; charset=utf-8"
+_WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]|[^\s\u0e00-\u0eff\u3040-\u9fff]+")
+
+
+class Snapshot(NamedTuple):
+    url: str  # where the browser then was
+    page: str  # without scripts
+    has_loaded_data: bool = False  # in a way that does not work over file://
+
+
+class Taken(NamedTuple):
+    new_urls: int = 0
+    is_rendered: bool = False
+    is_new_text: bool = False
+
+
+class Renderings:
+    def __init__(self, errands: Errands) -> None:
+        self._errands = errands
+        self._space, self._db = errands.run.space, errands.run.space.db
+        self._texts: set[int] = set()  # the db's lock guards it
+
+    def begin(self) -> bool:
+        """False if there is nothing to do: the site is in trouble, or nothing has changed."""
+        with self._errands.locked():
+            judge, meta = self._errands.run.judge, self._db.meta
+            if judge.held_back or judge.blocked:
+                return False
+            is_same = meta.browsed_state == queries.state_of_copies(self._db)
+            if not meta.is_browsing and (not is_same or self._space.settings.refresh):
+                self._db.begin_browsing()
+                self._errands.run.checkpoint()
+            return meta.is_browsing
+
+    def finish(self) -> None:
+        with self._errands.locked():
+            self._db.meta.is_browsing = False
+            has_troubles = queries.browsing_troubles(self._db)
+            self._db.meta.browsed_state = "" if has_troubles else queries.state_of_copies(self._db)
+
+    def note_visit(self, row: Row, trouble: str) -> None:
+        with self._errands.locked():
+            self._db.note_browsed(row.id, trouble)
+            self._errands.run.checkpoint()
+
+    def may_visit(self, row: Row) -> bool:
+        """A row may be another seed's, or a route of a page that was never saved."""
+        kinds = Kind.PAGE if row.kinds & Kind.ROUTE else row.kinds
+        with self._errands.locked():
+            page = queries.landing_row(self._db, split_fragment(row.url)[0])
+            is_saved = page and page.state == SAVED and page.media in types.PAGES
+            return (
+                bool(is_saved) and self._space.scope.verdict(row.url, kinds, row.depth)[0] == QUEUED
+            )
+
+    def pages_among(self, urls: list[str]) -> set[str]:
+        """Those that are pages of the mirror, or are about to be."""
+        with self._errands.locked():
+            found = {url: self._db.find(self._space.scope.spelling_of(url)) for url in urls}
+            return {
+                url
+                for url, known in found.items()
+                if known
+                and (known.path or known.waiting or known.location)
+                and known.kinds & (Kind.SEED | Kind.VISITED)
+                and types.expected_type(known.path or known.url) in types.PAGES
+            }
+
+    def take_page(self, row: Row, snapshot: Snapshot) -> Taken:
+        """For the page as it was once it had settled, before any of its controls was used."""
+        document, payload = _read(snapshot)
+        text = text_of(snapshot.page)
+        with self._errands.locked():
+            served = self._served(row)
+            if snapshot.has_loaded_data:
+                self._db.meta.needs_server = True
+        if not _is_made_by_scripts(text, _text_of(served), snapshot.has_loaded_data):
+            return Taken(self._take_new_links(row, document, payload))
+        with self._errands.locked():
+            found = self._take_links(row, document, payload)
+            if row.kinds & Kind.ROUTE:
+                self._keep_route(row, document, payload, found, text)
+            else:
+                self._keep_rendering(row, document, payload, found, text)
+            fingerprint = likeness(payload.data or b"", "")
+            is_new_text = fingerprint not in self._texts
+            self._texts.add(fingerprint)
+        return Taken(len(found.new_jobs), is_rendered=True, is_new_text=is_new_text)
+
+    def take_links(self, row: Row, snapshot: Snapshot) -> int:
+        """For links that have come and gone. Returns how many URLs are new."""
+        return self._take_new_links(row, *_read(snapshot))
+
+    def _take_new_links(self, row: Row, document: Document, payload: Payload) -> int:
+        """No stored document will hold these links, so only being asked for keeps them linked."""
+        with self._errands.locked():
+            pairs = [
+                (url, link._replace(kind=link.kind | Kind.ASKED))
+                for url, link in zip(document.urls, document.links, strict=True)
+                if link.kind & (Kind.FETCHED | Kind.ROUTE)
+                and not self._kinds_of(url) & (Kind.FETCHED | Kind.ROUTE | Kind.BARRED)
+            ]
+            document.urls, document.links = [url for url, _ in pairs], [link for _, link in pairs]
+            found = self._take_links(row, document, payload)
+            return len(found.new_jobs) + sum("#" in known.url for known in found.targets)
+
+    # With the lock
+
+    def _kinds_of(self, url: str) -> int:
+        known = self._db.find(self._space.scope.spelling_of(url))
+        return known.kinds if known else 0
+
+    def _served(self, row: Row) -> Stored | None:
+        page = queries.landing_row(self._db, split_fragment(row.url)[0])
+        return self._db.documents.get(page.id) if page else None
+
+    def _take_links(self, row: Row, document: Document, payload: Payload) -> Found:
+        self._db.make_room()
+        served, settings = self._served(row), self._space.settings
+        says_nofollow = document.nofollow and not (settings.no_robots or settings.follow_nofollow)
+        if says_nofollow or (served and any(link.kind & Kind.NOFOLLOW for link in served.links)):
+            unfollow(document)
+        for at, url in enumerate(document.urls):
+            # A script may have taken away the marks by which the link was known for an action.
+            if (kinds := self._kinds_of(url)) & Kind.BARRED and not kinds & Kind.FETCHED:
+                document.links[at] = document.links[at]._replace(kind=kinds & Kind.BARRED)
+        job = Job(row.id, split_fragment(row.url)[0], row.host, row.kinds, row.depth)
+        found = self._space.discovery.take_rendered(job, document, payload)
+        self._errands.frontier.schedule(found.new_jobs)
+        for known in found.targets:
+            if "#" in known.url and not (known.path or known.location):
+                self._db.lead_to(
+                    known, known.url
+                )  # until it has a file: its page, and the fragment
+        return found
+
+    def _keep_rendering(
+        self, row: Row, document: Document, payload: Payload, found: Found, text: str
+    ) -> None:
+        db, known = self._db, self._db.entry(row.url)
+        stored, targets = db.documents.get(row.id), tuple(target.id for target in found.targets)
+        if not stored or known.waiting or _is_as_before(stored.rendering, targets, text):
+            return
+        rendering = Stored(targets, document.codec, document.links, document.repairs, payload.data)
+        db.history.keep_copy(row.id)
+        db.add_kinds(known, Kind.RENDERED)
+        db.documents.put_stored(row.id, db.tick(), stored._replace(rendering=rendering))
+        relink.write_again(db, self._space.store, known, assume_saved=True)
+
+    def _keep_route(
+        self, row: Row, document: Document, payload: Payload, found: Found, text: str
+    ) -> None:
+        targets = tuple(target.id for target in found.targets)
+        if _is_as_before(self._db.documents.get(row.id), targets, text):
+            return
+        job = Job(row.id, row.url, row.host, row.kinds, row.depth, digest=row.digest)
+        outcome = Outcome(SAVED, "shown by the page's scripts", fetched_at=time.time())
+        outcome.content_type, outcome.payload, outcome.document = _CONTENT_TYPE, payload, document
+        saver = self._errands.run.saver
+        if draft := saver.prepare(job, outcome, found):
+            saver.write(draft)
+            saver.record(draft)
+
+
+def is_shell(page: str) -> bool:
+    """Whether it has so few words that its scripts may well write the rest."""
+    return len(_WORD.findall(text_of(page))) < WORDS_OF_A_SHELL
+
+
+def _read(snapshot: Snapshot) -> tuple[Document, Payload]:
+    data = snapshot.page.encode(errors="replace")
+    document = read(data, snapshot.url, _CONTENT_TYPE, types.HTML)
+    for at, url in enumerate(list(document.urls)):
+        page, mark, route = url.partition(ROUTE_MARK)
+        if mark and document.links[at].kind & Kind.VISITED:
+            document.urls[at] = f"{page}#{route}"
+            document.links[at] = document.links[at]._replace(kind=Kind.ROUTE)
+            document.add_unwritten(page, Kind.PAGE)
+    return document, Payload(types.HTML, len(data), hashlib.sha256(data).hexdigest(), data)
+
+
+def _text_of(stored: Stored | None) -> str:
+    return text_of((stored.original or b"").decode(stored.codec, "replace")) if stored else ""
+
+
+def _is_as_before(old: Stored | None, targets: tuple[int, ...], text: str) -> bool:
+    """Its bytes would not do to compare, because scripts make up ids."""
+    return old is not None and set(old.targets) == set(targets) and _text_of(old) == text
+
+
+def _is_made_by_scripts(text: str, served_text: str, has_loaded_data: bool) -> bool:
+    """A rendering runs no scripts, so a page that can be read without one is better as it is."""
+    served = Counter(_WORD.findall(served_text))
+    had, gained = served.total(), (Counter(_WORD.findall(text)) - served).total()
+    if gained > had:
+        return had < WORDS_OF_A_SHELL or has_loaded_data
+    return has_loaded_data and gained >= max(WORDS_OF_A_PASSAGE, had / 3)
