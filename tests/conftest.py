@@ -85,7 +85,7 @@ def browser():
     from playwright.sync_api import sync_playwright
 
     flags = [
-        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+        "--host-resolver-rules=MAP *.localhost 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
         "--disable-quic",
         "--no-proxy-server",
     ]

@@ -8,12 +8,12 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 from importlib.resources import files
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from spider.browser.misses import Misses
 from spider.content.links import UnreadableError
 from spider.content.urls import normalize, split_fragment
-from spider.crawler.renderings import ROUTE_MARK, Renderings, Snapshot
+from spider.crawler.renderings import ROUTE_MARK, Renderings, Snapshot, Taken
 from spider.db.rows import Row
 from spider.policy.actions import is_label_of_action
 from spider.views.addresses import Addresses
@@ -29,6 +29,12 @@ QUIET_AFTER_LOAD, QUIET_AFTER_REQUEST = 0.25, 0.1
 # How many may be barren in a row.
 SAME_SHAPE, SAME_CONTROL, WORDS, LINKS = 25, 3, 3, 10
 MOST_SCREENS = 60
+
+
+class Control(NamedTuple):
+    number: int  # by which the probe knows it
+    shape: str  # its tag and class
+    name: str  # its shape and words, by which it is known on other pages
 
 
 @dataclass
@@ -81,7 +87,9 @@ class Visit:
         try:
             await self._settle(TO_LOAD, QUIET_AFTER_LOAD)
             await self._scroll()
-            await self._take_page()
+            taken = await self._take_page()
+            if taken.is_rendered and not taken.is_new_text and "#" in self._row.url:
+                return ""  # only another way to a view that has been tried
             # Links first: a button may leave the page in any state, or call the site in our name.
             await self._walk_links()
             self._misses.blame_clicks()
@@ -102,7 +110,7 @@ class Visit:
                     return
         await self._settle(TO_REACT)
 
-    async def _take_page(self) -> None:
+    async def _take_page(self) -> Taken:
         url, page, text, has_modules = await self._probe("snapshot")
         snapshot = self._snapshot(url, page, has_loaded_data=self._has_loaded_data or has_modules)
         taken = await asyncio.to_thread(self._renderings.take_page, self._row, snapshot)
@@ -111,6 +119,7 @@ class Visit:
             word[0]: word for word in reversed(re.findall(r"[^\W\d_]{4,12}", text.lower()))
         }
         self._words = list(reversed(by_initial.values())) or ["index"]
+        return taken
 
     async def _take_links(self) -> None:
         url, tags = await self._probe("takeLinks")
@@ -120,35 +129,44 @@ class Visit:
 
     async def _use_controls(self) -> None:
         """Those that a control brings to light come next, before they can vanish again."""
-        deadline, barren_shapes = self._now + FOR_CONTROLS, Counter[str]()
+        deadline, at_first = self._now + FOR_CONTROLS, len(self._misses.brought())
+        barren, barren_shapes, openers = self._lore.barren_controls, Counter[str](), set[str]()
         await self._search()
-        todo = list(reversed(await self._probe("newControls")))
+        todo = await self._new_controls()
         while todo and self._now < deadline:
-            number, shape, labels = control = todo.pop()
-            name = f"{shape} {labels[0]}"
-            is_known = self._lore.barren_controls[name] >= SAME_CONTROL
-            if (
-                is_known
-                or barren_shapes[shape] >= SAME_SHAPE
-                or any(map(is_label_of_action, labels))
-            ):
+            control = todo.pop()
+            if barren[control.name] >= SAME_CONTROL or barren_shapes[control.shape] >= SAME_SHAPE:
                 continue
-            brought = len(self._misses.brought())
-            if not await self._probe("press", number):
-                continue
+            has_yielded = await self._press(control)
+            revealed = await self._new_controls()
+            if has_yielded:
+                barren[control.name] = barren_shapes[control.shape] = 0
+                todo.append(control)  # "Load more" may have yet more
+            else:
+                barren_shapes[control.shape] += 1
+                openers |= {control.name} if revealed else set()
+                barren[control.name] += 0 if revealed else 1
+            todo += revealed
+        if len(self._misses.brought()) == at_first:
+            barren.update(openers)
+
+    async def _new_controls(self) -> list[Control]:
+        """The last first, and none that says that it would change something."""
+        return [
+            Control(number, shape, f"{shape} {labels[0]}")
+            for number, shape, labels in reversed(await self._probe("newControls"))
+            if not any(map(is_label_of_action, labels))
+        ]
+
+    async def _press(self, control: Control) -> bool:
+        """True if that has brought new content."""
+        brought = len(self._misses.brought())
+        if await self._probe("press", control.number):
             await self._settle(TO_REACT)
             await self._search()
             if await self._probe("goBack"):
                 await self._settle(TO_REACT)
-            new_controls = await self._probe("newControls")
-            has_yielded = len(self._misses.brought()) > brought
-            barren_shapes[shape] = 0 if has_yielded else barren_shapes[shape] + 1
-            if has_yielded or new_controls:
-                self._lore.barren_controls[name] = 0
-            else:
-                self._lore.barren_controls[name] += 1
-            todo += [control] if has_yielded else []  # "Load more" may have yet more
-            todo += reversed(new_controls)
+        return len(self._misses.brought()) > brought
 
     async def _search(self) -> None:
         """An index may come in parts, so go on with other words for as long as files come."""

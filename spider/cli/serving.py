@@ -51,9 +51,8 @@ def _record(server: MirrorServer) -> None:
     crawl = Crawl(settings, Monitor(), Recording(server, on_ready, on_saved))
     with stopping_on_signals(crawl.stop):
         result = crawl.run()
-    tell(
-        f"Fetched {counted(result.fetched, 'URL')}. The mirror holds {counted(result.saved, 'file')}."
-    )
+    holds = counted(result.saved, "file")
+    tell(f"Fetched {counted(result.fetched, 'URL')}. The mirror holds {holds}.")
 
 
 def _greet(server: MirrorServer, about_missing: str) -> None:

@@ -4,7 +4,16 @@ from collections.abc import Iterable
 
 from spider.content.encoding import View
 from spider.content.lexer import Anchors
-from spider.content.links import MAX_LINKS, MAX_PLACES, Document, Found, Kind, Link, too_many_links
+from spider.content.links import (
+    MAX_LINKS,
+    MAX_PLACES,
+    Document,
+    Found,
+    Kind,
+    Link,
+    Syntax,
+    too_many_links,
+)
 from spider.content.places import MASKED_ADDRESS
 from spider.content.scripts import MAX_GUESSES, PACKAGE
 from spider.content.urls import resolve_all
@@ -64,7 +73,8 @@ class Collector:
                 links.append(Link(kind, syntax, len(written), starts, spans))
                 references.append(reference)
         for link, target in zip(links, resolve_all(base, references, document.codec), strict=True):
-            if link.kind & Kind.SCRIPTED and target and _is_same_page(target, url):
+            is_in_script = link.kind & Kind.SCRIPTED and link.syntax != Syntax.ATTRIBUTE
+            if is_in_script and target and _is_same_page(target, url):
                 continue  # a script that goes to https, say, would reload the copy for ever
             if target and not target.endswith(MASKED_ADDRESS):
                 document.urls.append(target.partition("?")[0] if link.kind == Kind.FORM else target)

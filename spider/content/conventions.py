@@ -9,6 +9,7 @@ import re
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from urllib.parse import quote
 
 from spider.content.links import MAX_LINKS, Document, Kind
 from spider.content.urls import resolve, target_of
@@ -33,6 +34,35 @@ def _next_pages(code: str, url: str) -> Iterator[str]:
         yield f"{base}/_next/data/{build[1]}{route or '/index'}.json"
 
 
+def _react_router(code: str, url: str) -> Iterator[str]:
+    """A click asks which route the path belongs to, and then for its data."""
+    path = _path_of(url)
+    yield f"{path.rstrip('/') or '/_root'}.data"
+    if version := re.search(r'"version":\s?"([0-9a-f]++)"', code):
+        yield f"/__manifest?paths={quote(path, safe='')}&version={version[1]}"
+
+
+def _gatsby(code: str, url: str) -> Iterator[str]:
+    if page := re.search(r'window\.pagePath="(/[^"]*+)"', code):
+        prefix = _path_of(url).rstrip("/").removesuffix(page[1].rstrip("/"))
+        yield f"{prefix}/page-data{page[1].rstrip('/') or '/index'}/page-data.json"
+        yield f"{prefix}/page-data/app-data.json"
+
+
+def _gatsby_queries(code: str, url: str) -> Iterator[str]:
+    prefix, is_page_data, _ = url.partition("/page-data/")
+    if is_page_data and (hashes := re.search(r'"staticQueryHashes":\[([\d",]*+)', code)):
+        yield from (
+            f"{prefix}/page-data/sq/d/{each}.json" for each in re.findall(r"\d+", hashes[1])
+        )
+
+
+def _vitepress(_code: str, url: str) -> Iterator[str]:
+    """A page loads a module without its text, which it has already. A click loads the whole one."""
+    if url.endswith(".lean.js"):
+        yield f"{url.removesuffix('.lean.js')}.js"
+
+
 def _docsify(code: str, _url: str) -> Iterator[str]:
     yield "README.md"
     for setting, name in (("loadSidebar", "_sidebar"), ("loadNavbar", "_navbar")):
@@ -50,6 +80,10 @@ def _pagefind(_code: str, url: str) -> Iterator[str]:
 _BY_MARK: dict[str, Callable[[str, str], Iterator[str]]] = {
     "__sveltekit": _sveltekit,
     '"isFallback":': _next_pages,
+    "__reactRouterManifest =": _react_router,
+    "window.pagePath=": _gatsby,
+    '"staticQueryHashes":': _gatsby_queries,
+    "__pageData": _vitepress,
     "window.$docsify = {": _docsify,
     "window.$docsify={": _docsify,
     "}pagefind.js": _pagefind,

@@ -2,7 +2,7 @@
 
 import re
 
-from spider.content import css, encoding, playlist, scripts, types
+from spider.content import conventions, css, encoding, playlist, scripts, types
 from spider.content.collect import Collector
 from spider.content.links import Document
 from spider.content.markup import read_markup
@@ -30,5 +30,6 @@ def read(data: bytes, url: str, content_type: str, media: str, page_codec: str =
     else:
         if media == types.MANIFEST or _HAS_ICONS.search(text):
             collector.add(text, 0, scripts.find_in_manifest(text))
+        document.guesses += conventions.files_loaded_by(text, url)
         collector.add(text, 0, scripts.find_links(text, Setting.DATA_FILE))
     return collector.finish(url)

@@ -35,6 +35,7 @@ _FILE = re.compile(
 )
 _IS_URL = re.compile(r"(?:https?://|(?![^/?]*:))[\w./?~%@-][\w./?~%@+:=&,;!()\[\]-]*+").fullmatch
 _IS_ROOTED = re.compile(r"(?:https?:)?//[\w.:\[\]-]++/|/[\w~%@?]").match
+_IS_ONLY_AN_ENDING = re.compile(r"\.\w+").fullmatch
 _OPENED_ENDINGS = types.PAGE_ENDINGS | {"pdf"}
 _TELLING_ENDING = re.compile(
     rf"\.(?:{'|'.join(sorted(types.ASSET_ENDINGS | types.DATA_ENDINGS | _OPENED_ENDINGS))})\b", re.I
@@ -90,6 +91,8 @@ def find_in_value(start: int, end: int, reference: str, syntax: str) -> Iterator
     """For a string with nothing around it to say what it is for. A guess has no syntax."""
     if looks_like_file(reference):
         yield Found(start, end, reference, Kind.GUESS, Syntax.FIXED)
+    elif _IS_ONLY_AN_ENDING(reference):
+        return
     elif types.ending_of(reference) in _OPENED_ENDINGS and looks_like_page(reference):
         yield Found(start, end, reference, Kind.SCRIPTED, Syntax.FIXED)
     elif not (is_rooted(reference) or ("?" in reference and looks_like_page(reference))):

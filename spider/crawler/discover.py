@@ -95,7 +95,7 @@ class Discovery:
         if is_only(Kind.PROBE, self._db.entry(job.url).kinds):
             self.folders.take_probe(job, outcome)
         known = self._db.entry(job.url)
-        if known.kinds & (Kind.GUESS | Kind.SCRIPTED):
+        if known.kinds & (Kind.GUESS | Kind.SCRIPTED | Kind.ASKED):
             self._guesser.take_answer(job, known, outcome)
         if outcome.state != SAVED or not (payload := outcome.payload):
             return

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 
 from spider.config.options import Settings
 from spider.content.links import Document, Kind, is_only
-from spider.content.types import ending_of
+from spider.content.types import ASSET_ENDINGS, DATA_ENDINGS, ending_of
 from spider.content.urls import folder_of, host_of, origin_of, resolve
 from spider.crawler.intake import Intake, Source
 from spider.db import queries
@@ -65,7 +65,7 @@ class Guesser:
 
     def take_answer(self, job: Job, known: Known, outcome: Outcome) -> None:
         """A wrong guess is no failure, and what was sent in its place is not kept."""
-        is_wrong = not known.path and _is_wrong(known.kinds, outcome)
+        is_wrong = not known.path and _is_wrong(known, outcome)
         if is_wrong:
             cause = "answered by a page" if outcome.state == SAVED else outcome.reason
             outcome.state, outcome.reason = SKIPPED, f"{WRONG_GUESS}: {cause}"
@@ -142,7 +142,10 @@ def _folder_above(script: str, text: str) -> str | None:
     return f"{above}/" if first and slash and is_in_path and above.count("/") > 1 else None
 
 
-def _is_wrong(kinds: int, outcome: Outcome) -> bool:
+def _is_wrong(known: Known, outcome: Outcome) -> bool:
+    kinds = known.kinds
     if is_only(Kind.SCRIPTED, kinds):
         return outcome.state in (GONE, FAILED) and not outcome.incomplete
+    if kinds & Kind.ASKED and outcome.is_page:  # an application gives that for any file it lacks
+        return ending_of(known.url) in ASSET_ENDINGS | DATA_ENDINGS
     return is_only(Kind.GUESS, kinds) and outcome.is_no_asset

@@ -120,8 +120,9 @@ class Inspection:
             higher = self._update("--trap-limit", str(10 * self._settings.trap_limit))
             yield CrawlWarning(
                 "trap",
-                f"A trap rule cut {counted(len(cut), 'link')}, such as {cut[0][:200]}. If those are"
-                f" real pages, run {higher}.",
+                f"A trap rule cut {counted(len(cut), 'link')}, such as {cut[0][:200]}, where page"
+                " after page said the same. A calendar has no end, so look at that one first. Only"
+                f" if it has something new, run {higher}.",
             )
 
     def _many_left_out(self, reason: str, at_least: int, with_queries: bool = True) -> int:

@@ -51,7 +51,7 @@ class Intake:
         self._db = db
         self._scope = scope
         self._plugins = plugins
-        self.traps = traps.Traps(settings.trap_limit)
+        self.traps = traps.Traps(settings.trap_limit, db.meta.spent_on_traps)
         self.dormant: set[int] = set()  # see `graph.dormant`
         # New URLs outside the seeds' folders, for `Folders` to look at.
         self.outside: list[str] = []

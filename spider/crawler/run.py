@@ -193,6 +193,8 @@ class Run:
         complete = complete and not (judge.held_back or judge.blocked)
 
         copies.fold(db, space.store)
+        if complete:  # until then, the links that were charged may yet pay it back
+            db.meta.spent_on_traps = space.discovery.intake.traps.spending()
         if complete and db.current_pass > 1:
             graph.mark_unlinked(db, db.meta.seeds)
         # A front page without its links may be a passing fault, which must not empty the mirror.

@@ -58,6 +58,8 @@ class Exchange:
     def connection_is_reusable(self) -> bool:
         """Only if both sides finished cleanly: stray bytes would pass for the next response."""
         http = self.http
+        if self.response.status in (204, 304) and self._chunk_repair:
+            return False  # these have no body, but some servers send its last chunk all the same
         return http.our_state is http.their_state is h11.DONE and not http.trailing_data[0]
 
     def _receive_head(self, buffer: bytearray, data: bytes) -> bytes:

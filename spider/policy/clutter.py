@@ -39,6 +39,7 @@ _FORMS_AND_SERVICES = re.compile(
     r"|/ucp\.php\?(?:.*&)?mode=(?:login|register|sendpassword)|/posting\.php\?"
     # DokuWiki, and any other that names its form in the query
     r"|[?&;](?:do|action|act|mode)=(?:log_?in|register|resendpwd|lostpassword|reply|quote)(?:[&;]|\Z)"
+    r"|[?&]do=media(?:&|\Z)"
     r"|/oembed\b.*[?&]url=",
     re.I,
 )
@@ -66,13 +67,16 @@ _SWITCH_IN_PATH = re.compile(rf"/(?:set|change|switch)[-_]?{_SWITCH}\b", re.I)
 
 def real_pages(urls: list[str], linked_from: str) -> list[str]:
     """The links of one page, each without the parameters that make it a copy."""
-    listing = linked_from.partition("?")[0] + "?"
+    listing = _path_of(linked_from)
+    own = [url for url in urls if _path_of(url) == listing]
     # `order=x` may name a purchase or a family of beetles, but not beside `desc=1` or `sort=asc`.
-    has_columns = any(
-        url.startswith(listing) and _ORDER.search(url) and _DIRECTION.search(url) for url in urls
-    )
+    has_columns = any(map(_ORDER.search, own)) and any(map(_DIRECTION.search, own))
     sorts = _SORTS_BY_COLUMN if has_columns else _SORTS
-    return [_without_copies(url, sorts if url.startswith(listing) else None) for url in urls]
+    return [_without_copies(url, sorts if _path_of(url) == listing else None) for url in urls]
+
+
+def _path_of(url: str) -> str:
+    return url.partition("?")[0].removesuffix("/")
 
 
 def _without_copies(url: str, sorts: re.Pattern[str] | None) -> str:

@@ -28,6 +28,7 @@ WORDS_OF_A_PARAGRAPH = 10
 
 # Chinese, Japanese and Thai put no spaces between words, so there each character counts as one.
 _WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]|[^\W_\u0e00-\u0eff\u3040-\u9fff]+")
+_AGE = re.compile(r"\b\d{1,4} (?:second|minute|hour|day|week|month|year)s?\b")  # as in "3 days ago"
 _LOGIN = re.compile(
     r"(?<![a-z])(?:user|wp-)?(?:log[-_]?[io]n|sign[-_]?in|sso|o?auth2?|saml)(?![a-z])"
 )
@@ -44,7 +45,7 @@ class TextChange:
     """What became of the words of one page."""
 
     def __init__(self, url: str, title: str, before: str, after: str) -> None:
-        self.before, self.after = _words_in(before), _words_in(after)
+        self.before, self.after = _words_in(_AGE.sub("", before)), _words_in(_AGE.sub("", after))
         # A refusal often repeats the name of the page that it refuses.
         self.echoes = set(_words_in(f"{unquote(url)} {title}"))
         self.words_lost = _without_numbers(self.before - self.after).total()

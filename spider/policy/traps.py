@@ -44,10 +44,14 @@ SAME_REVISION = "same revision", 0  # no suspicion, but no proof of innocence ei
 class Traps:
     """The crawl db's lock guards this. It lasts for one run."""
 
-    def __init__(self, limit: int) -> None:
+    def __init__(self, limit: int, spent: dict[str, int]) -> None:
+        """`spent` is what `spending` gave at the end of the last pass."""
         self._limit = limit
         self._seen: set[int] = set()  # the fingerprints of pages
         self._spent: Counter[Budget] = Counter()
+        for budget, count in spent.items():
+            host, _, suspicion = budget.partition(" ")
+            self._spent[host, suspicion] = count
         self._charged: dict[str, Budget] = {}  # the URLs whose answers may pay something back
         self._paid_for: set[int | str] = set()  # the fingerprints and digests that have done so
         self._cut: defaultdict[Budget, deque[tuple[str, int]]] = defaultdict(deque)
@@ -97,6 +101,11 @@ class Traps:
             if is_listed or digest not in self._paid_for:
                 self._paid_for.add(digest)
                 self._pay_back(budget, 2)
+
+    def spending(self) -> dict[str, int]:
+        """Of the budgets that are used up. Each update would otherwise go on into the trap."""
+        spent = {budget: count for budget, count in self._spent.items() if count >= self._limit}
+        return {" ".join(budget): count for budget, count in spent.items()}
 
     def take_revived(self) -> list[tuple[str, int]]:
         """Links that were cut and are now paid for, each with its kinds."""

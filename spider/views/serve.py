@@ -11,9 +11,9 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 from socketserver import TCPServer
-from typing import Any, BinaryIO
+from typing import Any
 from urllib.parse import parse_qs
 
 from spider.content import types
@@ -29,8 +29,8 @@ from spider.mirror.history import file_of
 from spider.policy.actions import action_in
 from spider.policy.busters import without_busters
 from spider.views.lookup import look_up
-from spider.views.render import render
 from spider.views.report import report_page
+from spider.views.responder import Responder
 from spider.views.search import Index
 from spider.views.site import Site, Viewpoint
 from spider.wording import tell
@@ -39,7 +39,6 @@ OWN = "/_spider/"
 OTHER_HOSTS = f"{OWN}from/"  # then the scheme, the host and the path
 DEFAULT_PORT = 8000
 MOST_MISSING = 10_000
-_RANGE = re.compile(r"bytes=(\d{0,18})-(\d{0,18})", re.A)
 # Most routers load the whole page if they are refused a part. These must be told to.
 _FULL_LOADS = {"x-inertia": (409, "X-Inertia-Location"), "hx-request": (200, "HX-Redirect")}
 
@@ -102,9 +101,7 @@ class MirrorServer(ThreadingHTTPServer):
             tell(f"spider: a request failed: {error!r}")
 
 
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
+class _Handler(Responder):
     server: MirrorServer
 
     def do_GET(self) -> None:
@@ -114,9 +111,11 @@ class _Handler(BaseHTTPRequestHandler):
         own_name = "localhost" if by_name and name != "127.0.0.1" else "127.0.0.1"
         self._port = port or self.server.port  # a tunnel may lead here from another
         self._addresses = self.server.site.addresses(own_name, self._port)
+        asker = "/".join(self.headers.get("Origin", "").split("/")[:3])
+        self.allowed_origin = asker if self._addresses.is_ours(asker) else ""
         # Another site could point its own name at 127.0.0.1, and read the mirror through a browser.
         if not (origin := self._addresses.origin_at(name)):
-            self._message(403, "Wrong host name", f"Use {self.server.address}/.")
+            self.send_message(403, "Wrong host name", f"Use {self.server.address}/.")
             return
         # The base class rewrites a path that starts with two slashes.
         target = self.requestline.split()[1].encode("latin-1").decode(errors="replace")
@@ -133,12 +132,9 @@ class _Handler(BaseHTTPRequestHandler):
                 else:
                     self._mirrored(db, view, target)
         except SpiderError as error:
-            self._message(500, "The mirror cannot be read", str(error))
+            self.send_message(500, "The mirror cannot be read", str(error))
 
     do_HEAD = do_OPTIONS = do_GET
-
-    def log_message(self, *_: Any) -> None:
-        pass
 
     def _mirrored(self, db: CrawlDb, view: Viewpoint, target: str) -> None:
         site = self.server.site
@@ -153,11 +149,11 @@ class _Handler(BaseHTTPRequestHandler):
         elif row := self._find(db, url):
             self._answer(db, view, row)
         elif "?" not in url and not url.endswith("/") and look_up(db, f"{url}/").row:
-            self._redirect(302, view.link_to(f"{url}/"))
+            self.send_redirect(302, view.link_to(f"{url}/"))
         elif url == f"{site.origin}/" and site.entry != "/":
-            self._redirect(302, view.link_to(site.origin + site.entry))
+            self.send_redirect(302, view.link_to(site.origin + site.entry))
         elif self._is_navigation() and site.has_only_assets(url):
-            self._redirect(302, url)  # the address was turned into ours along with the assets'
+            self.send_redirect(302, url)  # the address was turned into ours along with the assets'
         else:
             self._note_missing(db, url)
             self._not_found(db, url)
@@ -184,7 +180,7 @@ class _Handler(BaseHTTPRequestHandler):
                     "127.0.0.1", self._port
                 )
             status = row.status if row.status in (301, 302, 303, 307, 308) else 302
-            self._redirect(status or 302, view.link_to(location) + fragment)
+            self.send_redirect(status or 302, view.link_to(location) + fragment)
             return
         data = view.content(row)
         served_as = row.content_type if row.content_type and row.content_type.isprintable() else ""
@@ -197,7 +193,7 @@ class _Handler(BaseHTTPRequestHandler):
             self._not_found(db, row.url)
         else:
             with body:
-                self._send(200, body, served_as)
+                self.send(200, body, served_as)
 
     # Who asks, and for what
 
@@ -242,11 +238,11 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _refuse_variant(self, header: str, page: str) -> None:
         status, instruction = _FULL_LOADS.get(header, (404, ""))
-        self._send(status, io.BytesIO(), headers={instruction: page} if instruction else {})
+        self.send(status, io.BytesIO(), headers={instruction: page} if instruction else {})
 
     def _allow_any_header(self) -> None:
         asked = re.findall(r"[\w-]+", self.headers.get("Access-Control-Request-Headers", ""), re.A)
-        self._send(204, io.BytesIO(), headers={"Access-Control-Allow-Headers": ", ".join(asked)})
+        self.send(204, io.BytesIO(), headers={"Access-Control-Allow-Headers": ", ".join(asked)})
 
     def _not_found(self, db: CrawlDb, url: str | None) -> None:
         known = queries.row_of(db, url) if url else None
@@ -255,66 +251,18 @@ class _Handler(BaseHTTPRequestHandler):
             if known
             else "No saved page links to it."
         )
-        self._message(404, "Not in the mirror", why, url)
+        self.send_message(404, "Not in the mirror", why, url)
 
     def _own_page(self, db: CrawlDb, view: Viewpoint, name: str, query: str) -> None:
         if name == "report":
             report = report_page(db, lambda row: view.link_to(row.url), served=True)
-            self._send(200, io.BytesIO(report))
+            self.send(200, io.BytesIO(report))
         elif name in ("search", ""):
             words, hits = parse_qs(query).get("q", [""])[0], []
             if words.strip():
                 with Index(db) as index:
                     hits = [(view.link_to(hit.url), hit) for hit in index.search(words, 30)]
             seeds = [(view.link_to(url), url) for url in self.server.site.seeds[:100]]
-            self._page(200, "search.html", words=words, hits=hits, seeds=seeds)
+            self.send_page(200, "search.html", words=words, hits=hits, seeds=seeds)
         else:
             self._not_found(db, None)
-
-    def _page(self, status: int, template: str, **values: object) -> None:
-        self._send(status, io.BytesIO(render(template, **values)))
-
-    def _message(self, status: int, title: str, text: str, url: str | None = None) -> None:
-        self._page(status, "message.html", title=title, text=text, url=url)
-
-    def _redirect(self, status: int, location: str) -> None:
-        self._send(status, io.BytesIO(), headers={"Location": location})
-
-    def _send(
-        self,
-        status: int,
-        body: BinaryIO,
-        content_type: str = "text/html; charset=utf-8",
-        headers: dict[str, str] | None = None,
-    ) -> None:
-        # Without no-cache, a browser would show this site's redirects for the next on this port.
-        headers = {"Content-Type": content_type, "Cache-Control": "no-cache", **(headers or {})}
-        if self._addresses.is_ours(origin := self.headers.get("Origin", "")):
-            headers["Access-Control-Allow-Origin"] = "/".join(origin.split("/")[:3])
-            headers["Access-Control-Allow-Credentials"] = "true"
-        size = body.seek(0, io.SEEK_END)
-        start, end = 0, size
-        if status == 200:
-            headers["Accept-Ranges"] = "bytes"
-            if span := _wanted_span(self.headers.get("Range", ""), size):
-                status, (start, end) = (206, span) if span[0] < span[1] else (416, (0, 0))
-                headers["Content-Range"] = f"bytes {f'{start}-{end - 1}' if end else '*'}/{size}"
-        self.send_response(status)
-        for name, value in (headers | {"Content-Length": str(end - start)}).items():
-            self.send_header(name, value)
-        self.end_headers()
-        body.seek(start)
-        while self.command != "HEAD" and (piece := body.read(min(end - body.tell(), 256 * 1024))):
-            self.wfile.write(piece)
-
-
-def _wanted_span(header: str, size: int) -> tuple[int, int] | None:
-    """One range (RFC 9110, 14.1.2). For anything else the whole file is a right answer."""
-    match = _RANGE.fullmatch(header)
-    if not match or not (match[1] or match[2]):
-        return None
-    if not match[1]:
-        return max(size - int(match[2]), 0), size
-    if match[2] and int(match[2]) < int(match[1]):
-        return None
-    return int(match[1]), min(int(match[2]) + 1, size) if match[2] else size

@@ -81,8 +81,9 @@ def test_serve(serve, crawl, out):
     crawl(site, external_assets=True)
     with served(out, missing := []) as server:
         image = f"/_spider/from/http/{other.host}/x.png"
+        own_origin = f"http://{other.folder}.localhost:{server.port}/x.png"
         assert get(server, "/").body.decode() == page(
-            "old", "/f.bin", "/s.html", text=f'<base href="/"><img src="{image}">'
+            "old", "/f.bin", "/s.html", text=f'<base href="/"><img src="{own_origin}">'
         )
         assert (get(server, image).body, get(server, "/s.html?q=1").body) == (b"x", b"s")
         assert ((moved := get(server, "/old")).status, moved.headers["Location"]) == (301, "/a?b=1")
