@@ -163,7 +163,7 @@
   // Search boxes
 
   const searched = new WeakSet();
-  let box, start;
+  let box, start, beforeSearch;
   const isSearchBox = input => input instanceof HTMLInputElement && /^(search|text)$/.test(input.type)
     && !input.disabled && input.checkVisibility()
     && /search|filter|query|find|combobox|\bq\b/i.test(input.cloneNode().outerHTML + input.form?.role);
@@ -245,6 +245,7 @@
       box = [...elements()].find(element => !searched.has(element) && isSearchBox(element));
       if (!box) return "";
       searched.add(box);
+      beforeSearch = new Set(elements());
       noteLinks();
       beginStep();
       use(box);
@@ -262,7 +263,7 @@
     leaveSearchBox() {
       isSearching = true;
       noteLinks();
-      for (const element of elements()) listed.add(element);
+      for (const element of elements()) if (!beforeSearch.has(element)) listed.add(element);
       isSearching = false;
       type("");
     },

@@ -228,9 +228,9 @@ class Inspection:
 
 
 def _is_shell(page: str) -> bool:
-    page = re.sub(r"<noscript.{0,2000}?</noscript", "", page, flags=re.I | re.S)
     words = sum(len(line.split()) for line in lines_of(page))
     has_script = re.search("<script", page, re.I)
+    page = re.sub(r"<(script|noscript)\b.*?(?:</\1|\Z)", "", page, flags=re.I | re.S)
     has_content = re.search(
         r"<(?:img|i?frame|video|object|embed|a)\s|http-equiv=.?refresh", page, re.I
     )

@@ -1,0 +1,293 @@
+"""--browser, with a real Chromium."""
+
+import json
+import os
+import signal
+import socket
+import threading
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+
+import spider
+from spider.browser import chromium
+from spider.browser import tab as tabs
+from tests.support.mirrors import causes, files, record, records, run, start
+from tests.support.serving import served
+from tests.support.web import Reply, page, prose
+
+pytestmark = pytest.mark.usefixtures("browser")  # it skips or fails if there is no Chromium
+
+# No reader can work out a URL that goes through this.
+GET = "<script>const get = (...parts) => fetch('/' + parts.join('/')).then(r => r.text())</script>"
+ICON = "<link rel=icon href=data:,>"
+
+
+def data(body):
+    return Reply(json.dumps(body), type="application/json")
+
+
+def scripted(body, topic=0):
+    return f"<!doctype html>{ICON}{prose(topic)}{GET}{body}"
+
+
+def catch_all(home, **more):
+    """Each URL under /api/ has an answer of its own."""
+    return {"/": home, "/robots.txt": "", "*": lambda request: data(request.path), **more}
+
+
+def application(texts, *, by_hash=False):
+    """A shell, whose router shows the text that the API has for the route."""
+    mark, route = ("#", "location.hash.slice(2)") if by_hash else ("", "location.pathname.slice(1)")
+    shell = f"""<!doctype html>{ICON}<div id=app></div>{GET}<script>
+        const show = async () => {{
+            const text = JSON.parse(await get("api", {route} || "home"));
+            const names = JSON.parse(await get("api", "menu"));
+            app.innerHTML = names.map(n => `<a href="{mark}/${{n}}">${{n}}</a> `).join("")
+                + `<p>${{text}}`;
+        }};
+        document.head.appendChild(document.createElement("style"))
+            .sheet.insertRule("p {{ color: rgb(1, 2, 3) }}");
+        onhashchange = show; show();</script>"""
+    api = {f"/api/{name}": data(text) for name, text in texts.items()}
+    menu = data([name for name in texts if name != "home"])
+    return {"*": Reply(shell, type="text/html"), "/robots.txt": "", "/api/menu": menu} | api
+
+
+TEXTS = {"home": "Welcome all", "otter": "Otters hold hands", "stoat": "Stoats turn white"}
+
+
+def test_it_finds_what_only_using_a_page_would_load(serve, crawl, out):
+    site = serve(catch_all(scripted("""
+        <button onclick="get('api', 'click')">More</button>
+        <div id=plain>Hover</div><div id=menu style="cursor: pointer">Menu</div>
+        <select onchange="get('api', 'choice', this.value)"><option>a<option>b<option>c</select>
+        <input type=search
+            oninput="clearTimeout(window.t); t = setTimeout(() => get('api', 'index'), 300)">
+        <div style="height: 9000px"></div><p id=end>End</p><div style="height: 3000px"></div>
+        <script>
+        setTimeout(() => get("api", "late"), 900);
+        plain.addEventListener("mouseenter", () => get("api", "hover"));
+        document.addEventListener("click", event => event.target == menu && menu.insertAdjacentHTML(
+            "afterend", `<button onclick="get('api', 'nested')">Inner</button>
+                <a href=/${"ma" + "de"}>x</a>`));
+        new IntersectionObserver(([seen]) => seen.isIntersecting && get("api", "scroll"))
+            .observe(end);
+        </script>"""), **{"/made": "made"}))  # fmt: skip
+    result = crawl(site, browser=True)
+    asked = [
+        "click",
+        "hover",
+        "choice/a",
+        "choice/b",
+        "choice/c",
+        "index",
+        "late",
+        "nested",
+        "scroll",
+    ]
+    assert set(site.paths()) == {"/", "/made", *(f"/api/{each}" for each in asked)}
+    assert (result.ok, result.needs, result.warnings) == (True, ["serve"], [])
+
+    site.log.clear()
+    site.routes["/api/click"] = data("changed")
+    assert crawl(site, tidy=True).changes == {"changed": 1}  # and this one has no browser
+    assert len(site.paths()) == sum(bool(each.path) for each in records(out).values()) == 11
+
+
+def test_a_router_is_walked_to_every_page(serve, crawl):
+    router = """<script>onclick = async event => { if (!event.target.href) return;
+        event.preventDefault();
+        const path = new URL(event.target.href).pathname; history.pushState(0, "", path);
+        await get("api", "data" + path.replace("/", "-")) }</script>"""
+    names = [f"/p{n}" for n in range(12)]
+    pages = {name: page("/", *names, text=scripted(router, name)) for name in ["/", *names]}
+    site = serve(catch_all(pages["/"], **pages))
+    crawl(site, browser=True)
+    assert {f"/api/data-{name[1:]}" for name in pages} <= set(site.paths())
+
+
+def test_only_allowed_gets_reach_the_site_and_nothing_reaches_another(serve, crawl):
+    other = serve({"*": "other"}, "127.0.0.2")
+    with socket.socket(type=socket.SOCK_DGRAM) as stun:
+        stun.bind(("127.0.0.2", 0))
+        site = serve({})
+        hidden = [json.dumps(list(each.host)) + ".join('')" for each in (site, other)]
+        home = scripted(f"""
+            <form method=post action=/posted><button>Go</button></form>
+            <form action=/searched><input name=q value=1><button>Go</button></form>
+            <a href=/posts/7 data-method=delete>x</a><a href=/outside>x</a>
+            <button onclick="get('docs', 'r?n=1')">Delete</button>
+            <button onclick="get('docs', 'items', 3, 'delete')">Tidy</button>
+            <button onclick="location = '/docs/?act' + 'ion=remove'">Away</button>
+            <button onclick="confirm('Sure?') && get('docs', 'sure')">Ask</button>
+            <button onclick="get('docs', 'one'); get('docs', 'two'); get('docs', 'private')">
+                More</button>
+            <script>
+            for (const host of [location.host, {", ".join(hidden)}]) {{
+                for (const method of ["POST", "PUT", "DELETE"])
+                    fetch(`//${{host}}/docs/w`, {{method, mode: "cors"}});
+                new WebSocket(`ws://${{host}}/docs/socket`);
+                navigator.sendBeacon(`//${{host}}/docs/beacon`, "x");
+            }}
+            for (const name of ["posts/7", "outside"]) get(name);
+            const foreign = `http://${{{hidden[1]}}}/`;
+            new Image().src = foreign + "i"; fetch(foreign); open(foreign);
+            new EventSource(foreign);
+            new Worker(URL.createObjectURL(new Blob([`fetch("${{foreign}}worker")`])));
+            document.body.appendChild(document.createElement("iframe")).src = foreign;
+            const call = new RTCPeerConnection(
+                {{iceServers: [{{urls: "stun:127.0.0.2:{stun.getsockname()[1]}"}}]}});
+            call.createDataChannel(""); call.setLocalDescription();
+            document.forms[0].submit(); document.forms[1].requestSubmit(); location = foreign;
+            </script>""")
+        site.routes = catch_all("", **{"/docs/": home})
+        site.routes["/robots.txt"] = "User-agent: *\nDisallow: /docs/private"
+        assert crawl(site.url("/docs/"), browser=True, delay=0.3).warnings == []
+        with pytest.raises(BlockingIOError):
+            stun.recv(1, socket.MSG_DONTWAIT)
+    assert (other.connections, sorted(site.paths())) == (0, ["/docs/", "/docs/one", "/docs/two"])
+    assert {(each.method, each.headers["user-agent"][:6]) for each in site.log} == {
+        ("GET", "spider")
+    }
+    assert min(later.began - earlier.began for earlier, later in pairwise(site.log[1:])) > 0.25
+
+
+def test_with_a_login_a_click_brings_only_static_files(serve, crawl):
+    buttons = """<button onclick="get('api', 'x?n=1'); get('part', 'a.j' + 'son')">Star</button>"""
+    site = serve(catch_all(scripted(f"{buttons}<script>get('api', 'me')</script>")))
+    crawl(site, browser=True, header="Cookie: user=1")
+    assert sorted(site.paths()) == ["/", "/api/me", "/part/a.json"]
+
+
+def test_files_on_a_host_that_only_a_script_names(serve, crawl):
+    cdn = serve({"/lib": Reply("get('api', 'through-lib')", type="text/javascript")}, "127.0.0.2")
+    load = (
+        f"document.head.appendChild(document.createElement('script')).src = '{cdn.url()}' + 'lib'"
+    )
+    site = serve(catch_all(scripted(f"<script>{load}</script>")))
+    assert "--external-assets" in crawl(site, browser=True).needs
+    assert cdn.log == []
+    crawl(site, browser=True, external_assets=True)
+    assert (cdn.paths(), site.paths()[-1]) == (["/lib"], "/api/through-lib")
+
+
+@pytest.mark.parametrize("by_hash", [False, True])
+def test_a_page_that_scripts_make_is_searched_read_and_served(serve, crawl, out, tab, by_hash):
+    site = serve(application(TEXTS, by_hash=by_hash))
+    assert causes(crawl(site)) == ["empty_shell"]
+    result = spider.update(out, browser=True)
+    assert (result.warnings, run("check", out).returncode) == ([], 0)
+    site.close()
+    with spider.Mirror(out) as mirror:
+        [hit] = mirror.search("hands")
+        assert hit.url == site.url("/#/otter" if by_hash else "/otter")
+        assert b"Welcome" not in mirror.read(site.url())
+    tab.goto(result.entry.as_uri())
+    tab.click("text=stoat")
+    tab.wait_for_selector("p:text('turn white')")
+    assert tab.eval_on_selector("p", "p => getComputedStyle(p).color") == "rgb(1, 2, 3)"
+    assert (tab.url.startswith("file:"), tab.locator("script").count()) == (True, 0)
+    with served(out) as server:
+        tab.goto(hit.url.replace(site.url(), f"{server.address}/"))
+        tab.wait_for_selector("p:text('hold hands')")
+        assert (tab.locator("script").count(), tab.errors) == (2, [])
+
+
+@pytest.mark.parametrize("by_hash", [False, True])
+def test_renderings_follow_updates_and_undo(serve, crawl, out, by_hash):
+    site = serve(application(TEXTS, by_hash=by_hash))
+    crawl(site, browser=True)
+    before = files(out)
+    assert (spider.update(out, tidy=True).changes, files(out)) == ({}, before)
+
+    site.routes["*"] = Reply(site.routes["*"].body + "<!-- a new release -->", type="text/html")
+    crawl(site)
+    assert files(out) == before
+
+    site.routes["/api/otter"] = data("Otters juggle stones")
+    crawl(site, browser=True)
+    with spider.Mirror(out) as mirror:
+        assert "-Otters hold hands\n+Otters juggle stones" in mirror.diff()
+        assert (len(mirror.search("juggle")), len(mirror.search("hands"))) == (1, 0)
+    spider.undo(out)
+    assert (files(out), run("check", out).returncode) == (before, 0)
+
+
+def test_a_page_that_reads_well_as_it_is_keeps_its_scripts(serve, crawl, out):
+    site = serve(
+        catch_all(scripted("<script>get('api').then(t => document.body.append(t))</script>"))
+    )
+    crawl(site, browser=True)
+    assert files(out)[f"{site.folder}/index.html"].decode() == site.routes["/"]
+
+
+def test_pages_that_hang_or_take_all_memory_cost_only_themselves(serve, crawl, monkeypatch):
+    monkeypatch.setattr(tabs, "HANGS_AFTER", 5)
+    monkeypatch.setattr(chromium, "MOST_MEMORY", 400_000_000)
+    pages = {
+        "/hangs": scripted("<script>for (;;);</script>"),
+        "/grows": scripted("""<script>const held = [];
+            setInterval(() => held.length < 20 && held.push(new Uint8Array(5e7).fill(1)), 10);
+            setTimeout(() => setTimeout(() => {}, 2400), 2400)</script>"""),
+        "/tampers": scripted("<script>Element.prototype.matches = null</script>"),
+        "/works": scripted("<script>get('api', 'works')</script>"),
+    }
+    site = serve(catch_all(page(*pages), **pages))
+    result = crawl(site, browser=True)
+    assert (result.ok, causes(result), "/api/works" in site.paths()) == (True, ["browser"], True)
+    assert "3 pages" in result.warnings[0]
+    assert "/grows crashed" in result.warnings[0]
+
+
+def visits_in(monkeypatch):
+    visits, visit = [], tabs.Tab.visit
+    monkeypatch.setattr(
+        tabs.Tab, "visit", lambda *given: visits.append(given[2].url) or visit(*given)
+    )
+    return visits
+
+
+def test_pages_that_yield_nothing_are_only_sampled(serve, crawl, monkeypatch):
+    visits = visits_in(monkeypatch)
+    pages = {f"/p{n}": scripted("", n) for n in range(200)} | {"/plain": prose("plain")}
+    pages["/p99"] = scripted("<button onclick=\"get('api', 'rare')\">More</button>")
+    site = serve(catch_all(page(*pages), **pages))
+    crawl(site, browser=True)
+    assert "/api/rare" in site.paths()
+    assert (len(visits) < 25, site.url("/plain") in visits) == (True, False)
+    visits.clear()
+    crawl(site, browser=True)
+    assert visits == []  # nothing has changed
+
+
+def test_an_interrupted_browser_goes_on_where_it_was(serve, crawl, out, monkeypatch):
+    ask = "<script>get('api', location.pathname.slice(1))</script>"
+    pages = {f"/p{n}": scripted(ask, n) for n in range(9)}
+    site, may_answer = serve(catch_all(page(*pages), **pages)), threading.Event()
+    site.routes["/api/p7"] = lambda _: may_answer.wait(40) and data("seven")
+    process = start(site.url(), "--out", out, "--browser")
+    site.wait_for(lambda: "/api/p7" in site.paths())
+    process.send_signal(signal.SIGINT)
+    said = process.communicate()[1]
+    assert (process.returncode, "Traceback" in said) == (130, False)
+    may_answer.set()
+    visits = visits_in(monkeypatch)
+    assert spider.update(out).ok
+    assert (site.url("/p7") in visits, len(visits) <= 4, site.paths().count("/")) == (True, True, 1)
+    assert all(record(out, site.url(f"/api{name}")).path for name in pages)
+
+
+def test_what_is_lacking_is_said_before_anything_is_fetched(serve, out):
+    site = serve({"/": scripted("")})
+    done = run(site.url(), "--out", out, "--browser", env=os.environ | {"PATH": ""})
+    assert (done.returncode, "apt install chromium" in done.stderr, site.log) == (2, True, [])
+
+    (broken := Path("chromium").absolute()).write_text("#!/bin/sh\necho no display >&2")
+    broken.chmod(0o755)
+    done = run(
+        site.url(), "--out", out, "--browser", env=os.environ | {"SPIDER_CHROMIUM": str(broken)}
+    )
+    assert (done.returncode, f"{broken} did not start" in done.stderr) == (1, True)
+    assert record(out, site.url()).path
