@@ -15,7 +15,7 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.dev: setup.cfg | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[cluster,test,lint]'
+	$(BIN)/python -m pip install --quiet --editable '.[browser,cluster,zim,test,lint]'
 	@$(BIN)/python -m compileall -q spider
 	@touch $@ .venv/.run
 

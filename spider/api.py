@@ -17,9 +17,12 @@ from spider.crawler.undo import undo as put_back
 from spider.crawler.warnings import CrawlWarning
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
-from spider.db.database import explaining_read_errors
+from spider.db.database import explaining_disk_errors, explaining_read_errors
 from spider.fetch.monitor import Monitor
 from spider.launch import draw_timeline, new_crawl
+from spider.publish.pack import PackResult, pack
+from spider.publish.relocate import Leftover
+from spider.publish.static import PublishResult, publish
 from spider.views import records
 from spider.views.history import Run, diff_lines, runs_of, span_of
 from spider.views.pages import served_bytes
@@ -32,9 +35,12 @@ __all__ = [
     "CrawlResult",
     "CrawlWarning",
     "Hit",
+    "Leftover",
     "Mirror",
+    "PackResult",
     "Page",
     "Problem",
+    "PublishResult",
     "Run",
     "UndoResult",
     "UrlRecord",
@@ -137,6 +143,20 @@ class Mirror:
         """What `spider diff` prints. `since` and `until` are its --from and --to."""
         lines = diff_lines(self._db, url, *span_of(self._db, since, until))
         return "".join(f"{line}\n" for line in lines)
+
+    def publish(
+        self, dest: str | os.PathLike[str], base_url: str | None = None, site: str | None = None
+    ) -> PublishResult:
+        """What `spider publish` does."""
+        with explaining_disk_errors(os.fspath(dest)):
+            return publish(self._db, os.fspath(dest), base_url, site)
+
+    def pack(
+        self, file: str | os.PathLike[str], warc: str | os.PathLike[str] | None = None
+    ) -> PackResult:
+        """What `spider pack` does."""
+        with explaining_disk_errors(os.fspath(file)):
+            return pack(self._db, os.fspath(file), os.fspath(warc) if warc else None)
 
     def read(self, url: str) -> bytes | None:
         """The bytes that the site served, with their own links. None if there is no copy."""

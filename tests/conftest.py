@@ -1,6 +1,7 @@
 import os
 import shutil
 import ssl
+from functools import partial
 
 import pytest
 import trustme
@@ -9,6 +10,7 @@ from hypothesis import HealthCheck, settings
 import spider
 from spider.frontier import pace
 from tests.support.network import NameServer
+from tests.support.nginx import Nginx
 from tests.support.web import Site
 
 settings.register_profile(
@@ -76,6 +78,14 @@ def certify(tmp_path):
         return context
 
     return certify
+
+
+@pytest.fixture
+def nginx(tmp_path):
+    """Starts one with these lines in its server block, and gives it."""
+    if not (program := shutil.which("nginx") or shutil.which("/usr/sbin/nginx")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("nginx is not installed")
+    yield from _factory(partial(Nginx, program, tmp_path))
 
 
 @pytest.fixture(scope="session")

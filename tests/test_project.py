@@ -22,7 +22,7 @@ SOURCES = {path: ast.parse(path.read_text()) for path in (ROOT / "spider").rglob
 PAGES = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
 LAYERS = [
     {"__init__", "__main__", "cli", "api", "launch", "demo"},
-    {"browser"},
+    {"browser", "publish"},
     {"rounds", "views"},
     *({name} for name in ("crawler", "fetch", "mirror", "db", "frontier", "policy")),
     *({name} for name in ("config", "content", "engine")),

@@ -45,6 +45,8 @@ def _dispatch(arguments: Namespace) -> int:
     """Each command is imported only when it is used."""
     if arguments.command in ("crawl", "update", "add", "undo", "demo"):
         module = "crawling"
+    elif arguments.command in ("publish", "pack"):
+        module = "publishing"
     elif arguments.command == "serve":
         module = "serving"
     elif arguments.command in ("inject", "generate", "fetch", "merge"):

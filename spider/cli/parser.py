@@ -26,6 +26,8 @@ COMMANDS = {
     "serve": "answer the site's original URLs from the mirror",
     "search": "search the mirror's text",
     "report": "write an HTML report of the crawl",
+    "publish": "write a static site that answers the old URLs, and rules for its server",
+    "pack": "write one file to hand on: a .zip, .wacz or .zim",
     "inject": "rounds: add seeds to the crawl db",
     "generate": "rounds: lease the URLs that are due to new segments",
     "fetch": "rounds: fetch a segment",
@@ -143,6 +145,13 @@ def _add_arguments(command: str, parser: argparse.ArgumentParser) -> None:
         add("--port", type=read, metavar="N", help="default: 8000, or any free one")
         add("--record", action="store_true", help="fetch and keep what the browser misses")
         add("--site", metavar="HOST", help="the site to answer for, if the mirror holds several")
+    elif command == "publish":
+        add("dest", metavar="DEST", type=_typed(values.path), help="gets site/ and nginx.conf")
+        add("--base-url", metavar="URL", help="the new address; without it, the old one stays")
+        add("--site", metavar="HOST", help="the site to publish, if the mirror holds several")
+    elif command == "pack":
+        add("file", metavar="FILE", type=_typed(values.path), help="its ending chooses its format")
+        add("--warc", metavar="FILE", type=_typed(values.path), help="for a .wacz (the last used)")
     elif command == "search":
         add("words", nargs="*", metavar="WORDS")
         add_count("--limit", "N", 10, "most results")

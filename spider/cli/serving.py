@@ -58,12 +58,8 @@ def _record(server: MirrorServer) -> None:
 def _greet(server: MirrorServer, about_missing: str) -> None:
     tell(
         f"Serving {server.site.origin} at {server.address}{server.site.entry}",
-        f"Search: {server.address}/_spider/search   Report: {server.address}/_spider/report",
+        f"Its sites, search and report: {server.address}/_spider/",
     )
-    addresses = server.site.addresses("127.0.0.1", server.port)
-    for seed in server.site.seeds[1:10]:
-        if not seed.startswith(f"{server.site.origin}/"):
-            tell(f"Also {seed} at {addresses.local(seed)}")
     tell(f"{about_missing} Ctrl-C stops.")
 
 

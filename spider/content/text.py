@@ -17,6 +17,7 @@ _INLINE = frozenset(
 _ANCHOR_TEXT = re.compile(r"[^<>]{0,1000}+>(.{0,1000}?)(?:</a\b|<a\s|\Z)", re.I | re.S)
 _TAG = re.compile(r"""<img\s[^<>]*?\balt=["']([^"'<>]*+)[^<>]*+>|<[^<>]*+>?""", re.I)
 _PASSWORD_FIELD = re.compile(r"""<input\s[^<>]{0,1000}?\btype\s*=\s*["']?password""", re.I)
+_TAG_NAME = re.compile("[a-zA-Z]++")
 _TITLE = re.compile(r"<title[^<>]*+>(.{0,1000}?)</title", re.I | re.S)
 
 
@@ -82,6 +83,12 @@ def anchor_texts(view: View, link: Link, most: int = 3) -> list[str]:
                 _tidy(_TAG.sub(lambda tag: tag[1] or "", view.decode(inner[1])))[:LONGEST_ANCHOR]
             )
     return list(dict.fromkeys(filter(None, texts)))
+
+
+def tag_around(page: str, offset: int) -> str:
+    """The name of the tag in which a link stands."""
+    name = _TAG_NAME.match(page, page.rfind("<", max(offset - 5000, 0), offset) + 1)
+    return name[0].lower() if name else ""
 
 
 def _tidy(markup: str) -> str:

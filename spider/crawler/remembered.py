@@ -80,6 +80,12 @@ def seeds_without_db(folder: str) -> list[str]:
     return [url for url in seeds if url != DEMO_URL]
 
 
+def remembered_warc(folder: str) -> str | None:
+    """One inside the folder is found even after the folder has moved."""
+    path = _read(folder).get("options", {}).get("warc")
+    return os.path.join(folder, path) if isinstance(path, str) else None
+
+
 def _take_out_untrusted(folder: str, options: dict[str, Any]) -> dict[str, Any]:
     """Plug-ins and a scheduler can run code here, and a path can read or overwrite a file."""
     untrusted = ["plugin"] if "plugin" in options else []

@@ -109,6 +109,7 @@ class Workspace:
         self.scope = Scope(settings, self.plugins, inputs.rules)
         self.scope.logged_in = bool(has_login) or any(map(is_credential, settings.header))
         self.access.logged_in = self.scope.logged_in
+        db.meta.was_logged_in |= self.scope.logged_in
         if settings.insecure:
             names = {split_host(host)[0] for host in hosts}
             self.access.unchecked = sorted(names | set(map(www_twin, names)))

@@ -65,6 +65,13 @@ def outlinks(db: CrawlDb) -> dict[int, Sequence[int]]:
     return links | {source: [target] for source, target in redirects(db)}
 
 
+def inlinks(db: CrawlDb, id: int) -> list[int]:
+    """The other documents that link to a URL, and the URLs that redirect to it."""
+    documents = db.documents.all_targets()
+    sources = [source for source, _, targets in documents if id in targets and source != id]
+    return sources + [source for source, target in redirects(db) if target == id]
+
+
 def mark_unlinked(db: CrawlDb, seeds: list[str]) -> None:
     """Note what no chain of links from a seed reaches any more, and what one reaches again."""
     links = outlinks(db)

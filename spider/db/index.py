@@ -117,12 +117,12 @@ class IndexDb:
 
     # Asking. Every term must occur. `marks` go before and after each match.
 
-    def candidates(self, terms: list[str], most: int) -> list[Candidate]:
+    def candidates(self, terms: list[str]) -> list[Candidate]:
         rows = self._sql.execute(
             f"SELECT id, url, path, -bm25(words, {WEIGHTS}) * boost AS value, canonical"
             " FROM words JOIN pages ON id = words.rowid WHERE words MATCH ? AND boost"
-            " ORDER BY value DESC, url LIMIT ?",
-            (_match(terms), most),
+            " ORDER BY value DESC, url",
+            [_match(terms)],
         )
         return [Candidate._make(row) for row in rows]
 

@@ -45,6 +45,7 @@ class Meta:
     makes_up_urls = Fact(False)  # some script does, so only a browser finds all that it loads
     varies_on = Fact[dict[str, list[str]]]({})  # by host: the request headers that change its pages
     spent_on_traps = Fact[dict[str, int]]({})  # see `Traps.spending`
+    was_logged_in = Fact(False)  # in any run
     is_browsing = Fact(False)  # the browser has begun on this pass, and has not finished
     browsed_state = Fact("")  # `queries.state_of_copies`, when it last finished
     is_public = Fact[dict[str, bool]]({})  # by seed host: whether its address was, when last seen

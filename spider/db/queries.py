@@ -162,6 +162,16 @@ def one_url_of_each_host(db: CrawlDb) -> list[tuple[str, bool]]:
     return db.rows(sql, *PAGES)
 
 
+def first_page_of_each_host(db: CrawlDb) -> list[tuple[str, str]]:
+    """The host, and its saved page with the shortest URL."""
+    rows = db.rows(
+        "SELECT host, url, min(length(url)) FROM urls WHERE path IS NOT NULL AND location IS NULL"
+        " AND media IN (?, ?) GROUP BY host",
+        *PAGES,
+    )
+    return [(host, url) for host, url, _ in rows]
+
+
 def saved_variants(db: CrawlDb, path: str) -> list[Row]:
     """Some of the copies whose URLs add a query to this one, the newest last."""
     where = "u.url > ?1 || '?' AND u.url < ?1 || '@' AND u.path IS NOT NULL AND u.location IS NULL"

@@ -72,10 +72,13 @@ def _write(store: Store, files: dict[str, str]) -> bool:
     path = store.path(NAME)
     if not (is_ours(path) if os.path.lexists(path) else files):
         return False
+    store.write_if_different(NAME, page_for(files))
+    return bool(files)
+
+
+def page_for(files: dict[str, str]) -> bytes:
     links = {reference("", file): escape(url) for url, file in files.items()}
     items = "".join(f'<li><a href="{href}">{label}</a>\n' for href, label in links.items())
     only = next(iter(links)) if len(links) == 1 else None
     refresh = f'<meta http-equiv="refresh" content="0; url={only}">\n' if only else ""
-    page = (_OPENING + _PAGE.format(refresh=refresh, items=items)).encode()
-    store.write_if_different(NAME, page)
-    return bool(files)
+    return (_OPENING + _PAGE.format(refresh=refresh, items=items)).encode()

@@ -65,6 +65,10 @@ def is_inside_host_folder(name: str) -> bool:
     return len(parts) > 1 and are_plain and not name.startswith(".")
 
 
+def is_portable(path: str) -> bool:
+    return not any(_UNSAFE.search(name) or _DEVICE.match(name) for name in path.split("/"))
+
+
 def marked(path: str, distinction: str, *, is_folder: bool = False) -> str:
     """Another name beside one that is taken."""
     folder, _, name = path.rpartition("/")

@@ -11,18 +11,13 @@ import re
 from collections.abc import Iterable, Iterator
 from urllib.parse import quote
 
+from spider.content.addresses import Address
 from spider.content.links import Edit
 from spider.content.urls import host_of, target_of, www_twin
 
-_SLASH = r"(?:\\{0,3}/|\\{1,2}u002f)"  # as JSON may write it, even inside other JSON
-_ADDRESS = re.compile(
-    rf"(?:(http|ws)s?:|(?<![\w:/\\]))({_SLASH}{{2}})((?:[\w.-]*\w|\[[\da-f:]++\])(?::\d++)?)(?![\w@-])",
-    re.I | re.A,
-)
 _LOCAL = re.compile(
     r"(?:(?:http:)?//|http%3A%2F%2F)(?P<name>[\w.-]++)(?::|%3A)(?P<port>\d{1,5}+)(?!\d)", re.A
 )
-_IS_NAMESPACE = re.compile(r"www\.w3\.org\\?/(?:199\d|20[01]\d|XML)\b").match
 
 
 class Addresses:
@@ -47,13 +42,11 @@ class Addresses:
         local = self._local.get(host_of(url))
         return local and f"http://{local}{target_of(url)}"
 
-    def edits(self, text: str, start: int, end: int) -> Iterator[Edit]:
-        """Those that make each address of the mirror's hosts ours, in the spelling that it has."""
-        for found in _ADDRESS.finditer(text, start, end):
-            scheme, slashes, host = found.groups()
-            is_only_a_name = _IS_NAMESPACE(text, found.start(3))
-            if (local := self._local.get(host.lower())) and not is_only_a_name:
-                yield *found.span(), f"{scheme}:{slashes}{local}" if scheme else slashes + local
+    def edits(self, addresses: Iterable[Address]) -> Iterator[Edit]:
+        """Those that make each address of the mirror's hosts ours."""
+        for address in addresses:
+            if (local := self._local.get(address.host)) and not address.is_in_a_query:
+                yield address.start, address.end, address.respelt(f"http://{local}")
 
     def to_live(self, text: str) -> str:
         """For a URL or a page that a browser has made. It may have put our address in a query."""

@@ -86,18 +86,20 @@ def diff_lines(db: CrawlDb, url: str | None, since: int, until: int) -> Iterator
         ids = [row.id]
     else:
         raise SpiderError(f"{url} is unknown: no page that was read links to it")
+    for _, lines in diffs_of(db, ids, since, until):
+        yield from lines
+
+
+def diffs_of(
+    db: CrawlDb, ids: list[int], since: int, until: int
+) -> Iterator[tuple[int, Iterator[str]]]:
     with CrawlDb(db.folder, at=since) as old, CrawlDb(db.folder, at=until) as new:
         for id in ids:
             before, after = queries.row_of(old, id), queries.row_of(new, id)
             if before and after and digest_shown(old, before) != digest_shown(new, after):
-                yield from difflib.unified_diff(
-                    _text_of(old, before),
-                    _text_of(new, after),
-                    f"{before.url} after run {since}",
-                    f"{after.url} after run {until}",
-                    n=1,
-                    lineterm="",
-                )
+                texts = _text_of(old, before), _text_of(new, after)
+                names = f"{before.url} after run {since}", f"{after.url} after run {until}"
+                yield id, difflib.unified_diff(*texts, *names, n=1, lineterm="")
 
 
 def _text_of(db: CrawlDb, row: Row) -> list[str]:

@@ -1,12 +1,10 @@
-"""Reading saved pages back, and turning the links between them around."""
+"""Reading saved pages back."""
 
 import hashlib
-from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
 from spider.content import encoding
-from spider.db import graph
 from spider.db.crawldb import CrawlDb
 from spider.db.documents import Stored
 from spider.db.rows import Row
@@ -41,21 +39,3 @@ def digest_shown(db: CrawlDb, row: Row) -> str | None:
 def characters_of(db: CrawlDb, row: Row) -> str:
     view, _ = view_of(db, row)
     return view.served.decode(view.codec, "replace")
-
-
-def inlinks(db: CrawlDb, ids: Collection[int], most: int) -> dict[int, tuple[int, list[int]]]:
-    """For each of these URLs, how many documents link or redirect to it, and the first few."""
-    counts, sources = dict.fromkeys(ids, 0), {id: list[int]() for id in ids}
-
-    def note(source: int, target: int) -> None:
-        counts[target] += 1
-        if len(sources[target]) < most:
-            sources[target].append(source)
-
-    for source, _, targets in db.documents.all_targets() if ids else ():
-        for target in (counts.keys() & targets) - {source}:
-            note(source, target)
-    for source, target in graph.redirects(db):
-        if target in counts:
-            note(source, target)
-    return {id: (counts[id], sources[id]) for id in ids}

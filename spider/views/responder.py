@@ -19,7 +19,7 @@ class Responder(BaseHTTPRequestHandler):
         pass
 
     def send_page(self, status: int, template: str, **values: object) -> None:
-        self.send(status, io.BytesIO(render(template, **values)))
+        self.send(status, io.BytesIO(render(template, served=True, **values)))
 
     def send_message(self, status: int, title: str, text: str, url: str | None = None) -> None:
         self.send_page(status, "message.html", title=title, text=text, url=url)

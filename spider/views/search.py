@@ -44,24 +44,35 @@ class Index:
         self._index.close()
 
     def search(self, query: str, limit: int) -> list[Hit]:
-        """Every term must occur, and "two words" in this order. Nothing else is syntax."""
-        terms = [a or b for a, b in re.findall(r'"([^"]+)"|([^\s"]+)', for_index(query))]
-        terms = [term for term in terms if re.search(r"[^\W_]", term)][:MOST_TERMS]
-        if not terms:
-            return []
-        ranked = []
-        for found in _without_copies(self._index.candidates(terms, max(limit, CANDIDATES))):
-            title, spans = unmarked(self._index.marked_title(terms, found.id, (OPEN, CLOSE)))
-            # A page whose title is little but the query is the page about it.
-            coverage = sum(end - start for start, end in spans) / max(len(title), 1)
-            coverage *= min(len(spans) / len(terms), 1) ** 2
-            ranked.append((found.value * (1 + 2 * coverage), found, title))
-        ranked.sort(key=lambda entry: -entry[0])
-        hits = []
-        for score, found, title in ranked[:limit]:
+        return self.hits(query, self.rank(query)[:limit])
+
+    def rank(self, query: str) -> list[Candidate]:
+        """All pages that match, the best first. Only the first few are weighed by their titles."""
+        terms = _terms_of(query)
+        found = _without_copies(self._index.candidates(terms)) if terms else []
+        best = [self._with_title_weighed(terms, each) for each in found[:CANDIDATES]]
+        return sorted(best, key=lambda each: -each.value) + found[CANDIDATES:]
+
+    def hits(self, query: str, pages: list[Candidate]) -> list[Hit]:
+        terms, hits = _terms_of(query), []
+        for found in pages:
+            title, _ = unmarked(self._index.marked_title(terms, found.id, (OPEN, CLOSE)))
             snippet, spans = unmarked(self._index.marked_snippet(terms, found.id, (OPEN, CLOSE)))
-            hits.append(Hit(found.url, title or found.url, found.path, snippet, spans, score))
+            hits.append(Hit(found.url, title or found.url, found.path, snippet, spans, found.value))
         return hits
+
+    def _with_title_weighed(self, terms: list[str], found: Candidate) -> Candidate:
+        """A page whose title is little but the query is the page about it."""
+        title, spans = unmarked(self._index.marked_title(terms, found.id, (OPEN, CLOSE)))
+        coverage = sum(end - start for start, end in spans) / max(len(title), 1)
+        coverage *= min(len(spans) / len(terms), 1) ** 2
+        return found._replace(value=found.value * (1 + 2 * coverage))
+
+
+def _terms_of(query: str) -> list[str]:
+    """Every term must occur, and "two words" in this order. Nothing else is syntax."""
+    terms = [a or b for a, b in re.findall(r'"([^"]+)"|([^\s"]+)', for_index(query))]
+    return [term for term in terms if re.search(r"[^\W_]", term)][:MOST_TERMS]
 
 
 def _without_copies(candidates: list[Candidate]) -> list[Candidate]:

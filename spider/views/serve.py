@@ -14,7 +14,6 @@ from contextlib import suppress
 from http.server import ThreadingHTTPServer
 from socketserver import TCPServer
 from typing import Any
-from urllib.parse import parse_qs
 
 from spider.content import types
 from spider.content.links import Kind
@@ -29,9 +28,8 @@ from spider.mirror.history import file_of
 from spider.policy.actions import action_in
 from spider.policy.busters import without_busters
 from spider.views.lookup import look_up
-from spider.views.report import report_page
+from spider.views.own_pages import own_page
 from spider.views.responder import Responder
-from spider.views.search import Index
 from spider.views.site import Site, Viewpoint
 from spider.wording import tell
 
@@ -79,8 +77,11 @@ class MirrorServer(ThreadingHTTPServer):
         self.port = self.socket.getsockname()[1]
         self.address = f"http://127.0.0.1:{self.port}"
 
-    def look_for_new_hosts(self, db: CrawlDb) -> None:
-        self.site = Site(db, self._host)
+    def look_for_new_hosts(self, db: CrawlDb) -> bool:
+        """A crawl may be adding to the mirror. True if it has."""
+        if is_newer := db.meta.tick != self.site.tick:
+            self.site = Site(db, self._host)
+        return is_newer
 
     def server_bind(self) -> None:
         TCPServer.server_bind(self)  # HTTPServer's own would ask DNS for this machine's name
@@ -124,9 +125,13 @@ class _Handler(Responder):
                 explaining_read_errors(self.server.folder),
                 CrawlDb(self.server.folder, at=self.server.at) as db,
             ):
+                if target.startswith(OWN) and self.server.look_for_new_hosts(db):
+                    self._addresses = self.server.site.addresses(own_name, self._port)
                 view = Viewpoint(db, self.server.site, self._addresses, origin)
                 if self.command == "OPTIONS":
                     self._allow_any_header()
+                elif target == OWN[:-1]:
+                    self.send_redirect(302, OWN)
                 elif target.startswith(OWN) and not target.startswith(OTHER_HOSTS):
                     self._own_page(db, view, *target.removeprefix(OWN).partition("?")[::2])
                 else:
@@ -254,15 +259,7 @@ class _Handler(Responder):
         self.send_message(404, "Not in the mirror", why, url)
 
     def _own_page(self, db: CrawlDb, view: Viewpoint, name: str, query: str) -> None:
-        if name == "report":
-            report = report_page(db, lambda row: view.link_to(row.url), served=True)
-            self.send(200, io.BytesIO(report))
-        elif name in ("search", ""):
-            words, hits = parse_qs(query).get("q", [""])[0], []
-            if words.strip():
-                with Index(db) as index:
-                    hits = [(view.link_to(hit.url), hit) for hit in index.search(words, 30)]
-            seeds = [(view.link_to(url), url) for url in self.server.site.seeds[:100]]
-            self.send_page(200, "search.html", words=words, hits=hits, seeds=seeds)
-        else:
+        if (page := own_page(db, name, query, view.link_to)) is None:
             self._not_found(db, None)
+        else:
+            self.send(200, io.BytesIO(page))

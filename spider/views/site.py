@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from spider.content import conventions, encoding, lexer, types
+from spider.content import encoding, types
+from spider.content.addresses import addresses_in, addresses_in_page
 from spider.content.links import Edit, Kind, Link
 from spider.content.markup import DISARMED_POLICY
 from spider.content.rewrite import rewrite
+from spider.content.text import tag_around
 from spider.content.urls import host_of, origin_of, target_of
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
@@ -22,7 +24,6 @@ from spider.views.addresses import Addresses
 LARGEST_REWRITTEN = 32 * 1024 * 1024
 _CODE_AND_DATA = (types.SCRIPT, types.JSON, types.MANIFEST, types.XML)
 _NAMES_A_HOST = re.compile(r"(?:https?:|[/\\]{2})|.*[?;{]", re.I | re.S)
-_OPENS_A_STRING = re.compile(r"""[^\\]["'`]""").match
 
 
 class Site:
@@ -30,6 +31,7 @@ class Site:
 
     def __init__(self, db: CrawlDb, host: str | None) -> None:
         """`host` chooses the site that has the server's own address."""
+        self.tick = db.meta.tick
         ends = [queries.landing_row(db, url) for url in db.meta.seeds]
         ends.sort(key=lambda row: not (row and row.path))
         rows = [
@@ -80,15 +82,15 @@ class Viewpoint:
             if has_addresses and (row.size or 0) <= LARGEST_REWRITTEN:
                 with suppress(OSError):
                     data = Path(file_of(self._db, row)).read_bytes()
-                    edits = self.addresses.edits(data.decode("latin-1"), 0, len(data))
+                    edits = self.addresses.edits(addresses_in(data.decode("latin-1")))
                     return rewrite(data, "utf-8", (), edits)
             return None
         text = encoding.View(stored.original, stored.codec).text
         targets = list(self._targets(row, stored, text))
         if row.media in types.MARKUP:
-            edits = self._edits_of_page(text)
+            edits = self.addresses.edits(addresses_in_page(text, in_its_text=False))
         else:
-            edits = self.addresses.edits(text, 0, len(text) if has_addresses else 0)
+            edits = self.addresses.edits(addresses_in(text) if has_addresses else ())
         link_starts = {start for link, _ in targets for start in link.starts}
         repairs = [edit for edit in edits if edit[0] not in link_starts]
         repairs += filter(None, (self._for_server(edit, text, row) for edit in stored.repairs))
@@ -118,23 +120,11 @@ class Viewpoint:
     def _stays_live(self, known: Known, link: Link, text: str) -> bool:
         if link.kind in (Kind.LIVE, Kind.ACTION):
             # A browser acts on <link rel=preconnect> by itself, and on the others only if told to.
-            tag = text.rfind("<", 0, link.starts[0])
-            return text[tag : tag + len("<link")].lower() != "<link"
+            return tag_around(text, link.starts[0]) != "link"
         is_foreign_page = not link.kind & Kind.ASSET and self._site.has_only_assets(known.url)
         return (link.kind == Kind.FORM or is_foreign_page) and not destination_of(self._db, known)[
             0
         ]
-
-    def _edits_of_page(self, page: str) -> Iterator[Edit]:
-        """In its scripts and attributes. The text that a reader sees stays as it is."""
-        only_whole_strings = conventions.counts_its_own_length(page)
-        for name, start, tag, content in lexer.scan(page, lexer.Anchors(list)):
-            if name != "base":
-                yield from self.addresses.edits(page, start, start + len(tag))
-            if name == "script":
-                for edit in self.addresses.edits(page, at := start + len(tag), at + len(content)):
-                    if not only_whole_strings or _OPENS_A_STRING(page, edit[0] - 2):
-                        yield edit
 
     def _for_server(self, edit: Edit, text: str, row: Row) -> Edit | None:
         """Routers need their <base>, so it loses only the host. Charset labels are not needed."""

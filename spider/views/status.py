@@ -49,7 +49,15 @@ def status_of(db: CrawlDb) -> dict[str, Any]:
 
 
 def phase_of(status: dict[str, Any]) -> str:
-    return "running" if status["running"] else "finished" if status["finished"] else "unfinished"
+    causes: set[str] = {warning["cause"] for warning in status["warnings"]}
+    if status["running"]:
+        return "running"
+    if stopped := causes & {"held_back", "blocked"}:
+        return max(stopped).replace("_", " ")
+    if not status["finished"]:
+        return "unfinished"
+    is_incomplete = any(failure["incomplete"] for failure in status["failures"])
+    return "incomplete" if is_incomplete or not status["totals"]["files"] else "finished"
 
 
 def status_lines(status: dict[str, Any]) -> Iterator[str]:

@@ -5,15 +5,13 @@ from collections.abc import Iterator
 
 from spider.content.links import Kind
 from spider.content.text import anchor_texts
-from spider.db import queries
+from spider.db import graph, queries
 from spider.db.crawldb import CrawlDb
 from spider.db.rows import Row
 from spider.errors import SpiderError
-from spider.views.pages import inlinks, view_of
+from spider.views.pages import view_of
 from spider.views.records import find_row, timestamp
 from spider.wording import counted, size
-
-MOST_INLINKS = 100
 
 
 def explain(db: CrawlDb, typed: str) -> Iterator[str]:
@@ -36,12 +34,10 @@ def explain(db: CrawlDb, typed: str) -> Iterator[str]:
     yield f"  {chain[0].url} ({'a seed' if chain[0].kinds & Kind.SEED else 'named in robots.txt'})"
     yield from (f"  -> {step.url}" for step in chain[1:])
 
-    total, sources = inlinks(db, [row.id], MOST_INLINKS)[row.id]
-    yield from ("", f"Linked from {counted(total, 'URL')}{':' if total else ''}")
+    sources = graph.inlinks(db, row.id)
+    yield from ("", f"Linked from {counted(len(sources), 'URL')}{':' if sources else ''}")
     for source in filter(None, (queries.row_of(db, id) for id in sources)):
         yield f"  {source.url}  {_how(db, source, row)}".rstrip()
-    if total > len(sources):
-        yield f"  and {total - len(sources):,} more"
 
 
 def _chain(db: CrawlDb, row: Row) -> list[Row]:

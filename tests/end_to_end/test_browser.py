@@ -93,7 +93,7 @@ def test_the_report_and_the_timeline_stand_alone_and_keep_text_as_text(serve, cr
     tab.goto(report)
     assert tab.inner_text("h1") == title
     assert "<img src=x>/" in tab.inner_text("body")
-    assert f"{site.url('/dead')}\nlinked from {title}" in tab.inner_text("body")
+    assert tab.inner_text("#dead li") == "/ “link”"
     tab.goto(timeline)
     tab.click("#in")
     tab.hover("canvas")
@@ -110,4 +110,4 @@ def test_the_search_page(serve, crawl, out, tab):
         tab.click("button")
         assert (tab.inner_text("mark"), tab.inner_text("h2")) == ("rare", "<i>")
         tab.click("h2 a")
-        tab.wait_for_url(f"{server.address}/a")
+        tab.wait_for_url(f"{server.address}/a*")

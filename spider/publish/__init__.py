@@ -1,0 +1,1 @@
+"""Handing a mirror on: as a static site at its old addresses, or as one file."""

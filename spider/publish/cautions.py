@@ -1,0 +1,36 @@
+"""What anyone should know before a mirror leaves their hands."""
+
+from spider.crawler.credentials import stored_credentials
+from spider.crawler.warnings import CrawlWarning
+from spider.db import queries
+from spider.db.crawldb import CrawlDb
+from spider.db.database import is_being_written
+from spider.errors import UsageError
+from spider.wording import command, counted
+
+
+def cautions(db: CrawlDb) -> list[CrawlWarning]:
+    """Raises UsageError while a crawl is changing the mirror, or if it holds nothing."""
+    if db.at is not None:
+        raise UsageError("an earlier run cannot be handed on as it is: undo to it first")
+    if is_being_written(db.folder):
+        raise UsageError(f"another spider is running in {db.folder}: wait until it has ended")
+    totals, found = queries.host_totals(db), []
+    if not any(total.files for total in totals):
+        raise UsageError(f"{db.folder} holds no files yet")
+    # Formats 1 and 2 did not note a login, but their credentials show it.
+    credentials = stored_credentials(db.folder)
+    if db.meta.was_logged_in or credentials.get("logins") or credentials.get("cookie_file"):
+        text = (
+            "The crawl was logged in, so its pages may hold private data, such as drafts, names and"
+            " tokens. Look through them before anyone else can."
+        )
+        found.append(CrawlWarning("logged_in", text))
+    failed = sum(cause.total for cause in queries.causes(db) if cause.incomplete)
+    if lacking := failed + sum(total.waiting for total in totals):
+        text = (
+            f"The mirror is incomplete: {counted(lacking, 'URL')} failed or still wait."
+            f" {command('update', db.folder)} fetches them."
+        )
+        found.append(CrawlWarning("incomplete", text))
+    return found + [CrawlWarning(each["cause"], each["text"]) for each in db.meta.warnings]

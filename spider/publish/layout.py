@@ -1,0 +1,220 @@
+"""Where each URL of a site goes in a document root.
+
+A static host finds a file by the URL's path alone, so as many URLs as can be get that place:
+
+    /a/      a/index.html        /about     about/index.html      /s.css?v=3    s.css
+    /a.png   a.png               /old.php   old.php/index.html    a redirect    a stub
+
+Any other file is *shelved* under `_spider/`, where only the server's rules lead: one with a query,
+one whose place is taken, and one with a name that a server would run or obey.
+"""
+
+import hashlib
+import os
+import re
+from dataclasses import dataclass
+from urllib.parse import unquote_to_bytes
+
+from spider.content import types
+from spider.content.links import Kind
+from spider.content.urls import host_of, split_fragment, target_of, www_twin
+from spider.db import queries
+from spider.db.crawldb import CrawlDb
+from spider.db.rows import Row
+from spider.mirror.names import host_folder
+from spider.policy.busters import names_only_a_version
+from spider.policy.states import SKIPPED
+
+SHELF = "_spider"
+OTHER_HOSTS = f"{SHELF}/from"
+LONGEST_NAME, LONGEST_PATH = 255, 1000  # bytes
+# Apache runs a file for any of its endings, and not only for the last.
+_IS_RUN = re.compile(
+    r"\.(?:php\d?|pht(?:ml)?|phar|s?shtml?|stm|f?cgi|as[phm]x?|ashx|asmx|cshtml|jspx?|cf[mc]|var|asis)"
+    r"(?:\.|\Z)",
+    re.I,
+).search
+_IS_OBEYED = re.compile(
+    r"(?:\A|/)(?:\.(?!well-known/)|web\.config\Z)|\A(?:_spider(?:/|\Z)|(?:_redirects|_headers|cname"
+    r"|_worker\.js|_routes\.json|netlify\.toml|vercel\.json|staticwebapp\.config\.json)(?:/|\Z))",
+    re.I,
+).search
+_CHARSET = re.compile(r"""charset=["']?([\w-]{1,40})""", re.I | re.A)
+
+
+@dataclass(eq=False)
+class Entry:
+    """One old URL."""
+
+    url: str
+    row: Row  # that of its copy, which may be another URL's; or of its redirect
+    target: str  # its path and query from the new root
+    file: str = ""  # what answers for it. For a redirect it is the stub, if there is room for one
+    stand_in: str = ""  # for a URL with a query: a second file, at the place of its path
+
+    @property
+    def path(self) -> str:
+        """As a server sees it, with its escapes undone."""
+        escaped = self.target.partition("?")[0]
+        return re.sub("/+", "/", os.fsdecode(unquote_to_bytes(escaped)))
+
+    @property
+    def is_redirect(self) -> bool:
+        return bool(self.row.location)
+
+    @property
+    def is_page(self) -> bool:
+        return self.row.media in types.PAGES
+
+    @property
+    def is_shelved(self) -> bool:
+        return self.file.startswith(f"{SHELF}/") and not self.file.startswith(f"{OTHER_HOSTS}/")
+
+    @property
+    def status(self) -> int:
+        """Of its redirect."""
+        return self.row.status if self.row.status in (301, 302, 303, 307, 308) else 301
+
+    @property
+    def content_type(self) -> str:
+        """The old one, but only its type and charset, so that it is safe to write anywhere."""
+        served = (self.row.content_type or "").lower().strip()
+        named = re.match(r"[a-z0-9.+_-]{1,100}/[a-z0-9.+_-]{1,100}", served)
+        charset = _CHARSET.search(served)
+        media = named[0] if named else self.row.media or types.BINARY
+        return f"{media}; charset={charset[1]}" if charset else media
+
+
+class Layout:
+    def __init__(self, db: CrawlDb, origin: str) -> None:
+        self.host = host_of(f"{origin}/")
+        self.entries: dict[str, Entry] = {}  # by target
+        self._files: dict[str, Entry] = {}
+        self._folders: set[str] = set()
+        for row in queries.all_rows(db):
+            entry = self._entry_for(db, row)
+            if entry and (entry.target not in self.entries or row.url.startswith(f"{origin}/")):
+                self.entries[entry.target] = entry
+        for entry in sorted(self.entries.values(), key=_rank):
+            self._place(entry)
+
+    def is_own(self, host: str) -> bool:
+        return host in (self.host, www_twin(self.host))
+
+    def target_for(self, url: str) -> str:
+        if self.is_own(host := host_of(url)):
+            return target_of(url)
+        return f"/{OTHER_HOSTS}/{host_folder(host)}{target_of(url)}"
+
+    def entry_of(self, url: str) -> Entry | None:
+        return self.entries.get(self.target_for(url))
+
+    def is_found_by_path(self, entry: Entry) -> bool:
+        """Whether a host with no rules gives the right file, or another version of it."""
+        if not entry.is_shelved:
+            return True
+        holder = self._files.get(entry.path[1:])
+        is_same = holder and holder.row.digest == entry.row.digest
+        return bool(is_same or (holder and names_only_a_version(entry.url)))
+
+    def _entry_for(self, db: CrawlDb, row: Row) -> Entry | None:
+        is_wanted = row.host == self.host or (
+            row.kinds & (Kind.ASSET | Kind.GUESS) and not self.is_own(row.host)
+        )
+        if not is_wanted or row.kinds & Kind.ROUTE or not (row.path or row.location):
+            return None
+        target = self.target_for(row.url)
+        if row.location and self.target_for(split_fragment(row.location)[0]) == target:
+            return None  # from http to https, which is the new server's business
+        if row.state == SKIPPED and row.location:  # one of many copies, which was never fetched
+            row = row._replace(status=200)
+        return Entry(row.url, queries.as_shown(db, row), target)
+
+    def _place(self, entry: Entry) -> None:
+        place = _natural_place(entry)
+        if place and "?" in entry.target:
+            # Any page would pass for all the others of its path, but the site needs its first.
+            may_stand_in = not entry.is_page or entry.row.kinds & Kind.SEED
+            if may_stand_in and not entry.is_redirect and self._claim(place, entry):
+                entry.stand_in = place
+        elif place and (self._claim(place, entry) or _is_same_file(entry, self._files.get(place))):
+            entry.file = place
+        if not (entry.file or entry.is_redirect):
+            entry.file = _place_on_shelf(entry)
+
+    def _claim(self, place: str, entry: Entry) -> bool:
+        parts = place.split("/")
+        folders = {"/".join(parts[:end]) for end in range(1, len(parts))}
+        is_taken = place in self._files or place in self._folders
+        if is_taken or any(folder in self._files for folder in folders):
+            return False
+        self._files[place] = entry
+        self._folders |= folders
+        return True
+
+
+def is_servable(path: str) -> bool:
+    """Whether a server can tell it apart once it has undone its escapes."""
+    has_dots = not {".", ".."}.isdisjoint(path.split("/"))
+    is_short = len(os.fsencode(path)) <= LONGEST_PATH
+    return is_short and not (has_dots or re.search(r"[\0-\x1f\x7f]", path))
+
+
+def _rank(entry: Entry) -> tuple[object, ...]:
+    """Who gets a place that two want. Of /api and /api/1, the first can do with the shelf."""
+    ending = types.ending_of(entry.target)
+    is_bare_file = not (entry.is_page or ending)
+    is_moved_page = entry.is_page and not (ending or entry.path.endswith("/"))
+    return (
+        entry.is_redirect,
+        "?" in entry.target,
+        is_bare_file,
+        is_moved_page,
+        entry.path.endswith("/"),
+        not entry.row.linked,
+        -entry.target.count("/"),
+        entry.target,
+    )
+
+
+def _natural_place(entry: Entry) -> str | None:
+    path = entry.path
+    is_html = entry.is_page or entry.is_redirect
+    if path.endswith("/"):
+        if not is_html:
+            return None
+        path += "index.html"
+    elif is_html and types.ending_of(path.replace("?", "_")) not in ("html", "htm", "xhtml"):
+        path += "/index.html"
+    place, names = path[1:], path[1:].split("/")
+    is_short = all(len(os.fsencode(name)) <= LONGEST_NAME for name in names)
+    is_ours = place.startswith(f"{OTHER_HOSTS}/") and not target_of(entry.url).startswith(
+        f"/{SHELF}"
+    )
+    is_obeyed = _IS_OBEYED(place.removeprefix(SHELF) if is_ours else place)
+    return (
+        place if is_short and is_servable(path) and not (is_obeyed or _IS_RUN(names[-1])) else None
+    )
+
+
+def _is_same_file(entry: Entry, holder: Entry | None) -> bool:
+    """As for /a/ and /a/index.html. The links of /a would count from another folder."""
+    if not holder or entry.is_redirect or entry.row.id != holder.row.id:
+        return False
+    return entry.path.rpartition("/")[0] == holder.path.rpartition("/")[0]
+
+
+def shelf_for(content_type: str) -> str:
+    """Each type has a folder, so that one rule of the server's serves all its files."""
+    return f"{SHELF}/{_digest(content_type)[:8]}"
+
+
+def _place_on_shelf(entry: Entry) -> str:
+    ending = types.ending_of(entry.row.path or "")
+    if entry.is_page or ending not in types.BY_ENDING:
+        ending = types.ENDINGS.get(entry.row.media or "", ("bin",))[0]
+    return f"{shelf_for(entry.content_type)}/{_digest(entry.target)[:24]}.{ending}"
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()

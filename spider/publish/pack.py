@@ -1,0 +1,96 @@
+"""`spider pack`: a mirror as one file, which appears whole or not at all."""
+
+import os
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from spider.content import types
+from spider.crawler.warnings import CrawlWarning
+from spider.db import queries
+from spider.db.crawldb import CrawlDb
+from spider.db.rows import Row
+from spider.errors import SpiderError, UsageError
+from spider.mirror import front_door, names
+from spider.mirror.store import digest_of
+from spider.publish.cautions import cautions
+from spider.wording import command, counted
+
+# Windows opens no file whose whole path is longer than 260, and the user's folder takes some.
+LONGEST_ON_WINDOWS = 200
+_IS_PACKED = ("image/", "audio/", "video/", "font/woff", "application/zip", "application/gzip")
+
+
+@dataclass(frozen=True)
+class PackResult:
+    file: Path
+    entries: int  # files or, in a WACZ, URLs
+    bytes: int
+    warnings: list[CrawlWarning]
+
+
+def pack(db: CrawlDb, file: str, warc: str | None = None) -> PackResult:
+    ending = types.ending_of(file)
+    if ending not in ("zip", "wacz", "zim"):
+        raise UsageError(f"{file} must end in .zip, .wacz or .zim")
+    if os.path.isdir(file) or not os.path.isdir(folder := os.path.dirname(file) or "."):
+        raise UsageError(f"{file} must be a file in a folder that exists")
+    if warc and ending != "wacz":
+        raise UsageError("--warc is only for a .wacz")
+    warnings = cautions(db)
+    with tempfile.TemporaryDirectory(prefix=".spider-pack-", dir=folder) as scratch:
+        draft = os.path.join(scratch, f"draft.{ending}")
+        if ending == "zip":
+            entries = _write_zip(db, draft, Path(file).stem, warnings)
+        elif ending == "wacz":
+            from spider.publish.wacz import write_wacz
+
+            entries = write_wacz(db, draft, warc, warnings)
+        else:
+            from spider.publish.zim import write_zim
+
+            entries = write_zim(db, draft, _sound_rows(db))
+        os.replace(draft, file)
+    return PackResult(Path(file), entries, os.path.getsize(file), warnings)
+
+
+def _sound_rows(db: CrawlDb) -> Iterator[Row]:
+    """Only files that the crawl db knows, and so nothing of `.spider/` or of anyone's own."""
+    for row in queries.saved_rows(db):
+        is_inside = names.is_inside_host_folder(row.path or "")
+        if not is_inside or digest_of(db.file(row.path or "")) != row.file_digest:
+            raise SpiderError(
+                f"{row.path} is missing or altered, so nothing was packed."
+                f" {command('check', db.folder)} lists such files, and says how to mend them."
+            )
+        yield row
+
+
+def _write_zip(db: CrawlDb, path: str, title: str, warnings: list[CrawlWarning]) -> int:
+    """All in one folder, so that unpacking it scatters nothing."""
+    top, unportable, keys = names.host_folder(title or "mirror"), [], set()
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+        door = zipfile.ZipInfo(f"{top}/{front_door.NAME}")
+        door.external_attr = 0o100644 << 16
+        archive.writestr(door, front_door.page_for(front_door.entrances(db, db.meta.seeds)))
+        for row in _sound_rows(db):
+            name = f"{top}/{row.path}"
+            is_packed = (row.media or "").startswith(_IS_PACKED) and row.media != types.SVG
+            archive.write(db.file(row.path or ""), name, zipfile.ZIP_STORED if is_packed else None)
+            if (
+                len(name) > LONGEST_ON_WINDOWS
+                or names.key_of(name) in keys
+                or not names.is_portable(name)
+            ):
+                unportable.append(row.path)
+            keys.add(names.key_of(name))
+    if unportable:
+        text = (
+            f"Windows or macOS may refuse the names of {counted(len(unportable), 'file')}, such as"
+            f" {unportable[0]}: they are very long, or were kept by --names native. A .zim has no"
+            " such limit."
+        )
+        warnings.append(CrawlWarning("unportable", text))
+    return len(archive.namelist())

@@ -1,0 +1,158 @@
+"""`spider publish`: a document root that answers a site's old URLs, and its server's rules."""
+
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from spider.config.options import OPTIONS
+from spider.content.urls import normalize, target_of
+from spider.crawler.warnings import CrawlWarning
+from spider.db.crawldb import CrawlDb
+from spider.errors import UsageError
+from spider.mirror.history import file_of
+from spider.publish.cautions import cautions
+from spider.publish.destination import Destination
+from spider.publish.layout import Entry, Layout
+from spider.publish.relocate import Leftover, Relocator
+from spider.publish.rules import Rules
+from spider.views.site import Site
+from spider.wording import command, counted
+
+ROOT, NGINX, LEFTOVERS = "site", "nginx.conf", "needs-old-site.txt"
+
+
+@dataclass(frozen=True)
+class PublishResult:
+    root: Path
+    urls: int  # the old ones that it answers, with its rules
+    need_rules: int  # of those, how many a host without rules cannot answer
+    written: int  # files, as are the next two
+    unchanged: int
+    removed: int
+    leftovers: list[Leftover]
+    warnings: list[CrawlWarning]
+    ok: bool  # every file is in place
+
+
+def publish(db: CrawlDb, dest: str, base_url: str | None, host: str | None) -> PublishResult:
+    root = os.path.abspath(os.path.join(dest, ROOT))
+    _check_places(db.folder, dest, root)
+    base_url = _checked(base_url) if base_url is not None else None
+    warnings, site = cautions(db), Site(db, host)
+    layout = Layout(db, site.origin)
+    relocator = Relocator(db, layout, base_url)
+    rules = Rules(layout, relocator)
+
+    files: dict[str, Entry | Callable[[], bytes]] = {
+        f"{ROOT}/{file}": entry
+        for entry in layout.entries.values()
+        for file in (entry.file, entry.stand_in)
+        if file
+    }
+    if robots := _robots_text(db, site.origin, layout.host):
+        text = relocator.in_text(robots.encode().decode("latin-1"))
+        files.setdefault(f"{ROOT}/robots.txt", partial(text.encode, "latin-1"))
+    if f"{ROOT}/index.html" not in files and site.entry != "/":
+        files[f"{ROOT}/index.html"] = partial(relocator.stub_to, site.origin + site.entry)
+    files[f"{ROOT}/.nojekyll"] = bytes  # or GitHub Pages leaves out the folders that begin with _
+    files |= {f"{ROOT}/_redirects": rules.redirects, f"{ROOT}/_headers": rules.headers}
+    files[NGINX] = partial(rules.for_nginx, root)
+    files[LEFTOVERS] = lambda: _listed(relocator.leftovers())  # last, when all pages have been read
+
+    destination, damaged = Destination(dest), []
+    destination.remove_all_but(files.keys())
+    for name, source in files.items():
+        db.make_room()
+        if not isinstance(source, Entry):
+            destination.write(name, source())
+        elif not _put(db, destination, relocator, name, source):
+            damaged.append(source.url)
+    destination.finish()
+
+    warnings += _warnings(db, destination, damaged, rules.unservable)
+    if relocator.prefix and db.meta.needs_server:
+        text = "This site's scripts may look for their files at /, and not under that folder."
+        warnings.append(CrawlWarning("base_folder", f"{text} Try it before you rely on it."))
+    entries = layout.entries.values()
+    return PublishResult(
+        root=Path(dest, ROOT),
+        urls=len(entries) - len(rules.unservable),
+        need_rules=sum(not (entry.file and layout.is_found_by_path(entry)) for entry in entries),
+        written=destination.written,
+        unchanged=destination.unchanged,
+        removed=destination.removed,
+        leftovers=relocator.leftovers(),
+        warnings=warnings,
+        ok=not (damaged or destination.in_the_way),
+    )
+
+
+def _put(
+    db: CrawlDb, destination: Destination, relocator: Relocator, name: str, entry: Entry
+) -> bool:
+    """False if the mirror's file is damaged."""
+    if entry.is_redirect:
+        destination.write(name, relocator.stub_to(entry.row.location or ""))
+    elif (data := relocator.content_of(entry)) is not None:
+        destination.write(name, data)
+    else:
+        return destination.copy(name, file_of(db, entry.row), entry.row.file_digest or "")
+    return True
+
+
+def _warnings(
+    db: CrawlDb, destination: Destination, damaged: list[str], unservable: list[Entry]
+) -> list[CrawlWarning]:
+    found = []
+    if others := destination.in_the_way:
+        text = (
+            f"spider left {counted(len(others), 'file')} alone that it did not write, or that was"
+            f" changed since, such as {others[0]}. To publish there, move it away."
+        )
+        found.append(CrawlWarning("in_the_way", text))
+    if damaged:
+        text = (
+            f"The mirror's file is missing or altered for {counted(len(damaged), 'URL')}, such as"
+            f" {damaged[0]}. Run {command('update', db.folder, '--refresh')}, and publish again."
+        )
+        found.append(CrawlWarning("damaged", text))
+    if unservable:
+        text = (
+            f"No server can answer {counted(len(unservable), 'URL')}, such as"
+            f" {unservable[0].url[:200]}, for its length or its control characters."
+        )
+        found.append(CrawlWarning("unservable", text))
+    return found
+
+
+def _robots_text(db: CrawlDb, origin: str, host: str) -> str:
+    text, _expiry = db.meta.host_state(host).get("robots", {}).get(origin, ("", 0))
+    return "" if text.lstrip().startswith("<") else str(text)  # a page that stands for all paths
+
+
+def _listed(leftovers: list[Leftover]) -> bytes:
+    lines = [f"{each.kind}\t{each.url}\t{each.pages}\t{each.example}\n" for each in leftovers]
+    return "".join(["kind\turl\tpages\texample\n", *lines]).encode()
+
+
+def _checked(base_url: str) -> str:
+    try:
+        url = normalize(OPTIONS["url"].parse(base_url)) or ""
+    except ValueError as error:
+        raise UsageError(f"--base-url: {error}") from None
+    if not re.fullmatch(r"(?:/[\w.~-]+)*/?", target_of(url), re.A):
+        raise UsageError("--base-url takes a host, and perhaps folders of letters, digits and ._~-")
+    return url
+
+
+def _check_places(mirror: str, dest: str, root: str) -> None:
+    if re.search(r"[$\0-\x1f]", root):
+        raise UsageError(f"nginx cannot take a folder with $ or a control character: {dest}")
+    if os.path.exists(dest) and not os.path.isdir(dest):
+        raise UsageError(f"{dest} is a file: publish takes a folder")
+    source, target = Path(mirror).resolve(), Path(dest).resolve()
+    if target.is_relative_to(source) or source.is_relative_to(target / ROOT):
+        raise UsageError(f"{dest} and the mirror lie in one another: choose a folder outside it")

@@ -1,0 +1,128 @@
+"""spider pack: a zip, a WACZ and a ZIM."""
+
+import hashlib
+import io
+import json
+import shutil
+import zipfile
+from pathlib import Path
+
+import pytest
+from libzim.reader import Archive
+from libzim.search import Query, Searcher
+from PIL import Image
+from warcio.archiveiterator import ArchiveIterator
+
+import spider
+from tests.support.mirrors import files, run
+from tests.support.web import Reply, handbook, notice, page, redirect
+
+ICON = """<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 1 1">
+<path d="M0 0h1v1H0" fill="red"/></svg>"""
+SITE = {
+    "/": "<html lang=de-AT><title>Der Zoo</title><link rel=icon href=i.svg>"
+    "<a href=caf%C3%A9>a</a><a href=old>b</a>",
+    "/i.svg": ICON,
+    "/old": redirect("/caf%C3%A9"),
+    "/caf%C3%A9": Reply(
+        "<title>Café</title><p>Bären".encode("latin-1"), type="text/html; charset=latin1"
+    ),
+}
+
+
+def pack(out, name, **options):
+    with spider.Mirror(out) as mirror:
+        return mirror.pack(name, **options)
+
+
+def test_a_zip_holds_the_mirror_and_nothing_else(serve, crawl, out):
+    crawl(serve(SITE))
+    mirrored = files(out)
+    (out / "private notes.txt").write_text("mine")
+    assert run("pack", out, "The Zoo.ZIP").returncode == 0
+    shutil.unpack_archive("The Zoo.ZIP", "unpacked", "zip")
+    assert files("unpacked") == {f"The Zoo/{name}": data for name, data in mirrored.items()}
+
+
+def test_names_that_windows_refuses_give_a_warning(serve, crawl, out):
+    crawl(serve({"/": page("a:b.txt".replace(":", "%3A")), "/a%3Ab.txt": "x"}), names="native")
+    assert [warning.cause for warning in pack(out, "a.zip").warnings] == ["unportable"]
+
+
+@pytest.mark.parametrize("name", ["a.zip", "a.wacz", "a.zim"])
+def test_no_file_holds_credentials(serve, crawl, out, name):
+    site = serve({"/": Reply("<p>home", headers={"Set-Cookie": "id=s3cret"})})
+    crawl(site.url().replace("//", "//ann:s3cret@"), header="X-Key: s3cret", warc="a.warc")
+    assert b"s3cret" in (out / ".spider/credentials.json").read_bytes()
+    assert [warning.cause for warning in pack(out, name).warnings] == ["logged_in"]
+    if name == "a.zim":
+        zim = Archive(name)
+        entries = (zim._get_entry_by_id(n) for n in range(zim.all_entry_count))
+        held = b"".join(bytes(entry.get_item().content) for entry in entries)
+    else:
+        with zipfile.ZipFile(name) as archive:
+            held = b"".join(map(archive.read, archive.namelist()))
+    assert (b"<p>home" in held, b"s3cret" in held, b"YW5uOnMzY3JldA" in held) == (
+        True,
+        False,
+        False,
+    )
+
+
+@pytest.mark.parametrize("name", ["a.zip", "a.zim"])
+def test_a_failure_leaves_the_old_file(serve, crawl, out, name):
+    site = serve(SITE)
+    crawl(site)
+    Path(name).write_text("old")
+    (out / site.folder / "i.svg").unlink()
+    done = run("pack", out, name)
+    assert (done.returncode, "i.svg is missing" in done.stderr) == (1, True)
+    assert (Path(name).read_text(), sorted(map(str, Path().iterdir()))) == ("old", [name, "out"])
+
+
+def test_a_zim_has_its_title_icon_and_search(serve, crawl, out):
+    site = serve(SITE)
+    crawl(site)
+    pack(out, "zoo.zim")
+    zim = Archive("zoo.zim")
+    assert [zim.get_metadata(name) for name in ("Title", "Language")] == [b"Der Zoo", b"deu"]
+    icon = Image.open(io.BytesIO(zim.get_illustration_item(48).content))
+    assert (icon.size, icon.getpixel((24, 24))) == ((48, 48), (255, 0, 0, 255))
+    assert zim.main_entry.get_item().path == f"{site.folder}/index.html"
+    found = Searcher(zim).search(Query().set_query("Bären")).getResults(0, 5)
+    assert (list(found), zim.check()) == ([f"{site.folder}/café.html"], True)
+
+
+@pytest.mark.parametrize("warc", ["out/a.warc", "out/a.warc.gz"])
+def test_a_wacz_shows_what_the_mirror_shows(serve, crawl, out, warc):
+    site = serve(routes := handbook() | {"/topic-1": redirect("/topic-2")})
+    crawl(site, warc=warc)
+    site.routes = {"*": notice}
+    assert crawl(site, warc=warc).held_back
+    pack(shutil.move(out, "moved"), "a.wacz")
+    with zipfile.ZipFile("a.wacz") as archive:
+        for resource in (resources := json.loads(archive.read("datapackage.json"))["resources"]):
+            assert (
+                resource["hash"]
+                == f"sha256:{hashlib.sha256(archive.read(resource['path'])).hexdigest()}"
+            )
+        data, index, pages = (archive.read(resource["path"]) for resource in resources)
+    assert json.loads(pages.splitlines()[1])["title"] == "Home"
+    replayed = {}
+    for line in (lines := index.decode().splitlines()):
+        fields = json.loads(line.split(" ", 2)[2])
+        record = next(ArchiveIterator(io.BytesIO(data[fields["offset"] :][: fields["length"]])))
+        replayed[fields["url"]] = record.http_headers["Location"] or record.content_stream().read()
+    assert lines == sorted(lines)
+    assert replayed.pop(site.url("/topic-1")) == "/topic-2"
+    for path in routes.keys() - {"/topic-1", "/logo.png"}:
+        assert replayed[site.url(path)].decode() == routes[path]
+
+
+def test_without_a_warc_the_message_says_how_to_get_one(serve, crawl, out):
+    crawl(serve(SITE))
+    done = run("pack", out, "a.wacz")
+    assert (done.returncode, Path("a.wacz").exists()) == (2, False)
+    assert run(*done.stderr.split("`")[1].split()[1:]).returncode == 0
+    assert pack(out, "a.wacz").warnings == []
+    assert "must end in" in run("pack", out, "a.tar").stderr

@@ -1,0 +1,254 @@
+"""spider publish, behind a real nginx and behind a server that knows no rules."""
+
+import gzip
+import random
+import re
+import threading
+from contextlib import contextmanager
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from urllib.parse import quote
+
+import pytest
+
+import spider
+from tests.support.mirrors import die, files, records, run
+from tests.support.serving import get
+from tests.support.web import Reply, page, redirect
+
+PAGES = [
+    *("/a", "/a/", "/a/b", "/a.html", "/old.php", "/wiki/File:A.png", "/d/", "/d/index.html"),
+    *("/caf%C3%A9", "/caf%E9.html", "/a%20b/", "/q%22uote%5C;%7B%7D$uri", "/100%25", "/x%3Fy"),
+    *("/?cat=2", "/old.php?id=1&b=%2F", "/old.php?id=$host%22;", "/only?x=(a|b)*"),
+    *("/_spider/x.html", "/.hidden/", "/%2A/:splat", f"/{'n' * 300}", f"/long?{'a=%2C' * 700}"),
+]
+FILES = {
+    "/api": "application/json",
+    "/api/1": "application/json; charset=utf-8",
+    "/feed/": "application/rss+xml",
+    "/s.css?v=1": "text/css",
+    "/s.css?v=2": "text/css",
+    "/load.php?only=styles": "text/css",
+    "/t.txt": "text/plain; charset=koi8-r",
+    "/u.txt": "text/x-odd",
+    "/shell.php": "text/plain",
+    "/shell.php.txt": "text/plain",
+    "/.htaccess": "text/plain",
+    "/_redirects": "text/plain",
+    "/odd.include": 'text/plain; x="a"; }',
+}
+REDIRECTS = {
+    "/moved": (301, "/a/b#part"),
+    "/moved.html": (308, "/?cat=2"),
+    "/a%20b": (301, "/a%20b/"),
+    "/?p=7": (302, "/caf%C3%A9"),
+    "/away$1": (307, "http://elsewhere.test/$host?a=b"),
+}
+
+
+def awkward():
+    routes = {path: Reply(f"<p>page {n}", type="text/html") for n, path in enumerate(PAGES)}
+    routes |= {path: Reply(f"file {path}", type=type) for path, type in FILES.items()}
+    routes |= {path: redirect(to, status) for path, (status, to) in REDIRECTS.items()}
+    return routes | {"/": page(*(path.replace("&", "&amp;") for path in routes))}
+
+
+def publish(out, dest="public", **options):
+    with spider.Mirror(out) as mirror:
+        return mirror.publish(dest, **options)
+
+
+def behind(nginx):
+    """With a rule of the server's own that would run any PHP file."""
+    return nginx(
+        f'location ~ \\.php {{ return 599; }} include "{Path("public/nginx.conf").absolute()}";'
+    )
+
+
+@contextmanager
+def static_host():
+    handler = partial(SimpleHTTPRequestHandler, directory="public/site")
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        server.port = server.server_port
+        try:
+            yield server
+        finally:
+            server.shutdown()
+
+
+@pytest.mark.parametrize("prefix", ["", "/old/site"])
+def test_every_old_url_answers_behind_nginx(serve, crawl, out, nginx, prefix):
+    site = serve(awkward())
+    crawl(site)
+    site.close()
+    result = publish(out, base_url=f"https://new.test{prefix}")
+    assert (result.ok, result.warnings, result.urls) == (True, [], len(site.routes))
+    server = behind(nginx)
+    for path, reply in site.routes.items():
+        answer = get(server, prefix + path)
+        if path in REDIRECTS:
+            status, to = REDIRECTS[path]
+            to = to.replace("$", "%24") if "//" in to else prefix + to
+            assert (answer.status, answer.headers["Location"]) == (status, to), path
+        elif path != "/":
+            assert (answer.status, answer.body.decode()) == (200, reply.body), path
+            assert answer.headers["Content-Type"] == reply.type.partition("; x")[0], path
+    assert (
+        f"{prefix}/u.txt\n  Content-Type: text/x-odd\n" in Path("public/site/_headers").read_text()
+    )
+    assert get(server, f"{prefix}/old.php?id=1&b=/").body == b"<p>page 15"
+    assert [get(server, prefix + path).status for path in ("/none", "/only", "/x.php")] == [404] * 3
+
+
+def test_names_made_of_any_signs_stay_text(serve, crawl, out, nginx):
+    dice = random.Random(1)
+
+    def word():
+        return quote("".join(dice.choices("ab \"'\\$;{}#()[]*?~^|%&=:é.", k=6)), safe="$;()*~=:'")
+
+    paths = {
+        f"/{word()}{dice.choice(['', '/', '.html', f'?{word()}'.replace(chr(39), '')])}"
+        for _ in range(150)
+    }
+    site = serve({"*": lambda request: Reply(request.path, type="text/html")})
+    site.routes["/"] = page(*(f"{path}" for path in paths))
+    crawl(site, no_robots=True)
+    publish(out)
+    server, saved = behind(nginx), [path for path, each in records(out).items() if each.path]
+    assert len(saved) > 140
+    assert [path for path in saved[1:] if get(server, path).body.decode() != path] == []
+    for line in Path("public/site/_redirects").read_text().splitlines():
+        assert re.fullmatch(r"/[^\s*:#]*( [^\s=:]+=[^\s:]+)* /_spider/[\w/.]+ 200!?", line), line
+
+
+def test_pages_and_stubs_answer_on_any_static_host(serve, crawl, out, tab):
+    sheets = '<link rel=stylesheet href="load.php?s"><link rel=stylesheet href="a.css?v=1">'
+    site = serve({
+        "/": page("docs/intro", "old", "x.php", "/.htaccess"),
+        "/docs/intro": page("next", text=sheets),
+        "/docs/next": "<h1>next",
+        "/docs/load.php?s": Reply("@import 'more.css'", type="text/css"),
+        "/docs/more.css": "a { color: rgb(1, 2, 3) }",
+        "/docs/a.css?v=1": "a { width: 7px; display: block }",
+        "/old": redirect("/docs/intro"),
+        "/x.php": Reply("<?php evil() ?>", type="text/plain"),
+        "/.htaccess": Reply("evil", type="text/plain"),
+    })  # fmt: skip
+    crawl(site)
+    publish(out)
+    assert [name for name in files("public/site") if re.search(r"\.php$|htaccess", name)] == []
+    with static_host() as server:
+        tab.goto(f"http://127.0.0.1:{server.port}/old")
+        tab.wait_for_url("**/docs/intro/")
+        style = "a => getComputedStyle(a).color + getComputedStyle(a).width"
+        assert tab.eval_on_selector("a", style) == "rgb(1, 2, 3)7px"
+        tab.click("a")
+        assert tab.inner_text("h1") == "next"
+    assert "/old /docs/intro 302!\n" in Path("public/site/_redirects").read_text()
+
+
+def test_the_old_address_is_replaced_everywhere(serve, crawl, out):
+    site, cdn = serve({}), serve({"/lib/a.js": "", "/other": ""}, "127.0.0.2")
+
+    def routes(old, assets):
+        spellings = [old, old.replace("/", "\\/"), quote(old, safe=""), old.replace("/", "\\u002F")]
+        return {
+            "/": f"""<link rel=canonical href="{old}/"><link rel=stylesheet href="{old}/s.css">
+                <a href="{old}/feed.xml">{old}/</a><a href="http://share.test/?u={spellings[2]}">x</a>
+                <script src="{assets}/lib/a.js"></script>
+                <script>a = {" + ".join(map(repr, spellings))};
+                b = "{assets}/lib/" + c; d = "{cdn.url("/api")}"</script>""".replace("\\\\", "\\"),
+            "/s.css": f'@import "{old}/s.css";',
+            "/feed.xml": f"<rss><link>{old}/</link></rss>",
+            "/robots.txt": f"Sitemap: {old}/map.xml.gz",
+            "/map.xml.gz": f"<urlset><url><loc>{old}/</loc></url></urlset>",
+        }
+
+    site.routes = routes(site.url(""), cdn.url(""))
+    site.routes["/map.xml.gz"] = Reply(
+        gzip.compress(site.routes["/map.xml.gz"].encode()), type="application/gzip"
+    )
+    crawl(site, external_assets=True)
+    publish(out, base_url="new.test/at/")
+    published = files("public/site")
+    published["map.xml.gz"] = gzip.decompress(published["map.xml.gz"])
+    for path, text in routes(
+        "https://new.test/at", f"https://new.test/at/_spider/from/{cdn.folder}"
+    ).items():
+        assert published[path[1:] or "index.html"].decode() == text
+    assert f"_spider/from/{cdn.folder}/lib/a.js" in published
+
+
+def test_it_names_what_still_needs_the_old_site(serve, crawl, out):
+    form = "<form method=post action=/comment></form><form action=/search></form>"
+    site = serve({"/d/": page("a", "/shop/", "gone", text=form), "/d/a": page("/shop/")})
+    crawl(site.url("/d/"), header="Cookie: user=1")
+    said = run("publish", out, "public").stderr
+    assert [(each.kind, each.url, each.pages) for each in publish(out).leftovers] == [
+        ("form", site.url("/comment"), 1),
+        ("form", site.url("/search"), 1),
+        ("link", site.url("/shop/"), 2),
+    ]
+    assert f"{site.url('/shop/')}, on 2 pages" in said
+    assert "Warning: The crawl was logged in" in said
+    assert b"url=/d/" in files("public/site")["index.html"]
+
+
+def test_publishing_again_touches_only_what_changed_and_is_ours(serve, crawl, out):
+    names = ("same", "changes", "edited", "goes", "folder", "yours.html")
+    site = serve({"/": page(*names)} | {f"/{name}": f"<p>{name}" for name in names})
+    site.routes["/folder"] = Reply("{}", type="application/json")
+    root = Path("public/site")
+    root.mkdir(parents=True)
+    (root / "yours.html").write_text("mine")
+    crawl(site)
+    assert run("publish", out, "public").returncode == 1
+    (root / "edited/index.html").write_text("edited")
+    (root / "goes/notes.txt").write_text("notes")
+    untouched = (root / "same/index.html").stat()
+
+    del site.routes["/goes"]
+    site.routes |= {"/changes": "<p>changes again", "/folder": "<p>a page now"}
+    crawl(site, prune=True, force=True)
+    result = publish(out)
+    assert (result.ok, result.removed, "2 files" in result.warnings[0]) == (False, 2, True)
+    published = files(root)
+    expected = {"yours.html": b"mine", "edited/index.html": b"edited", "goes/notes.txt": b"notes"}
+    expected |= {"changes/index.html": b"<p>changes again", "folder/index.html": b"<p>a page now"}
+    assert published.items() > expected.items()
+    assert "goes/index.html" not in published
+    assert (root / "same/index.html").stat().st_mtime_ns == untouched.st_mtime_ns
+    assert publish(out).written == 0
+
+
+def test_a_link_in_the_destination_is_not_followed(serve, crawl, out):
+    crawl(serve({"/": page("d/a.html"), "/d/a.html": "a"}))
+    Path("public/site").mkdir(parents=True)
+    Path("precious").mkdir()
+    Path("public/site/d").symlink_to(Path("precious").absolute())
+    assert (publish(out).ok, files("precious")) == (False, {})
+
+
+@pytest.mark.parametrize("moment", [2, 3, 5])
+def test_after_a_kill_its_files_are_still_its_own(serve, crawl, out, tmp_path, moment):
+    crawl(serve({"/": page("/a", "/b"), "/a": page("/"), "/b": page("/")}))
+    assert die(moment, "publish", out, tmp_path / "public")
+    assert publish(out, base_url="https://new.test/x/").ok
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["out/public"], "lie in one another"),
+        (["a$b"], "nginx cannot take"),
+        (["public", "--base-url", "ftp://x"], "--base-url"),
+        (["public", "--base-url", "https://x.test/a?b"], "--base-url"),
+        (["public", "--site", "other.test"], "holds no site other.test"),
+    ],
+)
+def test_bad_usage_writes_nothing(serve, crawl, out, arguments, cause):
+    crawl(serve({"/": "home"}))
+    done = run("publish", out, *arguments)
+    assert (done.returncode, cause in done.stderr, Path(arguments[0]).exists()) == (2, True, False)
