@@ -21,7 +21,7 @@ from spider.db.rows import Row
 from spider.fetch.monitor import Monitor
 
 TABS = 3
-PASSED_OVER = "was passed over, after many routes in a row with the same text"
+PASSED_OVER = "was passed over, as one of very many like routes (--trap-limit)"
 
 
 class Explorer:
@@ -30,14 +30,15 @@ class Explorer:
     def __init__(self, monitor: Monitor) -> None:
         self._path = find_chromium()
         self._monitor = monitor
-        self._sampler = Sampler()
         self._visited = 0
         self._is_stopped = False  # the one attribute that another thread sets
         self._errands: Errands
         self._renderings: Renderings
+        self._sampler: Sampler
 
     def run(self, errands: Errands) -> None:
         self._errands, self._renderings = errands, Renderings(errands)
+        self._sampler = Sampler(errands.run.space.settings.trap_limit)
         errands.wait_until_idle()
         if self._renderings.begin():
             if rows := self._plan():

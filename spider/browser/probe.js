@@ -142,7 +142,8 @@
     const shape = `${element.localName} ${element.getAttribute("class") ?? ""}`.replace(/\d+/g, "");
     const text = (element.textContent.trim() || element.value || "").slice(0, 80);
     const names = ["aria-label", "title", "id", "class"].map(name => element.getAttribute(name) ?? "");
-    return [controls.push(element) - 1, shape, [text || names[0] || names[1], ...names]];
+    const outer = element.parentElement?.closest(CONTROLS)?.textContent.slice(0, 80) ?? ""; // it gets the click too
+    return [controls.push(element) - 1, shape, [text || names[0] || names[1], ...names, outer]];
   }
 
   function use(element) {
@@ -178,7 +179,7 @@
 
   const place = () => location.pathname + (isRoute(location) ? location.hash.split("?")[0] : "");
   const withoutFragment = url => url.split("#")[0];
-  let placeBefore, entryBefore;
+  let placeBefore, entryBefore, walkable;
 
   const steps = {
     async isBusy() {
@@ -268,16 +269,18 @@
       type("");
     },
 
+    // A link with a handler of its own may be a button in disguise, so its label goes along.
     links() {
       const isHere = link => link.origin === location.origin && !isRoute(link) && !link.download && !link.target;
-      const urls = anchors().filter(isHere).map(link => withoutFragment(link.href));
-      return [...new Set(urls)].filter(url => url !== withoutFragment(location.href));
+      const labelOf = link => link.hasAttribute("onclick") || listening.has(link) ? link.textContent.slice(0, 80) : "";
+      const links = anchors().filter(link => isHere(link) && withoutFragment(link.href) !== withoutFragment(location.href));
+      walkable = new Map(links.reverse().map(link => [withoutFragment(link.href), link]));
+      return [...walkable].reverse().map(([url, link]) => [url, labelOf(link)]);
     },
 
     follow(url) {
       beginStep();
-      const link = anchors().find(link => withoutFragment(link.href) === url);
-      if (link) use(link);
+      use(walkable.get(url));
     },
 
     hasArrived: url => withoutFragment(location.href).replace(/\/$/, "") === url.replace(/\/$/, ""),

@@ -4,6 +4,7 @@ Pages are sorted into groups by their scripts and controls. Once several of a gr
 been *barren*, ever fewer of it are visited; one that yields anything starts the count again.
 """
 
+import math
 import re
 from collections import Counter
 from typing import NamedTuple
@@ -39,7 +40,10 @@ REPEATS_PATIENCE = 4
 class Sampler:
     """It belongs to the companion's thread."""
 
-    def __init__(self) -> None:
+    def __init__(self, trap_limit: int) -> None:
+        self._trap_limit = trap_limit or math.inf
+        self._routes: Counter[str] = Counter()  # by what they have besides their numbers
+        self._cut: set[int] = set()
         self._groups: dict[int, Group | None] = {}
         self._known_code: set[object] = set()
         self._known_mixtures: set[int] = set()
@@ -57,6 +61,11 @@ class Sampler:
     def wants(self, row: Row) -> bool:
         """Past its group's patience: every second page, then every fourth, and so on."""
         group = self._group_of(row)
+        if group is ROUTES and not row.path:
+            self._routes[shape := re.sub(r"\d+", "0", row.url)] += 1
+            if self._routes[shape] > self._trap_limit:
+                self._cut.add(row.id)
+                return False
         if row.kinds & Kind.RENDERED or self._barren[group] < group.patience:
             return True
         self._passed_over[group] += 1
@@ -71,7 +80,7 @@ class Sampler:
 
     def is_patient_with(self, row: Row) -> bool:
         group = self._group_of(row)
-        return self._barren[group] < group.patience
+        return self._barren[group] < group.patience and row.id not in self._cut
 
     def _group_of(self, row: Row) -> Group:
         group = self._groups[row.id]

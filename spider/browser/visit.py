@@ -19,7 +19,7 @@ from spider.policy.actions import is_label_of_action
 from spider.views.addresses import Addresses
 
 if TYPE_CHECKING:
-    from playwright.async_api import BrowserContext, Page, Request
+    from playwright.async_api import BrowserContext, Page, Request, Response
 
 PROBE = files(__package__).joinpath("probe.js").read_text().replace("ROUTE_MARK", ROUTE_MARK)
 
@@ -62,12 +62,18 @@ class Visit:
         self._requested: set[str] = set()
         self._open_requests: set[Request] = set()
         self._has_loaded_data = False
-        self._finds = 0  # new links and new texts
+        self._unanswered = ""
+        self._finds = 0  # new links
+        self._has_new_text = False
+        self._is_route = "#" in row.url
         self._words: list[str] = []
 
     @property
     def has_yielded(self) -> bool:
-        return bool(self._finds or self._misses.brought())
+        """A calendar's routes have new links and new data without end, but no new words."""
+        if self._is_route:
+            return self._has_new_text
+        return bool(self._finds or self._has_new_text or self._misses.brought())
 
     def count_time(self, seconds: float) -> None:
         if not self._misses.are_under_way():
@@ -79,6 +85,7 @@ class Visit:
         await context.add_init_script(PROBE)
         self._page = await context.new_page()
         self._page.on("request", self._on_request)
+        self._page.on("response", self._on_response)
         self._page.on("requestfinished", self._on_request_done)
         self._page.on("requestfailed", self._on_request_done)
         self.silence = 0.0
@@ -88,16 +95,15 @@ class Visit:
             await self._settle(TO_LOAD, QUIET_AFTER_LOAD)
             await self._scroll()
             taken = await self._take_page()
-            if taken.is_rendered and not taken.is_new_text and "#" in self._row.url:
-                return ""  # only another way to a view that has been tried
-            # Links first: a button may leave the page in any state, or call the site in our name.
-            await self._walk_links()
+            if taken.is_rendered and not taken.is_new_text and self._is_route:
+                return taken.trouble  # it is only another way to a view that has been tried
             self._misses.blame_clicks()
+            await self._walk_links()  # first, because a button may leave the page in any state
             await self._use_controls()
             await self._take_links()
         except (UnreadableError, TypeError, ValueError, LookupError) as error:
             return f"could not be read ({error})"  # a page can change what the probe returns
-        return ""
+        return taken.trouble
 
     # The steps
 
@@ -114,7 +120,7 @@ class Visit:
         url, page, text, has_modules = await self._probe("snapshot")
         snapshot = self._snapshot(url, page, has_loaded_data=self._has_loaded_data or has_modules)
         taken = await asyncio.to_thread(self._renderings.take_page, self._row, snapshot)
-        self._finds += taken.new_urls + taken.is_new_text
+        self._finds, self._has_new_text = taken.new_urls, taken.is_new_text
         by_initial = {
             word[0]: word for word in reversed(re.findall(r"[^\W\d_]{4,12}", text.lower()))
         }
@@ -216,7 +222,12 @@ class Visit:
             await self._settle(TO_REACT)
 
     async def _next_link(self) -> str | None:
-        links = {self._addresses.to_live(link): link for link in await self._probe("links")}
+        found = await self._probe("links")
+        links = {
+            self._addresses.to_live(link): link
+            for link, label in found
+            if not is_label_of_action(label)
+        }
         unwalked = [url for url in links if url not in self._lore.walked and normalize(url)]
         pages = await asyncio.to_thread(self._renderings.pages_among, unwalked)
         return next((links[url] for url in unwalked if url in pages - self._lore.walked), None)
@@ -248,6 +259,11 @@ class Visit:
             url = normalize(self._addresses.to_live(request.url))
             self.unreached |= {url: None} if url else {}
 
+    def _on_response(self, response: "Response") -> None:
+        request = response.request
+        if response.status >= 400 and request.resource_type in ("fetch", "xhr"):
+            self._unanswered = f"{request.method} {self._addresses.to_live(request.url)[:200]}"
+
     def _on_request_done(self, request: "Request") -> None:
         if request in self._open_requests:
             self._open_requests.remove(request)
@@ -260,4 +276,4 @@ class Visit:
 
     def _snapshot(self, url: str, page: str, *, has_loaded_data: bool) -> Snapshot:
         live = normalize(self._addresses.to_live(url)) or split_fragment(self._row.url)[0]
-        return Snapshot(live, self._addresses.to_live(page), has_loaded_data)
+        return Snapshot(live, self._addresses.to_live(page), has_loaded_data, self._unanswered)

@@ -72,7 +72,7 @@ def _needs(result: CrawlResult, folder: str) -> list[str]:
     lines = []
     if "--browser" in result.needs:
         lines.append(
-            f"Only a browser can find all that its scripts load: spider update {folder} --browser"
+            f"Only a browser can tell what its scripts do: spider update {folder} --browser"
         )
     if "serve" in result.needs:
         lines.append(f"Parts of this site work only from a web server: spider serve {folder}")

@@ -24,7 +24,7 @@ _CHOICE = (
 _TERM = rf"\({{0,3}}+(?:{_LOOKUP}|{_CHOICE}|{_STRING}|{_NAME}(?:\.{_NAME})?)\){{0,3}}+"
 _TEMPLATE_TERM = rf"\$\{{{_TERM}\}}|[^`$\\\n]{{1,200}}+"
 _SUM = re.compile(
-    rf"(?:=>|return|[:=])\s*+(?:({_TERM}(?:\s*+\+\s*+{_TERM}){{1,12}}+)"
+    rf"(?:=>|\breturn\b|[:=])\s*+(?:({_TERM}(?:\s*+\+\s*+{_TERM}){{1,12}}+)"
     rf"|`((?:{_TEMPLATE_TERM}){{2,12}}+)`)"
 )
 _HAS_SUMS = re.compile(r"\.u\s?=|\}\)?\[[\w$]++\]").search
@@ -56,16 +56,15 @@ def public_path(code: str) -> str:
 
 
 def _names(code: str) -> Iterator[str]:
-    asked_for = None
+    # A worker's bundle may have no table, and only the ids that it asks for.
+    asked_for = [_key(id) for id in _ASKED_FOR.findall(code)]
     for found in _SUM.finditer(code):
         terms = _terms_of_sum(found[1]) if found[1] else _terms_of_template(found[2])
         if not any(_IS_CHUNK(term.text) for term in terms):
             continue
         ids = [id for term in terms for id in term.table or ()]
         if _NAMES_CHUNKS(code[max(found.start() - 40, 0) : found.start()]):
-            # A worker's bundle may have no table, and only the ids that it asks for.
-            asked_for = asked_for or [_key(id) for id in _ASKED_FOR.findall(code)]
-            ids += asked_for
+            ids, asked_for = ids + asked_for, []
         for id in dict.fromkeys(ids):
             pieces = [term.value(id) for term in terms]
             if None not in pieces:

@@ -35,7 +35,7 @@ _TABLE = (  # tags, attributes, what they hold, and why
     ("object", "data", Holds.URL, ASSET),
     ("param", "value", Holds.MAYBE_URL, ASSET),
     ("option", "value", Holds.CHOICE, Kind.SCRIPTED),
-    (ANY, "data-href data-link", Holds.CHOICE, Kind.SCRIPTED),
+    (ANY, "data-href data-link hx-get data-hx-get", Holds.CHOICE, Kind.SCRIPTED),
     ("body table thead tbody tfoot tr td th", "background", Holds.URL, ASSET),
     ("img frame iframe", "longdesc", Holds.URL, PAGE),
     ("blockquote q del ins", "cite", Holds.URL, PAGE),

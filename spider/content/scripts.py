@@ -22,6 +22,7 @@ _BEFORE_REGEX = re.compile(r"(?:[(,=:\[!&|?{};>*%~^]|\breturn|\btypeof|\bcase|^)
 _BEFORE_SPECIFIER = re.compile(r"(?<![\w$.])(?:import\s*+(\(\s*+(?:/\*.*\*/\s*+)?)?|from\s*+)\Z")
 _AFTER_DYNAMIC_SPECIFIER = re.compile(r"\s{0,80}+[,)]")
 _IS_PATH = re.compile(r"\.{0,2}/|https?:")
+_NEEDS_SERVER = ("new Worker(", "fetch(", "htmx:")
 # As in fetch("/api/" + id). The last is MediaWiki's list of the scripts to load.
 _MAKES_UP_A_URL = re.compile(
     r"""\((?<=fetch\()(?:["'][./][^"'\n]{1,80}+["']\s?\+|`[./][^`$\n]{1,80}+\$\{)|RLPAGEMODULES"""
@@ -57,7 +58,7 @@ def note_effects(code: str, url: str, document: Document) -> None:
     document.guesses += worked_out
     if worked_out:
         document.public_path = document.public_path or bundles.public_path(code)
-    document.needs_server |= bool(worked_out) or "new Worker(" in code or "fetch(" in code
+    document.needs_server |= bool(worked_out) or any(sign in code for sign in _NEEDS_SERVER)
     document.makes_up_urls |= bool(_MAKES_UP_A_URL.search(code))
 
 

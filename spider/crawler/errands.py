@@ -24,15 +24,17 @@ from spider.db.rows import Known
 from spider.engine.messages import Response
 from spider.frontier.frontier import Frontier
 from spider.frontier.job import ASSETS, Job, Loader
-from spider.policy.states import FAILED, GONE, QUEUED
+from spider.policy.actions import action_in
+from spider.policy.states import GONE, QUEUED
 
 FRUITLESS_QUERIES = 10  # on one path; a beacon or a poll would make up new ones for ever
-_STATIC_ENDINGS = types.ASSET_ENDINGS | types.DATA_ENDINGS | types.PAGE_ENDINGS
+_STATIC_ENDINGS = types.ASSET_ENDINGS - {"json", "xml"} | {"md"}
 
 
 class Why(Enum):
-    LOADED = auto()  # a page loads it
-    CLICKED = auto()  # a page loads it after one of its controls was used
+    LOADED = auto()  # a page loads it by itself
+    CLICKED = auto()  # a page loads it after our browser has used one of its controls or links
+    WANTED = auto()  # a page loads it, and we do not know why
     OPENED = auto()  # a person goes there
     NAMED = auto()  # the user has listed it
 
@@ -57,6 +59,19 @@ class Stopped(Exception):
     """The run has ended, so nothing more can be fetched or kept."""
 
 
+def may_do_harm(url: str, why: Why, *, logged_in: bool) -> bool:
+    """A button does things far more often than a link, so this is stricter than the scope."""
+    if (
+        why is Why.CLICKED
+        and logged_in
+        and ("?" in url or types.ending_of(url) not in _STATIC_ENDINGS)
+    ):
+        return True
+    action = action_in(url, logged_in=True, is_embedded=False)
+    is_plain_read = why is Why.LOADED and not logged_in
+    return action is not None and (action.destroys or not is_plain_read)
+
+
 class Errands:
     """Stands between the pool and the worker, to tell those who wait when a job is done.
 
@@ -73,7 +88,7 @@ class Errands:
         self._is_closed = False
         self._digests: set[str] = set()
         self._fruitless: Counter[str] = Counter()  # by path
-        self._retried: set[int] = set()
+        self._insisted_on: set[int] = set()
 
     # On the workers' threads
 
@@ -162,29 +177,39 @@ class Errands:
         known = db.find(url)
         if known and db.redirect_chain(known)[-1].path:
             return None
-        if self._is_allowed(errand, url, known):
-            kind = Kind.PAGE if errand.why is Why.OPENED else Kind.ASSET
-            [known] = intake.admit(self._source_of(errand), [errand.url], [kind | Kind.ASKED])
-            if (
-                intake.leaves_pages
-                and known.state in (GONE, FAILED)
-                and known.id not in self._retried
-            ):
-                self._retried.add(known.id)
-                intake.queue_if_wanted(known)
+        if kind := self._kind_for(errand, url, known.kinds if known else 0):
+            [known] = intake.admit(self._source_of(errand), [errand.url], [kind])
             self.frontier.schedule(intake.hand_over())
+            if intake.leaves_pages and kind != Kind.ACTION:
+                self._insist_on(known)
         return url if known and db.redirect_chain(known)[-1].waiting else None
 
-    def _is_allowed(self, errand: Errand, url: str, known: Known | None) -> bool:
-        kinds = known.kinds if known else 0
-        if errand.why is Why.NAMED:
-            return not kinds & (Kind.ACTION | Kind.LIVE)
+    def _kind_for(self, errand: Errand, url: str, kinds: int) -> int:
+        """What to admit it as, given the kinds that it has. 0 if it is to be left as it is."""
+        if kinds & (Kind.ACTION | Kind.LIVE if errand.why is Why.NAMED else Kind.BARRED):
+            return 0
         # A router fetches pages too, and must not get one that the scope has left out as a link.
-        if kinds & (Kind.BARRED | Kind.SEED | Kind.VISITED):
-            return errand.why is Why.OPENED and not kinds & Kind.BARRED
-        if errand.why is Why.CLICKED and self.run.space.scope.logged_in:
-            return "?" not in url and types.ending_of(url) in _STATIC_ENDINGS
-        return self._fruitless[url.partition("?")[0]] < FRUITLESS_QUERIES
+        if kinds & (Kind.SEED | Kind.VISITED) and errand.why not in (Why.OPENED, Why.NAMED):
+            return 0
+        if may_do_harm(url, errand.why, logged_in=self.run.space.scope.logged_in):
+            return 0 if kinds else Kind.ACTION
+        if (
+            errand.why is not Why.NAMED
+            and self._fruitless[url.partition("?")[0]] >= FRUITLESS_QUERIES
+        ):
+            return 0
+        is_linked = kinds & Kind.FETCHED & ~Kind.GUESS
+        kind = Kind.PAGE if errand.why is Why.OPENED else Kind.ASSET
+        return kind if is_linked else kind | Kind.ASKED
+
+    def _insist_on(self, known: Known) -> None:
+        """A person has asked for it, so it is tried even if it, or its host, has failed before."""
+        self.frontier.forgive(host_of(known.url))
+        is_wanted = self.run.space.scope.verdict(known.url, known.kinds, known.depth)[0] == QUEUED
+        is_denied = known.state == GONE and known.id in self._insisted_on
+        if is_wanted and not (known.waiting or known.location or is_denied):
+            self.frontier.schedule([self._db.queue(known, ASSETS)])
+        self._insisted_on.add(known.id)
 
     def _source_of(self, errand: Errand) -> Source:
         url = normalize(errand.source)

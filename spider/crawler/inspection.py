@@ -91,7 +91,7 @@ class Inspection:
             url, trouble = troubles[0]
             yield CrawlWarning(
                 "browser",
-                f"The browser could not finish {counted(len(troubles), 'page')}, so the mirror may"
+                f"The browser had trouble with {counted(len(troubles), 'page')}, so the mirror may"
                 f" lack what their scripts load: {url} {trouble}. To try them by hand, run"
                 f" {command('serve', self._db.folder, '--record')}.",
             )

@@ -15,7 +15,7 @@ from spider.content.links import Kind
 from spider.content.urls import host_of, target_of, with_tidy_escapes
 from spider.db.crawldb import CrawlDb, NewUrl
 from spider.db.rows import Known
-from spider.frontier.job import Job, priority_of
+from spider.frontier.job import Job, is_page, priority_of
 from spider.policy import traps
 from spider.policy.scope import OUTSIDE_FOLDER, Scope
 from spider.policy.states import QUEUED, SKIPPED
@@ -61,7 +61,7 @@ class Intake:
     def hand_over(self) -> list[Job]:
         """The jobs that have been made since the last call, for the caller to schedule."""
         jobs, self._new_jobs = self._new_jobs, []
-        return [job for job in jobs if not job.is_page] if self.leaves_pages else jobs
+        return jobs
 
     def admit(self, source: Source, urls: list[str], kinds: list[int]) -> list[Known]:
         """`kinds[i]` is why `urls[i]` is mentioned. Returns their entries."""
@@ -130,6 +130,8 @@ class Intake:
         state, reason = self._scope.verdict(url, kinds, depth)
         if reason == OUTSIDE_FOLDER:
             self.outside.append(url)
+        if self.leaves_pages and state == QUEUED and is_page(kinds):
+            return SKIPPED, "left for the next update"
         return state, reason
 
     # Traps

@@ -13,13 +13,14 @@ from collections import Counter
 from typing import NamedTuple
 
 from spider.content import types
+from spider.content.encoding import View
 from spider.content.likeness import likeness
 from spider.content.links import Document, Kind
 from spider.content.read import read
-from spider.content.text import text_of
-from spider.content.urls import split_fragment
+from spider.content.text import anchor_texts, text_of
+from spider.content.urls import origin_of, split_fragment
 from spider.crawler.discover import Found
-from spider.crawler.errands import Errands
+from spider.crawler.errands import Errands, Why, may_do_harm
 from spider.db import queries
 from spider.db.documents import Stored
 from spider.db.rows import Row
@@ -27,10 +28,14 @@ from spider.fetch.examine import Outcome, unfollow
 from spider.fetch.payload import Payload
 from spider.frontier.job import Job
 from spider.mirror import relink
+from spider.policy.actions import action_in, is_label_of_action
+from spider.policy.disaster import TextChange
 from spider.policy.states import QUEUED, SAVED
 
 WORDS_OF_A_SHELL = 20
 WORDS_OF_A_PASSAGE = 40
+WORDS_OF_AN_ERROR = 150
+_SAYS_ERROR = re.compile(r"\b(?:error|went wrong|could(?: not|n.t)|failed|unable)\b", re.I).search
 # The readers drop a link's fragment, so in a snapshot the # of a route is written thus.
 ROUTE_MARK = "%23spider-route%23"
 _CONTENT_TYPE = "text/html; charset=utf-8"
@@ -41,12 +46,14 @@ class Snapshot(NamedTuple):
     url: str  # where the browser then was
     page: str  # without scripts
     has_loaded_data: bool = False  # in a way that does not work over file://
+    unanswered: str = ""  # a request for data that the mirror could not answer
 
 
 class Taken(NamedTuple):
     new_urls: int = 0
     is_rendered: bool = False
     is_new_text: bool = False
+    trouble: str = ""
 
 
 class Renderings:
@@ -62,7 +69,8 @@ class Renderings:
             if judge.held_back or judge.blocked:
                 return False
             is_same = meta.browsed_state == queries.state_of_copies(self._db)
-            if not meta.is_browsing and (not is_same or self._space.settings.refresh):
+            must_retry = self._space.settings.refresh or queries.browsing_troubles(self._db)
+            if not meta.is_browsing and (must_retry or not is_same):
                 self._db.begin_browsing()
                 self._errands.run.checkpoint()
             return meta.is_browsing
@@ -70,8 +78,6 @@ class Renderings:
     def finish(self) -> None:
         with self._errands.locked():
             self._db.meta.is_browsing = False
-            has_troubles = queries.browsing_troubles(self._db)
-            self._db.meta.browsed_state = "" if has_troubles else queries.state_of_copies(self._db)
 
     def note_visit(self, row: Row, trouble: str) -> None:
         with self._errands.locked():
@@ -80,13 +86,16 @@ class Renderings:
 
     def may_visit(self, row: Row) -> bool:
         """A row may be another seed's, or a route of a page that was never saved."""
-        kinds = Kind.PAGE if row.kinds & Kind.ROUTE else row.kinds
+        url, route = split_fragment(row.url)
+        scope, kinds = self._space.scope, Kind.PAGE if route else row.kinds
+        if route and scope.logged_in:
+            as_path = f"{origin_of(url)}/{route.lstrip('#!/')}"
+            if action_in(as_path, logged_in=True, is_embedded=False):
+                return False
         with self._errands.locked():
-            page = queries.landing_row(self._db, split_fragment(row.url)[0])
+            page = queries.landing_row(self._db, url)
             is_saved = page and page.state == SAVED and page.media in types.PAGES
-            return (
-                bool(is_saved) and self._space.scope.verdict(row.url, kinds, row.depth)[0] == QUEUED
-            )
+            return bool(is_saved) and scope.verdict(row.url, kinds, row.depth)[0] == QUEUED
 
     def pages_among(self, urls: list[str]) -> set[str]:
         """Those that are pages of the mirror, or are about to be."""
@@ -103,14 +112,23 @@ class Renderings:
 
     def take_page(self, row: Row, snapshot: Snapshot) -> Taken:
         """For the page as it was once it had settled, before any of its controls was used."""
-        document, payload = _read(snapshot)
+        document, payload = self._read(snapshot)
         text = text_of(snapshot.page)
         with self._errands.locked():
             served = self._served(row)
+            old = (
+                self._db.documents.get(row.id)
+                if row.kinds & Kind.ROUTE
+                else served and served.rendering
+            )
             if snapshot.has_loaded_data:
                 self._db.meta.needs_server = True
         if not _is_made_by_scripts(text, _text_of(served), snapshot.has_loaded_data):
-            return Taken(self._take_new_links(row, document, payload))
+            return Taken(self._take_new_links(row, document, payload, Why.LOADED))
+        why = f"after the mirror could not answer {snapshot.unanswered}"
+        is_suspect = old and snapshot.unanswered and not self._space.settings.force
+        if is_suspect and TextChange(row.url, "", _text_of(old), text).loses_text:
+            return Taken(trouble=f"lost its text {why}, so its old copy was kept")
         with self._errands.locked():
             found = self._take_links(row, document, payload)
             if row.kinds & Kind.ROUTE:
@@ -120,24 +138,47 @@ class Renderings:
             fingerprint = likeness(payload.data or b"", "")
             is_new_text = fingerprint not in self._texts
             self._texts.add(fingerprint)
-        return Taken(len(found.new_jobs), is_rendered=True, is_new_text=is_new_text)
+        looks_failed = snapshot.unanswered and _looks_like_an_error(text, snapshot.unanswered)
+        trouble = f"may show only an error, {why}" if looks_failed else ""
+        return Taken(len(found.new_jobs), True, is_new_text, trouble)
 
     def take_links(self, row: Row, snapshot: Snapshot) -> int:
-        """For links that have come and gone. Returns how many URLs are new."""
-        return self._take_new_links(row, *_read(snapshot))
+        """For links that have come and gone as its controls were used. Returns how many are new."""
+        return self._take_new_links(row, *self._read(snapshot), Why.CLICKED)
 
-    def _take_new_links(self, row: Row, document: Document, payload: Payload) -> int:
+    def _take_new_links(self, row: Row, document: Document, payload: Payload, why: Why) -> int:
         """No stored document will hold these links, so only being asked for keeps them linked."""
+
+        def is_wanted(url: str, kind: int) -> bool:
+            if self._kinds_of(url) & (Kind.FETCHED | Kind.ROUTE | Kind.BARRED):
+                return False
+            is_plain_link = kind & (Kind.PAGE | Kind.ROUTE)
+            logged_in = self._space.scope.logged_in
+            is_harmful = may_do_harm(url, Why.LOADED if is_plain_link else why, logged_in=logged_in)
+            return bool(kind & (Kind.FETCHED | Kind.ROUTE)) and not is_harmful
+
         with self._errands.locked():
-            pairs = [
-                (url, link._replace(kind=link.kind | Kind.ASKED))
-                for url, link in zip(document.urls, document.links, strict=True)
-                if link.kind & (Kind.FETCHED | Kind.ROUTE)
-                and not self._kinds_of(url) & (Kind.FETCHED | Kind.ROUTE | Kind.BARRED)
-            ]
-            document.urls, document.links = [url for url, _ in pairs], [link for _, link in pairs]
+            pairs = zip(document.urls, document.links, strict=True)
+            wanted = [(url, link) for url, link in pairs if is_wanted(url, link.kind)]
+            document.urls = [url for url, _ in wanted]
+            document.links = [link._replace(kind=link.kind | Kind.ASKED) for _, link in wanted]
+            document.guesses, document.page_guesses = [], []
             found = self._take_links(row, document, payload)
             return len(found.new_jobs) + sum("#" in known.url for known in found.targets)
+
+    def _read(self, snapshot: Snapshot) -> tuple[Document, Payload]:
+        data = snapshot.page.encode(errors="replace")
+        document, view = read(data, snapshot.url, _CONTENT_TYPE, types.HTML), View(data, "utf-8")
+        for at, (url, link) in enumerate(
+            zip(list(document.urls), list(document.links), strict=True)
+        ):
+            page, mark, route = url.partition(ROUTE_MARK)
+            if mark and link.kind & Kind.VISITED:
+                labels = anchor_texts(view, link) if self._space.scope.logged_in else []
+                kind = Kind.ACTION if any(map(is_label_of_action, labels)) else Kind.ROUTE
+                document.urls[at], document.links[at] = f"{page}#{route}", link._replace(kind=kind)
+                document.add_unwritten(page, Kind.PAGE)
+        return document, Payload(types.HTML, len(data), hashlib.sha256(data).hexdigest(), data)
 
     # With the lock
 
@@ -195,6 +236,7 @@ class Renderings:
         if draft := saver.prepare(job, outcome, found):
             saver.write(draft)
             saver.record(draft)
+            self._errands.frontier.charge()
 
 
 def is_shell(page: str) -> bool:
@@ -202,16 +244,11 @@ def is_shell(page: str) -> bool:
     return len(_WORD.findall(text_of(page))) < WORDS_OF_A_SHELL
 
 
-def _read(snapshot: Snapshot) -> tuple[Document, Payload]:
-    data = snapshot.page.encode(errors="replace")
-    document = read(data, snapshot.url, _CONTENT_TYPE, types.HTML)
-    for at, url in enumerate(list(document.urls)):
-        page, mark, route = url.partition(ROUTE_MARK)
-        if mark and document.links[at].kind & Kind.VISITED:
-            document.urls[at] = f"{page}#{route}"
-            document.links[at] = document.links[at]._replace(kind=Kind.ROUTE)
-            document.add_unwritten(page, Kind.PAGE)
-    return document, Payload(types.HTML, len(data), hashlib.sha256(data).hexdigest(), data)
+def _looks_like_an_error(text: str, unanswered: str) -> bool:
+    """Many a sound page asks in vain too, for a counter or a file that it can do without."""
+    words = len(_WORD.findall(text))
+    is_bare = words < WORDS_OF_A_SHELL and not unanswered.startswith("GET ")
+    return is_bare or (words < WORDS_OF_AN_ERROR and bool(_SAYS_ERROR(text)))
 
 
 def _text_of(stored: Stored | None) -> str:

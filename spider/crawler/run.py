@@ -205,6 +205,10 @@ class Run:
             tally.tidied = upkeep.tidy(space)
         unmended = upkeep.beyond_mending(space, self._damaged)
         tally.mended = len(self._damaged) - len(unmended)
+        if space.settings.browser and complete:
+            db.meta.browsed_state = queries.state_of_copies(db)
+        elif space.settings.browser and not (db.meta.is_browsing or judge.held_back):
+            db.begin_browsing()  # the run ended before its turn, which is still owed
         self.checkpoint()
         relink.relink(db, space.store, space.monitor.relinking)
         tally.entry = self._open_front_door()

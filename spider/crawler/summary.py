@@ -127,11 +127,14 @@ def summarize(space: Workspace, tally: Tally, seconds: float) -> CrawlResult:
 def needs_of(db: CrawlDb) -> list[str]:
     """What it would take for all of the site to work: `serve`, `--external-assets`, `--browser`."""
     has_shell = any(warning["cause"] == "empty_shell" for warning in db.meta.warnings)
-    was_browsed = bool(db.meta.browsed_state or queries.browsing_troubles(db))
+    if state := db.meta.browsed_state:
+        needs_browser = queries.has_renderings(db) and state != queries.state_of_copies(db)
+    else:
+        needs_browser = db.meta.makes_up_urls or has_shell
     needs = {
         "serve": db.meta.needs_server,
         "--external-assets": any(queries.left_out(db, OTHER_HOST_ASSET, ~0)),
-        "--browser": (db.meta.makes_up_urls or has_shell) and not was_browsed,
+        "--browser": needs_browser,
     }
     return [need for need, is_needed in needs.items() if is_needed]
 

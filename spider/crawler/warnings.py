@@ -100,6 +100,12 @@ def of_the_site(space: Workspace, judge: Judge) -> Iterator[CrawlWarning]:
 
 
 def of_the_options(space: Workspace) -> Iterator[CrawlWarning]:
+    if space.settings.browser and space.db.meta.is_browsing:
+        yield CrawlWarning(
+            "browser",
+            "The run ended before the browser had finished, so the mirror may lack what scripts"
+            f" load. {command('update', space.db.folder)} goes on from there.",
+        )
     flags = []
     for name, value in space.settings.not_named_again.items():
         for each in value if isinstance(value, list) else [value]:

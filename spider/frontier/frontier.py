@@ -159,6 +159,12 @@ class Frontier:
     def release(self) -> None:
         self._count_off(1)
 
+    def charge(self) -> None:
+        """Count a page against --max-pages that took no fetch."""
+        with self._lock:
+            self._allowance -= 1
+        self._wake()
+
     def _count_off(self, count: int) -> None:
         if count and not self.pending.add(-count):
             self._wake()
@@ -225,6 +231,13 @@ class Frontier:
         with self._lock:
             left_for_next_run = self._host(name).give_up(cause)
         self._count_off(left_for_next_run)
+
+    def forgive(self, name: str) -> None:
+        """If it was given up on, and its jobs are done, start afresh with this host."""
+        with self._lock:
+            host = self._hosts.get(name)
+            if host and host.given_up and not (host.loaded or host.prerequisite):
+                self._hosts[name] = HostQueue(name, self._settings)
 
     def has_given_up(self, name: str) -> bool:
         with self._lock:

@@ -89,6 +89,10 @@ class Action(NamedTuple):
     words: list[str]  # those that make it one; `--include` must name each
     has_token: bool
 
+    @property
+    def destroys(self) -> bool:
+        return not _DESTROYING.isdisjoint(self.words)
+
 
 def action_in(url: str, *, logged_in: bool, is_embedded: bool) -> Action | None:
     """`is_embedded`: a page loads it, as it does a picture, and nobody has to click."""

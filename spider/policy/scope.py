@@ -206,7 +206,9 @@ class Scope:
         is_button = is_only(Kind.SCRIPTED, kinds)
         if is_button and self.logged_in and not _is_static(url):
             return True
-        is_wary = self.logged_in or is_button or bool(kinds & Kind.ASKED)
+        is_wary = (
+            self.logged_in or is_button or bool(kinds & Kind.ASKED and kinds & Kind.REDIRECTED)
+        )
         is_embedded = kinds & (Kind.ASSET | Kind.ASKED) == Kind.ASSET
         action = action_in(url, logged_in=is_wary, is_embedded=is_embedded)
         if not action:

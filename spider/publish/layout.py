@@ -27,7 +27,7 @@ from spider.policy.states import SKIPPED
 
 SHELF = "_spider"
 OTHER_HOSTS = f"{SHELF}/from"
-LONGEST_NAME, LONGEST_PATH = 255, 1000  # bytes
+LONGEST_NAME, LONGEST_PATH = 255, 850  # bytes
 # Apache runs a file for any of its endings, and not only for the last.
 _IS_RUN = re.compile(
     r"\.(?:php\d?|pht(?:ml)?|phar|s?shtml?|stm|f?cgi|as[phm]x?|ashx|asmx|cshtml|jspx?|cf[mc]|var|asis)"

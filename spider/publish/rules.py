@@ -14,6 +14,7 @@ from spider.content import types
 from spider.publish.layout import Entry, Layout, is_servable, shelf_for
 from spider.publish.relocate import Relocator
 
+LONGEST_EXACT_PATH = 255  # before 1.23.4, nginx kept the length of one in a byte
 LONGEST_WORD = 3500  # nginx refuses a word of over 4,096 bytes
 
 
@@ -59,19 +60,29 @@ class Rules:
             "# With ^~, no location of the server's own can hand one of these files to a program.",
         ]
         in_folder = [*self._without_prefix, "try_files ${uri}index.html =404;"]
-        general = [*self._without_prefix, *_block("location ~ /$", in_folder)]
+        short, long = self._locations()
+        general = [*self._without_prefix, *long, *_block("location ~ /$", in_folder)]
         lines += _block(f"location ^~ {folder}", general)
         for content_type in sorted({e.content_type for e in self._entries if e.is_shelved}):
             typed = [*self._without_prefix, f'types {{ }} default_type "{content_type}";']
             lines += _block(f"location ^~ {folder}{shelf_for(content_type)}/", typed)
+        return os.fsencode("\n".join(lines + short) + "\n")
+
+    def _locations(self) -> tuple[list[str], list[str]]:
+        """One for each path that needs rules. A long path is given as a pattern."""
         by_path = defaultdict[str, list[Entry]](list)
         for entry in self._entries:
-            by_path[entry.path].append(entry)
+            by_path[self._prefix + entry.path].append(entry)
+        short, long = [], []
         # In this order, because nginx sorts them by insertion, which is otherwise quadratic.
         for path in sorted(by_path, key=lambda path: os.fsencode(path).replace(b"/", b"\0")):
-            if body := list(self._body_for(by_path[path])):
-                lines += _block(f"location = {_quoted(self._prefix + path)}", body)
-        return os.fsencode("\n".join(lines) + "\n")
+            if not (body := list(self._body_for(by_path[path]))):
+                continue
+            if len(os.fsencode(path)) <= LONGEST_EXACT_PATH:
+                short += _block(f"location = {_quoted(path)}", body)
+            else:
+                long += _block(f'location ~ "^{_literal(os.fsencode(path))}$"', body)
+        return short, long
 
     def _body_for(self, entries: list[Entry]) -> Iterator[str]:
         """For the URLs of one path. It is empty if the general rule answers them."""

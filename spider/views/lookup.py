@@ -39,7 +39,8 @@ def look_up(db: CrawlDb, url: str) -> Answer:
         versions = [row for row in variants if names_only_a_version(row.url)]
         return Answer(bare or (versions[-1] if versions else None))
     if bare and all(row.digest == bare.digest for row in variants) and _ignores(bare, plain):
-        return Answer(bare, is_lacking=bare.media not in types.PAGES)
+        is_search = any(_MARKS_WORDS(name) or name == "q" for name, _ in parameters_of(plain))
+        return Answer(bare, is_lacking=not (is_search and bare.media in types.PAGES))
     return Answer()
 
 

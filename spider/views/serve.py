@@ -165,9 +165,9 @@ class _Handler(Responder):
 
     def _find(self, db: CrawlDb, url: str) -> Row | None:
         answer = look_up(db, url)
-        if answer.is_lacking and self.server.fetch and self._may_be_wanted(db, url):
+        if answer.is_lacking and self.server.fetch and self._is_asked_by_the_mirror(url):
             source = self._addresses.to_live(self.headers.get("Referer", ""))
-            why = Why.OPENED if self._is_navigation() else Why.LOADED
+            why = Why.OPENED if self._is_navigation() else Why.WANTED
             with suppress(Stopped):
                 self.server.fetch(Errand(without_busters(url), source, why))
             db.make_room(everything=True)  # what we have read of the rows is out of date
@@ -225,18 +225,18 @@ class _Handler(Responder):
             return min(sent, key=lambda name: name not in _FULL_LOADS) if is_page else None
         return None
 
-    def _may_be_wanted(self, db: CrawlDb, url: str) -> bool:
-        """No other site, no other host and no action may get a URL fetched, or onto the list."""
+    def _is_asked_by_the_mirror(self, url: str) -> bool:
+        """No other site may get a URL fetched, or onto the list, and no other host is meant."""
         is_from_elsewhere = self.headers.get("Sec-Fetch-Site") == "cross-site"
         if is_from_elsewhere and not self._addresses.is_ours(self._source()):
             return False
-        known = db.find(url)
-        if not self._addresses.local(url) or (known and known.kinds & (Kind.ACTION | Kind.LIVE)):
-            return False
-        return self.server.at is None and not action_in(url, logged_in=True, is_embedded=False)
+        return bool(self._addresses.local(url)) and self.server.at is None
 
     def _note_missing(self, db: CrawlDb, url: str) -> None:
-        if self._may_be_wanted(db, url):
+        known = db.find(url)
+        is_never_fetched = known and known.kinds & (Kind.ACTION | Kind.LIVE)
+        is_action = is_never_fetched or action_in(url, logged_in=True, is_embedded=False)
+        if self._is_asked_by_the_mirror(url) and not is_action:
             self.server.note_missing(without_busters(url))
 
     # Answers of our own

@@ -10,7 +10,7 @@ import pytest
 import spider
 from tests.support.mirrors import causes, files, records, run, start
 from tests.support.serving import get, served
-from tests.support.web import Reply, page, prose, redirect
+from tests.support.web import RESET, Reply, page, prose, raw, redirect
 
 
 def saved_paths(out):
@@ -93,6 +93,7 @@ def test_a_new_release_of_an_application_is_no_disaster(serve, crawl):
         ("", [], "Nothing in it seems to need"),
         ("<script>fetch('a')</script>", ["serve"], "spider serve"),
         ("<script>fetch('/api/' + id)</script>", ["serve", "--browser"], "out --browser"),
+        ("<p hx-get=/part></p><script>on('htmx:load')</script>", ["serve"], "spider serve"),
         ("<img src=http://127.0.0.2:1/a.png>", ["--external-assets"], "--external-assets fetches"),
     ],
 )
@@ -219,9 +220,18 @@ DOCS = {
 }
 
 
-def serving(out, *flags):
-    process = start("serve", out, "--port", 0, *flags)
-    return process, re.search(r"at (http://[\d.:]+)", process.stderr.readline())[1]
+@pytest.fixture
+def serving():
+    processes = []
+
+    def serving(out, *flags):
+        processes.append(process := start("serve", out, "--port", 0, *flags))
+        return process, re.search(r"at (http://[\d.:]+)", process.stderr.readline())[1]
+
+    yield serving
+    for process in processes:
+        process.kill()
+        process.communicate()
 
 
 def status_of(url, **headers):
@@ -233,7 +243,7 @@ def status_of(url, **headers):
             return error.status
 
 
-def test_the_printed_command_adds_the_missing_files_and_no_others(serve, crawl, out):
+def test_the_printed_command_adds_the_missing_files_and_no_others(serve, crawl, out, serving):
     site = serve(DOCS)
     crawl(site.url("/docs/"))
     process, address = serving(out)
@@ -245,8 +255,8 @@ def test_the_printed_command_adds_the_missing_files_and_no_others(serve, crawl, 
     added = {"/lazy.js", "/js/lazy.js", "/js/part.js", "/docs/unlinked", "/docs/u.png"}
     assert (set(site.paths()), run("check", out).returncode) == (added, 0)
 
-    for _ in range(2):
-        spider.update(out, tidy=True)
+    site.routes["/docs/a"] = "changed"
+    assert spider.update(out, tidy=True).changes == {"added": 1, "changed": 1}
     assert saved_paths(out) == {"/docs/", "/docs/a", "/docs/new"} | added - {"/lazy.js"}
     with spider.Mirror(out) as mirror:
         assert mirror.status()["seeds"] == [site.url("/docs/")]
@@ -267,7 +277,7 @@ def test_add_says_why_it_could_not(serve, crawl, out):
     assert "/none" not in saved_paths(out)
 
 
-def test_record_keeps_what_a_browser_misses_by_the_same_rules(serve, crawl, out):
+def test_record_keeps_what_a_browser_misses_by_the_same_rules(serve, crawl, out, serving):
     site = serve(DOCS)
     crawl(site.url("/docs/"))
     site.log.clear()
@@ -287,3 +297,13 @@ def test_record_keeps_what_a_browser_misses_by_the_same_rules(serve, crawl, out)
     assert f"Saved {site.url('/lazy.js')}" in process.communicate()[1]
     assert set(site.paths()) == {"/lazy.js", "/js/lazy.js", "/js/part.js", "/docs/new"}
     assert (files(out)[f"{site.folder}/docs/new.html"], run("check", out).returncode) == (b"new", 0)
+
+
+def test_record_goes_on_after_an_outage(serve, crawl, out, serving):
+    site = serve(DOCS)
+    crawl(site.url("/docs/"), retries=0)
+    _, address = serving(out, "--record")
+    site.routes = {"*": raw(RESET)}
+    assert status_of(f"{address}/js/part.js") == 404
+    site.routes = DOCS
+    assert status_of(f"{address}/js/part.js") == 200

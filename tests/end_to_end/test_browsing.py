@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import spider
-from spider.browser import chromium
+from spider.browser import chromium, explorer
 from spider.browser import tab as tabs
 from tests.support.mirrors import causes, files, record, records, run, start
 from tests.support.serving import served
@@ -118,7 +118,8 @@ def test_only_allowed_gets_reach_the_site_and_nothing_reaches_another(serve, cra
             <form method=post action=/posted><button>Go</button></form>
             <form action=/searched><input name=q value=1><button>Go</button></form>
             <a href=/posts/7 data-method=delete>x</a><a href=/outside>x</a>
-            <button onclick="get('docs', 'r?n=1')">Delete</button>
+            <button onclick="get('docs', 'r?n=1')">Delete <i style="cursor: pointer">x</i></button>
+            <a href=/docs/two onclick="get('docs', 'r?n=2'); return false">Remove</a>
             <button onclick="get('docs', 'items', 3, 'delete')">Tidy</button>
             <button onclick="location = '/docs/?act' + 'ion=remove'">Away</button>
             <button onclick="confirm('Sure?') && get('docs', 'sure')">Ask</button>
@@ -155,10 +156,29 @@ def test_only_allowed_gets_reach_the_site_and_nothing_reaches_another(serve, cra
 
 
 def test_with_a_login_a_click_brings_only_static_files(serve, crawl):
-    buttons = """<button onclick="get('api', 'x?n=1'); get('part', 'a.j' + 'son')">Star</button>"""
-    site = serve(catch_all(scripted(f"{buttons}<script>get('api', 'me')</script>")))
+    controls = """
+        <button onclick="get('api', 'x?n=1'); get('api', 'star.j' + 'son'); get('a.c' + 'ss')">
+            Star</button>
+        <button onclick="this.append(Object.assign(new Image, {src: '/api/' + 'pixel'}))">
+            Star</button>
+        <a href=/list onclick="get('api', 'r?n=1'); return false">Next</a>
+        <a href="#/n/3">Delete</a><a href="#/posts/3/trash">x</a>
+        <script>get('api', location.hash ? 'route' : 'me')</script>"""
+    site = serve(catch_all(scripted(controls), **{"/list": "list"}))
     crawl(site, browser=True, header="Cookie: user=1")
-    assert sorted(site.paths()) == ["/", "/api/me", "/part/a.json"]
+    assert sorted(site.paths()) == ["/", "/a.css", "/api/me", "/list"]
+
+
+def test_what_a_page_reads_as_it_loads_is_fetched_or_accounted_for(serve, crawl, out):
+    reads = "get('backend', 'posts'); get('api', 'vote'); get('posts', 3, 'delete'); get('none')"
+    site = serve(catch_all(scripted(f"<script>{reads}</script><img src=/gone.png>")))
+    site.routes |= dict.fromkeys(["/none", "/gone.png"], Reply("", 404))
+    problems = crawl(site, browser=True).problems
+    assert {"/backend/posts", "/api/vote"} < set(site.paths())
+    assert {problem.reason[:9]: [url for url, _ in problem.examples] for problem in problems} == {
+        "HTTP 404": [site.url("/gone.png")],
+        "an action": [site.url("/posts/3/delete")],
+    }
 
 
 def test_files_on_a_host_that_only_a_script_names(serve, crawl):
@@ -167,7 +187,7 @@ def test_files_on_a_host_that_only_a_script_names(serve, crawl):
         f"document.head.appendChild(document.createElement('script')).src = '{cdn.url()}' + 'lib'"
     )
     site = serve(catch_all(scripted(f"<script>{load}</script>")))
-    assert "--external-assets" in crawl(site, browser=True).needs
+    assert "--external-assets" in crawl(site, browser=True, out="first").needs
     assert cdn.log == []
     crawl(site, browser=True, external_assets=True)
     assert (cdn.paths(), site.paths()[-1]) == (["/lib"], "/api/through-lib")
@@ -207,7 +227,9 @@ def test_renderings_follow_updates_and_undo(serve, crawl, out, by_hash):
     assert files(out) == before
 
     site.routes["/api/otter"] = data("Otters juggle stones")
-    crawl(site, browser=True)
+    assert "--browser" in crawl(site).needs
+    before = files(out)
+    assert "--browser" not in crawl(site, browser=True).needs
     with spider.Mirror(out) as mirror:
         assert "-Otters hold hands\n+Otters juggle stones" in mirror.diff()
         assert (len(mirror.search("juggle")), len(mirror.search("hands"))) == (1, 0)
@@ -223,22 +245,53 @@ def test_a_page_that_reads_well_as_it_is_keeps_its_scripts(serve, crawl, out):
     assert files(out)[f"{site.folder}/index.html"].decode() == site.routes["/"]
 
 
-def test_pages_that_hang_or_take_all_memory_cost_only_themselves(serve, crawl, monkeypatch):
-    monkeypatch.setattr(tabs, "HANGS_AFTER", 5)
-    monkeypatch.setattr(chromium, "MOST_MEMORY", 400_000_000)
+@pytest.mark.parametrize("by_hash", [False, True])
+def test_an_error_does_not_replace_a_rendering(serve, crawl, out, by_hash):
+    site = serve(application({name: prose(name) for name in TEXTS}, by_hash=by_hash))
+    crawl(site, browser=True)
+    before = files(out)
+    broken = """<!doctype html><div id=app></div><script>fetch("/graphql", {method: "POST"})
+        .then(() => app.innerHTML = "Something went wrong")</script>"""
+    site.routes["*"] = Reply(broken, type="text/html")
+    [warning] = crawl(site, browser=True).warnings
+    assert (f"POST {site.url('/graphql')}" in warning, files(out)) == (True, before)
+    assert "only an error" in crawl(site, browser=True, out="anew").warnings[0]
+
+
+def test_endless_routes_are_cut_and_a_limit_is_told(serve, crawl, out):
+    calendar = """<script>const day = +location.hash.slice(2); get("api", day).then(() =>
+        document.body.innerHTML = `<a href="#/${day + 1}">Next</a> day `
+            + "x".repeat(day))</script>"""
+    site = serve(catch_all(f"{ICON}<body>{GET}{calendar}"))
+    assert causes(crawl(site, browser=True, max_pages=1)) == ["browser"]
+    assert "--trap-limit" in crawl(site, browser=True, trap_limit=3).warnings[0]
+    assert sum("@" in name for name in files(out)) == 3
+
+
+@pytest.mark.parametrize(
+    ("script", "limit", "trouble"),
+    [
+        ("for (;;);", (tabs, "HANGS_AFTER", 5), "hung"),
+        (
+            "for (const a = []; ; ) a.push(new Uint8Array(5e7).fill(1))",
+            (chromium, "MOST_MEMORY", 4e8),
+            "crashed",
+        ),
+        ("Element.prototype.matches = null", (tabs, "TICK", 0.05), "failed"),
+    ],
+)
+def test_a_bad_page_costs_only_itself(serve, crawl, monkeypatch, script, limit, trouble):
+    monkeypatch.setattr(tabs, "HANGS_AFTER", 60)
+    monkeypatch.setattr(*limit)
+    monkeypatch.setattr(explorer, "TABS", 1)
     pages = {
-        "/hangs": scripted("<script>for (;;);</script>"),
-        "/grows": scripted("""<script>const held = [];
-            setInterval(() => held.length < 20 && held.push(new Uint8Array(5e7).fill(1)), 10);
-            setTimeout(() => setTimeout(() => {}, 2400), 2400)</script>"""),
-        "/tampers": scripted("<script>Element.prototype.matches = null</script>"),
+        "/bad": scripted(f"<script>{script}</script>"),
         "/works": scripted("<script>get('api', 'works')</script>"),
     }
     site = serve(catch_all(page(*pages), **pages))
     result = crawl(site, browser=True)
     assert (result.ok, causes(result), "/api/works" in site.paths()) == (True, ["browser"], True)
-    assert "3 pages" in result.warnings[0]
-    assert "/grows crashed" in result.warnings[0]
+    assert f"/bad {trouble}" in result.warnings[0]
 
 
 def visits_in(monkeypatch):
