@@ -29,6 +29,7 @@ from spider.views.records import find_row
 from spider.wording import command, counted
 
 PIECE = 1024 * 1024
+EMPTY_ZIP_FIELD = b"\xfe\xca\0\0"  # an id that readers pass over, and a length of 0
 
 
 class Capture(NamedTuple):
@@ -162,7 +163,9 @@ def _add(archive: zipfile.ZipFile, path: str, pieces: Iterable[bytes]) -> dict[s
     """Stored and not compressed, since a player reads parts of it by their offsets."""
     digest, size, entry = hashlib.sha256(), 0, zipfile.ZipInfo(path)
     entry.external_attr = 0o100644 << 16
-    with archive.open(entry, "w", force_zip64=path.startswith("archive/")) as member:
+    # ReplayWeb.page overlooks ZIP64's field in a local header unless the directory has a field too.
+    entry.extra = EMPTY_ZIP_FIELD
+    with archive.open(entry, "w", force_zip64=True) as member:
         for piece in pieces:
             member.write(piece)
             digest.update(piece)

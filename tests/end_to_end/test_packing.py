@@ -106,6 +106,7 @@ def test_a_wacz_shows_what_the_mirror_shows(serve, crawl, out, warc):
                 resource["hash"]
                 == f"sha256:{hashlib.sha256(archive.read(resource['path'])).hexdigest()}"
             )
+        assert all(entry.extra and not entry.compress_type for entry in archive.infolist())
         data, index, pages = (archive.read(resource["path"]) for resource in resources)
     assert json.loads(pages.splitlines()[1])["title"] == "Home"
     replayed = {}
