@@ -143,7 +143,7 @@ class LiveDisplay(PlainDisplay):
             return [(f"{self._bar(done, total)}  relinking {done:,} of {total:,} pages", "cyan")]
         facts = [
             *self._rates(now),
-            counted(now.connections, "connection"),
+            f"{now.connections:,} in flight",
             f"{now.busy_workers}/{now.workers} workers busy",
             counted(now.hosts, "host"),
         ]

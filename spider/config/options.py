@@ -99,8 +99,10 @@ class Settings:
     trap_limit: int = _one(SCOPE, "N", whole(0), "500",
         "how many URLs a calendar or the like may add; 0 lifts every trap rule")
 
-    per_host: int = _one(LOAD, "N", whole(1, 1000), "4", "most connections to one host")
-    connections: int = _one(LOAD, "N", whole(1, 10_000), "64", "most connections in all")
+    per_host: int | None = _one(LOAD, "N", whole(1, 1000), "",
+        "most requests in flight to one host; without it 4, or over HTTP/2 up to 32")
+    connections: int = _one(LOAD, "N", whole(1, 10_000), "64", "most requests in flight in all")
+    no_http2: bool = _switch(LOAD, "speak only HTTP/1.1")
     workers: int = _one(LOAD, "N", whole(1, 256), "2", "threads that parse and save")
     queue_key: str = _one(LOAD, "host|ip", values.one_of("host", "ip"), "host",
         "what shares one allowance of connections and delay")

@@ -2,6 +2,7 @@
 
 import os
 import resource
+import ssl
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from spider.engine.loop import Loop
 from spider.engine.messages import Fault, FetchError, Request, Response
 from spider.engine.network import is_public
 from spider.engine.resolver import THREADS, Answer, Resolver
+from spider.engine.sharing import SharedConnections
 
 NEXT_ADDRESS_AFTER = 2.0  # seconds; only a host's last address gets the whole timeout
 
@@ -42,13 +44,16 @@ class Client:
         self._busy: dict[Connection, _Fetch] = {}
         self._idle: dict[str, list[Connection]] = {}  # by group, the longest unused group first
         self._open = 0
+        self._shared = SharedConnections(loop, limits, self._count_closed)  # those of HTTP/2
 
     def fetch(self, request: Request, then: Callable[[Response], None]) -> None:
         """Calls `then` exactly once, with a whole response or one that has an `error`."""
         self.in_flight += 1
         fetch = _Fetch(Response(request, time.monotonic()), then)
+        if self._shared.take(fetch.response, lambda _: self._finish(fetch)):
+            return
         for connection in self._idle.get(request.group, ()):
-            if connection.origin == request.origin:
+            if connection.origin == request.origin and not self._shared.waits_for(fetch.response):
                 self._leave_idle(connection)
                 self._busy[connection] = fetch
                 connection.reuse(fetch.response)
@@ -58,6 +63,7 @@ class Client:
     def close(self) -> None:
         for connection in [*self._busy, *(c for group in self._idle.values() for c in group)]:
             connection.close()
+        self._shared.close()
 
     def _resolve(self, fetch: _Fetch) -> None:
         request = fetch.response.request
@@ -85,8 +91,12 @@ class Client:
             spare[0].close()
         elif self._open >= self.capacity and self._idle:
             next(iter(self._idle.values()))[0].close()
+        elif self._open >= self.capacity:
+            self._shared.close_one_that_is_idle()
         self._open += 1
-        connection = Connection(self._loop, self._limits, self._on_response, self._on_close)
+        connection = Connection(
+            self._loop, self._limits, self._on_response, self._on_close, self._on_http2
+        )
         self._busy[connection] = fetch
         address, timeout = fetch.untried.pop(0), self._limits.timeout
         if fetch.untried:
@@ -111,16 +121,24 @@ class Client:
             response.address = "" if request.proxy else connection.address
             self._finish(fetch)
 
+    def _on_http2(self, connection: Connection, sock: ssl.SSLSocket) -> None:
+        fetch = self._busy.pop(connection)
+        self._shared.adopt(sock, connection.address, fetch.response, lambda _: self._finish(fetch))
+
     def _finish(self, fetch: _Fetch) -> None:
         self.in_flight -= 1
+        self._shared.note_ended(fetch.response)
         error, proxy = fetch.response.error, fetch.response.request.proxy
         if error and proxy and error.fault in (Fault.DNS, Fault.CONNECT):
             error.args = (f"{error} (with the proxy {proxy.origin.host_and_port})",)
         fetch.response.elapsed = time.monotonic() - fetch.response.started
         fetch.then(fetch.response)
 
-    def _on_close(self, connection: Connection) -> None:
+    def _count_closed(self) -> None:
         self._open -= 1
+
+    def _on_close(self, connection: Connection) -> None:
+        self._count_closed()
         if connection in self._idle.get(connection.group, ()):
             self._leave_idle(connection)
 

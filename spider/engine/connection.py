@@ -52,7 +52,10 @@ STATES = {  # state: (what it waits for when it would block, the states that may
 
 
 class Connection:
-    """Calls `on_response` once for each response, whole or failed, and `on_close` at the end."""
+    """Calls `on_response` once for each response, whole or failed, and `on_close` at the end.
+
+    If the server chooses HTTP/2, `on_http2` gets the socket instead, and this object is done.
+    """
 
     def __init__(
         self,
@@ -60,6 +63,7 @@ class Connection:
         limits: Limits,
         on_response: Callable[["Connection", Response], None],
         on_close: Callable[["Connection"], None],
+        on_http2: Callable[["Connection", ssl.SSLSocket], None],
     ) -> None:
         self.state = CONNECTING
         self.reused = False
@@ -67,6 +71,7 @@ class Connection:
         self._limits = limits
         self._on_response = on_response
         self._on_close = on_close
+        self._on_http2 = on_http2
         self._watchdog = Watchdog(loop, limits, self._fail)
         self._http = h11.Connection(h11.CLIENT)
         self._socket: socket.socket
@@ -164,7 +169,13 @@ class Connection:
             self._start_tls()
 
     def _start_tls(self) -> None:
-        self._socket = self._limits.tls(self.origin.host).wrap_socket(
+        assert self._response
+        context = self._limits.tls(self.origin.host)
+        # ALPN: the handshake itself settles which version of HTTP will be spoken.
+        context.set_alpn_protocols(
+            ["h2", "http/1.1"] if self._response.request.may_use_http2 else []
+        )
+        self._socket = context.wrap_socket(
             self._socket, server_hostname=self.origin.host, do_handshake_on_connect=False
         )
         self._http = h11.Connection(h11.CLIENT)
@@ -174,7 +185,13 @@ class Connection:
     def _shake_hands(self) -> None:
         assert isinstance(self._socket, ssl.SSLSocket) and self._response
         self._socket.do_handshake()  # several round trips: it raises SSLWant... until the last
-        self._begin(self._response)
+        if self._socket.selected_alpn_protocol() == "h2":
+            self._enter(CLOSED)
+            self._watchdog.cancel()
+            self._loop.unwatch(self._fd)
+            self._on_http2(self, self._socket)
+        else:
+            self._begin(self._response)
 
     def _begin(self, response: Response) -> None:
         self._exchange = Exchange(self._http, response)

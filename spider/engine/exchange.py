@@ -5,12 +5,10 @@ import re
 import h11
 
 from spider.engine import resuming
-from spider.engine.body import Body
 from spider.engine.messages import Fault, FetchError, Response
+from spider.engine.receiver import MAX_HEAD, Receiver
 from spider.engine.repair import ChunkRepair, repaired_head
 
-MAX_HEAD = 256 * 1024  # Chromium's limit too
-MAX_ERROR_BODY = 64 * 1024  # beyond this, a new connection is cheaper than reading on
 _HEAD_END = re.compile(rb"\n\r?\n")
 _NO_BODY = h11.EndOfMessage()
 
@@ -21,13 +19,11 @@ class Exchange:
         self.http = http
         self._head: bytearray | None = bytearray()  # None once the body has begun
         self._chunk_repair: ChunkRepair | None = None
-        self._resumed_size: int | None = None
+        self._receiver = Receiver(response)
 
     def request_bytes(self) -> bytes:
         request = self.response.request
-        headers = request.headers
-        if request.body.size:
-            headers = headers + resuming.headers_for_rest(request.body)
+        headers = resuming.headers_to_send(request)
         encoded = [(name.encode(), value.encode("latin-1")) for name, value in headers]
         try:
             event = h11.Request(method=request.method, target=request.target, headers=encoded)
@@ -95,45 +91,19 @@ class Exchange:
 
     def _begin_body(self, head: h11.Response) -> None:
         response = self.response
-        response.status, response.phrase = head.status_code, head.reason.decode("latin-1")
+        response.phrase = head.reason.decode("latin-1")
         response.version = head.http_version.decode()
-        response.fields = [
-            (name.decode(), value.decode("latin-1")) for name, value in head.headers.raw_items()
-        ]
-        headers = response.headers = {name.lower(): value for name, value in response.fields}
-        length = int(headers.get("content-length", 0))
-        if "transfer-encoding" in headers:  # h11 accepts only "chunked", which overrides a length
-            self._chunk_repair, length = ChunkRepair(), 0
-
-        body = response.body
-        if response.status == 206 or (response.status == 416 and body.size):
-            self._resumed_size = resuming.join(response)
-        elif response.status < 300:
-            body.restart(resuming.version_of(response, length))
-            if response.request.on_head:
-                response.request.on_head(response)
-        elif not body.size:
-            body.limit, body.truncate = MAX_ERROR_BODY, True
-        else:  # an error page must not be appended to half a download
-            response.request.body = Body(limit=MAX_ERROR_BODY, truncate=True)
-        if not response.body.truncate:
-            _check_size(response.body, response.body.size + length)
+        lines = head.headers.raw_items()
+        fields = [(name.decode(), value.decode("latin-1")) for name, value in lines]
+        self._receiver.take_head(head.status_code, fields)
+        if "transfer-encoding" in response.headers:  # h11 accepts only "chunked"
+            self._chunk_repair = ChunkRepair()
 
     def _receive_body(self) -> bool:
-        body = self.response.body
         while (event := self.http.next_event()) is not h11.NEED_DATA:
-            if type(event) is h11.Data:
-                body.append(event.data)
-                if body.truncate and body.limit and body.size > body.limit:
-                    return True
-                _check_size(body, body.size)
-            else:  # the end, or a tunnel that has opened
-                if self._resumed_size not in (None, body.size):
-                    raise FetchError(Fault.LOST, "the answer was cut short")
+            if type(event) is not h11.Data:  # the end, or a tunnel that has opened
+                self._receiver.take_end()
+                return True
+            if self._receiver.take_data(event.data):
                 return True
         return False
-
-
-def _check_size(body: Body, size: int) -> None:
-    if body.limit is not None and size > body.limit:
-        raise FetchError(Fault.TOO_LARGE, body.too_large)

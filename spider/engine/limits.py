@@ -35,7 +35,7 @@ class Limits:
 
 
 class Watchdog:
-    """Calls `on_expiry` when one connection has taken too long.
+    """Calls `on_expiry` when one connection, or one stream of HTTP/2, has taken too long.
 
     The deadline moves with every read, and moving a timer costs far more than moving a number.
     So the timer stays where it is; if it finds that it fired early, it sets itself again.
@@ -63,11 +63,18 @@ class Watchdog:
 
     def received(self, size: int) -> float:
         """Note progress. Returns how long to stop reading, which is not held against the server."""
-        now = time.monotonic()
-        pause = self._limits.pause_after(size, now)
-        self._silent_at = now + pause + self._limits.timeout
-        self._late_at += pause if self._limits.max_time else pause + size / LEAST_SPEED
+        pause = self._limits.pause_after(size, time.monotonic())
+        self.progressed(size)
+        self.excuse(pause)
         return pause
+
+    def progressed(self, size: int) -> None:
+        self._silent_at = time.monotonic() + self._limits.timeout
+        self._late_at += 0 if self._limits.max_time else size / LEAST_SPEED
+
+    def excuse(self, pause: float) -> None:
+        self._silent_at += pause
+        self._late_at += pause
 
     def cancel(self) -> None:
         if self._timer:

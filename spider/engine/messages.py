@@ -36,6 +36,7 @@ class Fault(Enum):
     TIMEOUT = auto()
     LOST = auto()
     STALE_PART = auto()  # the half that we held cannot be continued, and has been dropped
+    UNANSWERED = auto()  # through no fault of this URL's, as when a connection of HTTP/2 is closing
     PROTOCOL = auto()
     TOO_LARGE = auto()
     FORBIDDEN = auto()  # the address is not one that this request may reach
@@ -68,6 +69,7 @@ class Request:
     group: str = ""  # requests of one group never hold more connections than they use at once
     public_only: bool = False
     method: str = "GET"
+    may_use_http2: bool = False
     # Sees the head of a good answer. It may change the body's limit, or raise FetchError.
     on_head: "Callable[[Response], None] | None" = None
 
@@ -89,6 +91,7 @@ class Response:
     latency: float = 0.0  # how long the server took to begin its answer
     elapsed: float = 0.0
     received: int = 0  # bytes off the wire
+    most_streams: int = 0  # over HTTP/2: how many requests the server takes at a time
 
     @property
     def body(self) -> Body:

@@ -57,7 +57,19 @@ def tls_context(certificates: str = "", *, verify: bool = True) -> ssl.SSLContex
 
 
 def server_latency(sock: socket.socket, sent: float) -> float:
-    """Seconds from the last data sent to the last received.
+    """Seconds from the last data sent to the last received."""
+    ago = _last_traffic(sock)
+    return max(ago[0] - ago[1], 0) if ago else time.monotonic() - sent
+
+
+def last_arrival(sock: socket.socket) -> float:
+    """When data last came, by `time.monotonic`."""
+    ago = _last_traffic(sock)
+    return time.monotonic() - (ago[1] if ago else 0)
+
+
+def _last_traffic(sock: socket.socket) -> tuple[float, float] | None:
+    """How many seconds ago data was last sent, and received.
 
     The kernel notes both as they happen, so the time that we took to come and look is not in it.
     WSL 1 and qemu-user have no TCP_INFO, or too short a one, so there the clock must do.
@@ -66,8 +78,8 @@ def server_latency(sock: socket.socket, sent: float) -> float:
         info = sock.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _TCP_INFO.size)
         sent_ms_ago, received_ms_ago = _TCP_INFO.unpack(info)
     except (OSError, struct.error):
-        return time.monotonic() - sent
-    return float(max(sent_ms_ago - received_ms_ago, 0) / 1000)
+        return None
+    return sent_ms_ago / 1000, received_ms_ago / 1000
 
 
 def explain(error: OSError, *, connecting: bool) -> FetchError:

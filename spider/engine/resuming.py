@@ -3,8 +3,8 @@
 import re
 import time
 
-from spider.engine.body import WORTH_RESUMING, Body, Version
-from spider.engine.messages import Fault, FetchError, Headers, Response
+from spider.engine.body import WORTH_RESUMING, Version
+from spider.engine.messages import Fault, FetchError, Headers, Request, Response
 
 # A file may change twice within the second that its date names. Only a date that was already old
 # when it was sent names one version (RFC 9110, 8.8.2.2). A minute allows for two clocks.
@@ -26,9 +26,16 @@ def version_of(response: Response, size: int) -> Version | None:
     return Version(header, validator, size, response.content_type)
 
 
-def headers_for_rest(body: Body) -> Headers:
-    assert body.version
-    return [("Range", f"bytes={body.size}-"), ("If-Range", body.version.validator)]
+def headers_to_send(request: Request) -> Headers:
+    """Its own and, if we hold a part of the body, those that ask for the rest."""
+    body = request.body
+    if not (body.size and body.version):
+        return request.headers
+    return [
+        *request.headers,
+        ("Range", f"bytes={body.size}-"),
+        ("If-Range", body.version.validator),
+    ]
 
 
 def join(response: Response) -> int:

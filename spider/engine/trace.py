@@ -13,6 +13,9 @@ class Tracer:
     def entered(self, fd: int, state: str, url: str) -> None:
         """A connection has changed its state."""
 
+    def streamed(self, fd: int, url: str, began: float) -> None:
+        """A stream of HTTP/2 has ended."""
+
     def handed_off(self, label: str) -> None:
         """A task has gone into a pool's queue."""
 

@@ -33,6 +33,7 @@ class TraceFile(Tracer):
         self._lanes: dict[str, int] = {}
         self._loop_thread = threading.current_thread()
         self._sockets: dict[int, tuple[str, str, float]] = {}  # fd: state, URL, since when
+        self._stream_rows: dict[int, list[float]] = {}  # fd: when each row became free
         self._zero = time.monotonic()
         process = {"ph": "M", "name": "process_name", "pid": 1, "args": {"name": "spider"}}
         self._file.write(f"[\n{json.dumps(process)}")
@@ -51,6 +52,13 @@ class TraceFile(Tracer):
             self.span(f"socket {fd}", "socket", before[0], before[2], url=before[1])
         if state != "CLOSED":
             self._sockets[fd] = state, url, time.monotonic()
+
+    def streamed(self, fd: int, url: str, began: float) -> None:
+        """Streams overlap, so each takes the first of its socket's rows that was free all along."""
+        ends = self._stream_rows.setdefault(fd, [])
+        row = next((row for row, end in enumerate(ends) if end <= began), len(ends))
+        self.span(f"socket {fd}.{row + 1}", "socket", "STREAM", began, url=url)
+        ends[row : row + 1] = [time.monotonic()]
 
     def handed_off(self, label: str) -> None:
         event = {"ph": "i", "s": "t", "cat": "hand-off", "name": "hand-off", "args": {"url": label}}

@@ -100,8 +100,11 @@ class Attempts:
     # Trying again
 
     def _wait_before_next_try(self, job: Job, response: Response, outcome: Outcome) -> float | None:
-        if response.error and response.error.fault is Fault.STALE_PART:
-            return 0.0  # asking for a part was our own idea, so this try does not count
+        fault = response.error and response.error.fault
+        if fault is Fault.UNANSWERED or (fault and response.version == "2"):
+            job.setbacks += 1
+        if fault in (Fault.STALE_PART, Fault.UNANSWERED):
+            return 0.0  # asking for a part, or over HTTP/2, was our own idea, so it does not count
         if outcome.state == REDIRECT:
             return 0.0 if self._follows_in_place(job, response, outcome) else None
         if not outcome.retry:
@@ -171,7 +174,11 @@ def _broke_off(response: Response) -> bool:
     """Whether the part of the body that we hold is good, so that the rest can be asked for."""
     if not response.error:
         return False
-    return not response.status or response.error.fault in (Fault.LOST, Fault.TIMEOUT)
+    return not response.status or response.error.fault in (
+        Fault.LOST,
+        Fault.TIMEOUT,
+        Fault.UNANSWERED,
+    )
 
 
 def _robots_text(response: Response) -> str:

@@ -83,7 +83,16 @@ def feedback_from(response: Response) -> Feedback:
     else:
         sign = _SIGNS.get(response.status, Sign.FINE)
     wait = _retry_after(response.headers) if response.status in (429, 503) else None
-    return Feedback(sign, response.started, response.sent, response.latency, wait)
+    is_page = "html" in response.headers.get("content-type", "")
+    return Feedback(
+        sign,
+        response.started,
+        response.sent,
+        response.latency,
+        wait,
+        response.most_streams,
+        is_page,
+    )
 
 
 def by_status(response: Response) -> Outcome | None:

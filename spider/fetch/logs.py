@@ -33,7 +33,8 @@ def log_entry(job: Job, outcome: Outcome, received: int) -> LogEntry:
         f"{when} {outcome.status or '---'} {received:9} {(outcome.elapsed or 0) * 1000:5.0f}ms"
         f" {job.depth:2} {job.url_to_ask} {'robots' if job.prerequisite else ending}"
     )
-    is_problem = outcome.state in (FAILED, GONE) and not job.prerequisite and not job.is_guess
+    is_problem = outcome.state in (FAILED, GONE) and not (job.prerequisite or job.is_guess)
+    is_problem &= outcome.retry_in != 0
     return LogEntry(line, job.url, outcome.reason if is_problem else None)
 
 

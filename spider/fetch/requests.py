@@ -84,6 +84,7 @@ class Requests:
         found = self._found_now if host in self._named else self.access.is_public
         public_only = not may_be_private(host, self._named, found)
         request = Request(url, origin, target, fields, body, proxy, job.queue_key, public_only)
+        request.may_use_http2 = not (self._settings.no_http2 or job.avoids_http2)
         if not job.prerequisite:
             request.on_head = functools.partial(look_at_head, self._settings, self._selection, job)
         return request

@@ -18,6 +18,7 @@ from spider.config.options import Settings
 from spider.content.links import Kind, is_only
 from spider.content.urls import origin_of
 from spider.engine.trace import NO_TRACE, Tracer
+from spider.frontier.ceiling import USUAL
 from spider.frontier.hosts import HostQueue, HostState, Rotation
 from spider.frontier.job import ASSETS, PAGES, Job, Prerequisite
 from spider.frontier.pace import Feedback, Pace, Sign
@@ -279,7 +280,7 @@ class Frontier:
 
     def _front_size(self) -> int:
         share = min(JOBS_IN_MEMORY // (len(self._hosts) + 1), LONGEST_FRONT)
-        return max(share, 2 * self._settings.per_host + 2)
+        return max(share, 2 * (self._settings.per_host or USUAL) + 2)
 
     def _load(self, host: HostQueue, job: Job) -> bool:
         """True if the host had nothing to do before."""

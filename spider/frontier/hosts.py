@@ -19,6 +19,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from spider.config.options import Settings
+from spider.frontier.ceiling import USUAL
 from spider.frontier.health import Health
 from spider.frontier.job import PROBE, RETRY_NEXT, Job, Prerequisite
 from spider.frontier.pace import Pace
@@ -68,7 +69,7 @@ class HostQueue:
         self.prerequisite: Job | None = None  # while there is one, nothing else goes
         # A signed link expires, so pages must not run far ahead of the downloads that they name.
         self.unread_pages: set[int] = set()  # the ids of those that have begun
-        self.least_lead = self.lead = 2 * settings.per_host + settings.workers
+        self.least_lead = self.lead = 2 * (settings.per_host or USUAL) + settings.workers
         self.spent = 0
         self.pages = 0
         self.wrong_guesses = 0

@@ -13,6 +13,7 @@ from spider.content.urls import origin_of
 # Lower goes first. Assets come before pages, so that a partial mirror looks right, and so do
 # downloads, because a signed link to one may expire.
 PREREQUISITES, PROBE, RETRY_NEXT, SEEDS, ASSETS, PAGES, GUESSES, OLD_FAILURES = range(-3, 5)
+MOST_SETBACKS = 5
 
 
 def priority_of(url: str, kinds: int) -> int:
@@ -71,6 +72,7 @@ class Job:
     via: str = ""  # what to ask for instead, after a redirect that stays with this URL
     redirects: int = 0
     failures: int = 0
+    setbacks: int = 0  # tries that ended badly over HTTP/2, whether or not they were failures
     has_part: bool = False  # a try broke off, and left what it had in the spool
     started: bool = False
     refusal: str = ""  # why it is not to be fetched after all
@@ -80,6 +82,11 @@ class Job:
     @property
     def is_page(self) -> bool:
         return is_page(self.kinds)
+
+    @property
+    def avoids_http2(self) -> bool:
+        """Some servers fail over HTTP/2 for only a few URLs. This also bounds the free tries."""
+        return self.setbacks >= MOST_SETBACKS or (self.setbacks > 0 and self.failures > 1)
 
     @property
     def is_guess(self) -> bool:

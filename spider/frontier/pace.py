@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from spider.config.options import Settings
+from spider.frontier.ceiling import USUAL, Ceiling
 
 OPENING_STEPS = 4  # answers until the window is wide open
 SLOW_FACTOR, SLOW_MARGIN = 3.0, 0.1  # latency above factor * usual + margin is strain
@@ -35,6 +36,8 @@ class Feedback:
     sent: float = 0.0
     latency: float = 0.0
     retry_after: float | None = None
+    most_streams: int = 0  # the server's own limit, if it spoke HTTP/2
+    is_page: bool = False
 
 
 def backoff(failures: int) -> float:
@@ -52,6 +55,8 @@ class Pace:
         self.why_paused = self.why_narrow = ""
         self._why_delayed = "--delay"
         self._settings = settings
+        self._ceiling = Ceiling()
+        self._most = settings.per_host or USUAL
         self._last_start = self._last_narrowed = -math.inf
         self._latency: float | None = None
         self._usual_latency = math.inf
@@ -62,7 +67,7 @@ class Pace:
 
     def take_over(self, window: float, strained: bool, rest: float, now: float) -> None:
         """Go on from another process, whose last request may have started only just now."""
-        self.window = min(window, self._settings.per_host)
+        self.window = min(window, self._most)
         self.why_narrow = "strain in the last round" if strained else ""
         self.pause(
             now + max(rest, self.delay), self._why_delayed if self.delay > rest else "back-off"
@@ -94,6 +99,7 @@ class Pace:
         if feedback.retry_after is not None and feedback.retry_after <= settings.max_wait:
             self.pause(now + feedback.retry_after, "Retry-After")
 
+        self._follow_ceiling(feedback, now)
         if feedback.sign is Sign.FINE:
             if self._latency_has_risen(feedback.latency):
                 self._narrow(feedback, now, "answers are slowing")
@@ -101,6 +107,19 @@ class Pace:
                 self._widen()
         elif feedback.sign in _STRAIN:
             self._narrow(feedback, now, _STRAIN[feedback.sign])
+
+    def _follow_ceiling(self, feedback: Feedback, now: float) -> None:
+        """Over HTTP/1.1 each request takes a connection, so a fall back on it must narrow us."""
+        self._most = self._settings.per_host or USUAL
+        if feedback.most_streams and not self._settings.per_host:
+            if feedback.sign is Sign.FINE:
+                in_flight = self.in_flight + 1
+                self._ceiling.note(
+                    feedback.latency, feedback.is_page, feedback.started, in_flight, now
+                )
+            self._most = self._ceiling.value
+        self._most = min(self._most, feedback.most_streams or self._most)
+        self.window = min(self.window, self._most)
 
     def _latency_has_risen(self, latency: float) -> bool:
         before = latency if self._latency is None else self._latency
@@ -112,7 +131,7 @@ class Pace:
         return min(latency, self._latency) > SLOW_FACTOR * self._usual_latency + SLOW_MARGIN
 
     def _widen(self) -> None:
-        most = self._settings.per_host
+        most = self._most
         step = 1 / self.window if self.why_narrow else math.ceil(most / OPENING_STEPS)
         self.window = min(self.window + step, most)
         if self.window == most:

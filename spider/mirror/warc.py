@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from http import HTTPStatus
 from typing import Any, BinaryIO
 
 from warcio.archiveiterator import ArchiveIterator
@@ -24,6 +25,7 @@ Headers = list[tuple[str, str]]
 
 _RECORD_HEAD = re.compile(rb"WARC/(?:.+\r\n)*?Content-Length: (\d+)\r\n(?:.+\r\n)*?\r\n")
 _RECORD_START = re.compile(rb"WARC/1\.1\r\n|\x1f\x8b\x08\0")
+_PHRASES = {status.value: status.phrase for status in HTTPStatus}
 _PROFILE = "http://netpreserve.org/warc/1.1/revisit/"
 _SECRET_IN_REQUEST = {"authorization", "proxy-authorization", "cookie"}
 # We store a body whole and without its chunk framing, so the head must not say otherwise.
@@ -92,8 +94,10 @@ class Archive:
         fields = [field for field in received if _is_true_and_public(*field, size)]
         if not any(name.lower() == "content-length" for name, _ in fields):
             fields.append(("Content-Length", str(size)))
-        head = _Head(f"{status} {phrase}".strip(), fields, f"HTTP/{version}")
         facts = {"WARC-Date": _date(when)} | ({"WARC-IP-Address": address} if address else {})
+        if version == "2":  # players know only the older syntax
+            facts["WARC-Protocol"], version, phrase = "h2", "1.1", _PHRASES.get(status, "Unknown")
+        head = _Head(f"{status} {phrase}".strip(), fields, f"HTTP/{version}")
         asked = self._record(
             url,
             "request",

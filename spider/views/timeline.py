@@ -38,10 +38,10 @@ def write_timeline(trace: str) -> str:
                 )
         is_cut = bool(lines.readline())
 
-    def place(lane: int) -> tuple[int, int]:
+    def place(lane: int) -> tuple[int, ...]:
         kind, _, number = names[lane].partition(" ")
         rank = LANES.index(kind) if kind in LANES else len(LANES)
-        return rank, int(number) if number.isdigit() else 0
+        return rank, *(int(part) for part in number.split(".") if part.isdigit())
 
     lanes = [{"name": names[lane], "spans": spans[lane]} for lane in sorted(spans, key=place)]
     data = {"lanes": lanes, "pending": sorted(pending), "notes": list(notes)}

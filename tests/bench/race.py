@@ -13,13 +13,19 @@ from typing import NamedTuple
 from tests.bench.sites import locate, nginx, scratch
 
 SPIDER = str(Path(sys.executable).with_name("spider"))
-CONNECTIONS = 8
-COMMANDS = {
-    "spider": "{spider} crawl {url} --out out --per-host {n} --quiet",
-    "wget": "wget -q -m -k -E -p -np -P out {url}",
-    "wget2": "wget2 -q -m -k -E -p -np --max-threads={n} -P out {url}",
-    "httrack": "httrack {url} -O out -q -Q -c{n} -%c0 -A0 -#L10000000"
-    " --disable-security-limits -* +{host}/*",
+COMMANDS = {  # the command, its flags for so many requests in flight, and those for TLS
+    "spider": ("{spider} crawl {url} --out out --quiet", "--per-host {n}", "--ca-file {ca}"),
+    "wget": ("wget -q -m -k -E -p -np -P out {url}", "", "--ca-certificate={ca}"),
+    "wget2": (
+        "wget2 -q -m -k -E -p -np -P out {url}",
+        "--max-threads={threads} --http2-request-window={n}",
+        "--ca-certificate={ca} --no-ocsp --no-hsts --no-hpkp --no-tls-resume",
+    ),
+    "httrack": (
+        "httrack {url} -O out -q -Q -%c0 -A0 -#L10000000 --disable-security-limits -* +{host}/*",
+        "-c{n}",
+        "",
+    ),
 }
 
 
@@ -51,25 +57,33 @@ def measure(command, folder, limit=900):
     return Run(wall, user + system, peak_kb / 1024, done.returncode)
 
 
-def race(site, tools, latency_ms=0, runs=3):
-    """Runs are interleaved, so that a slow spell of the machine hits all tools alike."""
+def race(site, tools, latency_ms=0, runs=3, https=False, in_flight=8):
+    """Runs are interleaved, so that a slow spell of the machine hits all tools alike.
+
+    With `in_flight` 0, each tool has its own defaults.
+    """
     results = {tool: [] for tool in tools}
-    with scratch() as work, nginx(locate(site, work), work, latency_ms) as url:
+    with scratch() as work, nginx(locate(site, work), work, latency_ms, https) as url:
         values = {
             "spider": shlex.quote(SPIDER),
             "url": url,
             "host": url.split("/")[2],
-            "n": CONNECTIONS,
+            "n": in_flight,
+            "threads": 1 if https else in_flight,
+            "ca": work / "ca.pem",
         }
         for _ in range(runs):
             for tool in tools:
                 (log := work / "access.log").write_text("")
+                always, parallel, secure = COMMANDS[tool]
+                command = f"{always} {parallel if in_flight else ''} {secure if https else ''}"
                 with tempfile.TemporaryDirectory(dir=work) as folder:
-                    run = measure(shlex.split(COMMANDS[tool].format(**values)), folder)
+                    run = measure(shlex.split(command.format(**values)), folder)
                 fetched = {line for line in log.read_text().splitlines() if line.startswith("200 ")}
                 results[tool].append((run, len(fetched)))
     walls = {tool: statistics.median(run.wall for run, _ in results[tool]) for tool in tools}
-    print(f"{site}, latency {latency_ms} ms, median of {runs}")
+    how = f"{'https' if https else 'http'}, {latency_ms} ms, {in_flight or 'default'} in flight"
+    print(f"{site}, {how}, median of {runs}")
     for tool, done in results.items():
         cpu, peak = (
             statistics.median(run.cpu for run, _ in done),

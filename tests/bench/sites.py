@@ -8,6 +8,8 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import trustme
+
 ADDRESS = "127.0.8.1"  # some manuals link to ports of 127.0.0.1, and wget would follow them
 MANUALS = {  # name: Debian package, and the folder that holds its index.html
     "python": ("python3.11-doc", "html"),
@@ -24,9 +26,10 @@ http {{
   default_type application/octet-stream;
   log_format brief '$status $request_uri'; access_log {work}/access.log brief;
   sendfile on; keepalive_requests 100000;
-  server {{ listen {address}:{port}; root {root}; {locations} }}
+  server {{ listen {address}:{port}{tls}; root {root}; {locations} }}
 }}
 """
+TLS = " ssl http2; ssl_certificate {pem}; ssl_certificate_key {pem}"
 DELAYED = "location / {{ echo_sleep {seconds}; echo_exec @file; }} location @file {{ }}"
 
 
@@ -61,14 +64,23 @@ def grow_tree(root, pages):
     return root
 
 
+def certify(work):
+    """Returns the file of a key and its certificate. The authority is in `work`/ca.pem."""
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(work / "ca.pem")
+    authority.issue_cert(ADDRESS).private_key_and_cert_chain_pem.write_to_path(work / "site.pem")
+    return work / "site.pem"
+
+
 @contextmanager
-def nginx(root, work, latency_ms=0):
+def nginx(root, work, latency_ms=0, https=False):
     """Yields the front page's URL. Requests are logged in `work`/access.log."""
     with socket.create_server((ADDRESS, 0)) as probe:
         port = probe.getsockname()[1]
     locations = DELAYED.format(seconds=latency_ms / 1000) if latency_ms else ""
+    tls = TLS.format(pem=certify(work)) if https else ""
     (conf := work / "nginx.conf").write_text(
-        NGINX.format(work=work, address=ADDRESS, port=port, root=root, locations=locations)
+        NGINX.format(work=work, address=ADDRESS, port=port, tls=tls, root=root, locations=locations)
     )
     with subprocess.Popen(["nginx", "-c", conf]) as server:
         try:
@@ -78,6 +90,6 @@ def nginx(root, work, latency_ms=0):
                 time.sleep(0.05)
             else:
                 sys.exit("nginx did not start")
-            yield f"http://{ADDRESS}:{port}/index.html"
+            yield f"{'https' if https else 'http'}://{ADDRESS}:{port}/index.html"
         finally:
             server.terminate()

@@ -26,8 +26,14 @@ from tests.support.mirrors import files, run, start
 from tests.support.web import CLOSE, HANG, RESET, Reply, Site, page, raw
 
 
+def flags_for(url, work):
+    return ["--ca-file", work / "ca.pem"] if url.startswith("https") else ["--per-host", 8]
+
+
 def crawl(url, work, out, *options):
-    return measure([SPIDER, "crawl", url, "--out", out, "--per-host", 8, "--quiet", *options], work)
+    return measure(
+        [SPIDER, "crawl", url, "--out", out, "-q", *flags_for(url, work), *options], work
+    )
 
 
 def startup():
@@ -86,13 +92,13 @@ def growth():
     )
 
 
-def big_file():
+def big_file(https=False):
     with scratch() as work:
         (work / "site").mkdir()
         (work / "site/index.html").write_text(page("big.iso"))
         with open(work / "site/big.iso", "wb") as file:
             file.truncate(2 * 10**9)
-        with nginx(work / "site", work) as url:
+        with nginx(work / "site", work, https=https) as url:
             done = crawl(url, work, "out")
         size = next(work.glob("out/*/big.iso")).stat().st_size
     print(f"a file of {size:,} bytes: {done.wall:.1f} s, {done.peak_mb:.0f} MB, exit {done.status}")
@@ -136,14 +142,14 @@ def many_hosts():
     )
 
 
-def kills():
+def kills(https=False):
     """A run after the end would be an update, so a finished mirror is compared and deleted."""
     dice, killed, relinking, mirrors = random.Random(1), 0, 0, []
-    with scratch() as work, nginx(locate("postgres", work), work, latency_ms=20) as url:
-        crawl(url, work, "calm")
+    with scratch() as work, nginx(locate("postgres", work), work, 20, https) as url:
+        crawl(url, work, "calm", "--no-http2")
         while killed < 20:
             interrupt = killed % 3 == 1  # so that there is much to relink when the kill comes
-            with start(url, "--out", work / "out", "--per-host", 8) as crawler:
+            with start(url, "--out", work / "out", *flags_for(url, work)) as crawler:
                 time.sleep(dice.uniform(0.05, 1.2))
                 if interrupt:
                     crawler.send_signal(signal.SIGINT)
@@ -253,6 +259,18 @@ def update():
         )
 
 
+def large_update():
+    """100,000 pages: an update that finds no change, and the search index."""
+    with scratch() as work, nginx(grow_tree(work / "tree", 100_000), work) as url:
+        first, again = crawl(url, work, "out"), crawl(url, work, "out")
+        indexed, asked = (measure([SPIDER, "search", "out", "words"], work) for _ in range(2))
+    print(
+        f"100,000 pages: {first.wall:.1f} s, then {again.wall:.1f} s"
+        f" ({again.wall / first.wall:.0%}) to update; {indexed.wall:.1f} s to index,"
+        f" then {asked.wall:.1f} s to find them all"
+    )
+
+
 def history():
     """What `.spider/` costs beside the Python manual, and what unchanged updates add to it."""
 
@@ -340,6 +358,7 @@ TRIALS = {
         interrupt,
         storm,
         update,
+        large_update,
         history,
         search,
         lexer,

@@ -30,6 +30,7 @@ class World:
         self.settings = Settings(**{"retries": 0} | options)
         self.frontier = Frontier(self.settings, wake=lambda: None)
         self.answer, self.rules = answer, rules
+        self.most_streams = 0
         self.now, self.ids = 0.0, itertools.count(1)
         self.disk = defaultdict(dict)
         self.open, self.done = [], []
@@ -74,7 +75,9 @@ class World:
         together = 1 + sum(other.queue_key == job.queue_key for _, _, other, _ in self.open)
         seconds, sign, retry_after = self.answer(job, together)
         self.starts.append((self.now, job, together))
-        feedback = Feedback(sign, self.now, self.now, seconds, retry_after)
+        feedback = Feedback(
+            sign, self.now, self.now, seconds, retry_after, self.most_streams, job.is_page
+        )
         heapq.heappush(self.open, (self.now + seconds, len(self.starts), job, feedback))
 
     def finish(self, job):

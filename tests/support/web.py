@@ -62,12 +62,15 @@ class Request:
     connection: int
     began: float
     status: int | None = None
+    version: str = "1.1"
 
 
 class Site(ThreadingTCPServer):
     """`routes` maps a target, or "*", to text, bytes, a Reply, `raw` steps or a function."""
 
     daemon_threads = True
+    most_streams = 100  # over HTTP/2
+    greeting = None  # bytes to send there, in place of all else
     request_queue_size = 128
 
     def __init__(self, routes, address="127.0.0.1", tls=None):
@@ -134,10 +137,14 @@ class _Conversation(StreamRequestHandler):
 
     def handle(self):
         site = self.server
+        if site.tls and self.request.selected_alpn_protocol() == "h2":
+            from tests.support.http2 import Http2Conversation
+
+            return Http2Conversation(site, self.request, self.number).run()
         while True:
             arrived = self.next_arrival()
             if not (line := self.rfile.readline().decode("latin-1").split()):
-                return
+                return None
             headers = {}
             while header := self.rfile.readline().decode("latin-1").strip():
                 name, _, value = header.partition(":")
@@ -156,7 +163,7 @@ class _Conversation(StreamRequestHandler):
             if not all(
                 map(self.perform, route if isinstance(route, tuple) else [encode(route, request)])
             ):
-                return
+                return None
 
     def next_arrival(self):
         """When the kernel received the next request. This thread may come to look much later."""

@@ -3,6 +3,8 @@ const KINDS = {  // in the order of drawing
   epoll_wait: ["#c9ced3", "loop asleep in epoll_wait"],
   IDLE: ["#cfe3e0", "idle, kept alive"],
   RECEIVING: ["#2f9c8c", "waiting and receiving"],
+  HTTP2: ["#8fbfb8", "open for HTTP/2"],
+  STREAM: ["#2f9c8c", "a stream of HTTP/2"],
   CONNECTING: ["#e9a23b", "connecting"],
   HANDSHAKING: ["#b07ad6", "TLS handshake"],
   SENDING: ["#17564e", "sending"],
