@@ -12,8 +12,8 @@ one whose place is taken, and one with a name that a server would run or obey.
 import hashlib
 import os
 import re
-from dataclasses import dataclass
-from urllib.parse import unquote_to_bytes
+from dataclasses import dataclass, replace
+from urllib.parse import unquote, unquote_to_bytes
 
 from spider.content import types
 from spider.content.links import Kind
@@ -55,8 +55,7 @@ class Entry:
     @property
     def path(self) -> str:
         """As a server sees it, with its escapes undone."""
-        escaped = self.target.partition("?")[0]
-        return re.sub("/+", "/", os.fsdecode(unquote_to_bytes(escaped)))
+        return key_of(self.target)[0]
 
     @property
     def is_redirect(self) -> bool:
@@ -95,8 +94,15 @@ class Layout:
             entry = self._entry_for(db, row)
             if entry and (entry.target not in self.entries or row.url.startswith(f"{origin}/")):
                 self.entries[entry.target] = entry
-        for entry in sorted(self.entries.values(), key=_rank):
-            self._place(entry)
+        ranked = sorted(self.entries.values(), key=_rank)
+        self._by_key = {key_of(entry.target): entry for entry in reversed(ranked)}
+        for entry in ranked:
+            if entry.is_redirect and self._would_loop(entry):
+                del self.entries[entry.target]
+                if self._by_key.get(key := key_of(entry.target)) is entry:
+                    del self._by_key[key]
+            else:
+                self._place(entry)
 
     def is_own(self, host: str) -> bool:
         return host in (self.host, www_twin(self.host))
@@ -107,7 +113,8 @@ class Layout:
         return f"/{OTHER_HOSTS}/{host_folder(host)}{target_of(url)}"
 
     def entry_of(self, url: str) -> Entry | None:
-        return self.entries.get(self.target_for(url))
+        target = self.target_for(url)
+        return self.entries.get(target) or self._by_key.get(key_of(target))
 
     def is_found_by_path(self, entry: Entry) -> bool:
         """Whether a host with no rules gives the right file, or another version of it."""
@@ -130,11 +137,34 @@ class Layout:
             row = row._replace(status=200)
         return Entry(row.url, queries.as_shown(db, row), target)
 
+    def _destination(self, redirect: Entry) -> str:
+        return self.target_for(split_fragment(redirect.row.location or "")[0])
+
+    def _would_loop(self, redirect: Entry) -> bool:
+        """The new server tells fewer URLs apart than the old one, and guesses at those it lacks."""
+        seen = {key_of(redirect.target)}
+        at: Entry | None = redirect
+        while at and at.is_redirect:
+            path, query = key_of(self._destination(at))
+            guesses = ((path, query), (path, ""), (f"{path}/", ""))
+            key = next((key for key in guesses if key in self._by_key), (path, query))
+            if key in seen:
+                return key == key_of(redirect.target)
+            seen.add(key)
+            at = self._by_key.get(key)
+        return False
+
     def _place(self, entry: Entry) -> None:
         place = _natural_place(entry)
+        if entry.is_redirect and place == _natural_place(
+            replace(entry, target=self._destination(entry))
+        ):
+            return  # its stub would forward to itself
         if place and "?" in entry.target:
             # Any page would pass for all the others of its path, but the site needs its first.
-            may_stand_in = not entry.is_page or entry.row.kinds & Kind.SEED
+            bare = self.entries.get(entry.target.partition("?")[0])
+            is_led_to = bare and bare.is_redirect and self._destination(bare) == entry.target
+            may_stand_in = not entry.is_page or entry.row.kinds & Kind.SEED or is_led_to
             if may_stand_in and not entry.is_redirect and self._claim(place, entry):
                 entry.stand_in = place
         elif place and (self._claim(place, entry) or _is_same_file(entry, self._files.get(place))):
@@ -151,6 +181,13 @@ class Layout:
         self._files[place] = entry
         self._folders |= folders
         return True
+
+
+def key_of(target: str) -> tuple[str, str]:
+    """Its path and query, in one spelling for all those that a server takes for the same."""
+    path, _, query = target.partition("?")
+    query = re.sub(r"%(?=2[56b]|3d)", "%25", query, flags=re.I)  # these differ from their signs
+    return re.sub("/+", "/", os.fsdecode(unquote_to_bytes(path))), unquote(query, "latin-1")
 
 
 def is_servable(path: str) -> bool:

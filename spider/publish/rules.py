@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from urllib.parse import quote, unquote_to_bytes
 
 from spider.content import types
-from spider.publish.layout import Entry, Layout, is_servable, shelf_for
+from spider.publish.layout import Entry, Layout, is_servable, key_of, shelf_for
 from spider.publish.relocate import Relocator
 
 LONGEST_EXACT_PATH = 255  # before 1.23.4, nginx kept the length of one in a byte
@@ -86,6 +86,14 @@ class Rules:
 
     def _body_for(self, entries: list[Entry]) -> Iterator[str]:
         """For the URLs of one path. It is empty if the general rule answers them."""
+        by_key: dict[tuple[str, str], Entry] = {}
+        for entry in sorted(entries, key=lambda entry: (entry.is_redirect, entry.is_shelved)):
+            is_rival = by_key.setdefault(key_of(entry.target), entry) is not entry
+            exact = _literal((self._prefix + entry.target).encode())
+            # Only their escapes tell /a%2Fb from /a/b, and nginx keeps those in $request_uri.
+            if is_rival and (entry.is_redirect or entry.is_shelved) and len(exact) <= LONGEST_WORD:
+                yield f'if ($request_uri ~ "^{exact}$") {{ {self._answer(entry)} }}'
+        entries = list(by_key.values())
         with_query = [entry for entry in entries if "?" in entry.target]
         for entry in with_query:
             query = entry.target.partition("?")[2]
@@ -128,8 +136,8 @@ class Rules:
                 # A colon in the path would begin a placeholder.
                 to = re.sub(r"(?<=[/?=&]):", "%3A", self._location(entry))
                 answer = f"{to} {entry.status}"
-                if to.rstrip("/") == source.rstrip("/"):
-                    continue  # these hosts take /a and /a/ for one, and would loop
+                if _matches_again(self._prefix + entry.target, to):
+                    continue
             else:
                 answer = f"{self._prefix}/{entry.file} 200"
             lines += [f"{source} {answer}!\n", *([] if conditions else [f"{source} {answer}\n"])]
@@ -155,6 +163,14 @@ def _conditions(entry: Entry) -> list[str] | None:
     if not all(name and value for name, _, value in pairs):
         return None
     return [f"{quote(name, safe='%')}={quote(value, safe='%+,')}" for name, _, value in pairs]
+
+
+def _matches_again(source: str, to: str) -> bool:
+    """Those hosts take /a, /a/ and /a/index.html for one, and pass over other parameters."""
+    keys = key_of(source), key_of(to.partition("#")[0])
+    paths = {path.removesuffix("/index.html").rstrip("/") for path, _ in keys}
+    asked, given = (set(query.split("&")) - {""} for _, query in keys)
+    return len(paths) == 1 and asked <= given
 
 
 def _is_mistaken(entry: Entry) -> bool:

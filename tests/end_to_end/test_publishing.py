@@ -252,3 +252,34 @@ def test_bad_usage_writes_nothing(serve, crawl, out, arguments, cause):
     crawl(serve({"/": "home"}))
     done = run("publish", out, *arguments)
     assert (done.returncode, cause in done.stderr, Path(arguments[0]).exists()) == (2, True, False)
+
+
+def test_urls_that_a_server_takes_for_one_neither_loop_nor_mix(serve, crawl, out, nginx):
+    pages = (
+        "/A:b",
+        "/q?a=/",
+        "/d/e",
+        "/x?l=en",
+        "/k%2Fb",
+        "/k/b",
+        "/m?a=%2F",
+        "/m?a=/",
+        "/e?",
+        "/e",
+    )
+    moved = {"/A%3Ab": "/A:b", "/q?a=%2F": "/q?a=/", "/d//e": "/d/e", "/x": "/x?l=en"}
+    lost = {"/y": "/y?gone=1", "/d/": "/d", "/i/": "/i/index.html"}
+    routes = {path: Reply(path, type="text/html") for path in pages}
+    routes |= {path: redirect(to) for path, to in (moved | lost).items()}
+    crawl(serve(routes | {"/": page(*routes)}))
+    publish(out)
+    server = behind(nginx)
+    for path in routes:
+        answer = get(server, path)
+        answer = get(server, answer.headers["Location"]) if answer.status == 302 else answer
+        if path in lost:
+            assert answer.status == 404, path
+        else:
+            assert answer.body.decode() == moved.get(path, path)
+    assert " 302" not in Path("public/site/_redirects").read_text()
+    assert files("public/site")["x/index.html"] == b"/x?l=en"
