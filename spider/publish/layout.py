@@ -28,10 +28,10 @@ from spider.policy.states import SKIPPED
 SHELF = "_spider"
 OTHER_HOSTS = f"{SHELF}/from"
 LONGEST_NAME, LONGEST_PATH = 255, 850  # bytes
-# Apache runs a file for any of its endings, and not only for the last.
+# Apache runs a file for any of its endings, and not only for the last. Old IIS stops at a ;.
 _IS_RUN = re.compile(
-    r"\.(?:php\d?|pht(?:ml)?|phar|s?shtml?|stm|f?cgi|as[phm]x?|ashx|asmx|cshtml|jspx?|cf[mc]|var|asis)"
-    r"(?:\.|\Z)",
+    r"\.(?:php(?:\d*|s)|pht(?:ml)?|phar|s?shtml?|stm|f?cgi|as[phm]x?|ashx|asmx|cshtml|jspx?|cf[mc]|var|asis)"
+    r"(?:[.;]|\Z)",
     re.I,
 ).search
 _IS_OBEYED = re.compile(

@@ -283,3 +283,10 @@ def test_urls_that_a_server_takes_for_one_neither_loop_nor_mix(serve, crawl, out
             assert answer.body.decode() == moved.get(path, path)
     assert " 302" not in Path("public/site/_redirects").read_text()
     assert files("public/site")["x/index.html"] == b"/x?l=en"
+
+
+def test_other_spellings_of_a_program_are_shelved(serve, crawl, out):
+    routes = {path: Reply("<?php", type="text/plain") for path in ("/z.php74", "/z.asp;.txt")}
+    crawl(serve(routes | {"/": page(*routes)}))
+    assert publish(out).need_rules == 2
+    assert not list(Path("public/site").glob("z.*"))
