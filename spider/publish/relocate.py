@@ -1,5 +1,6 @@
 """Turns what a site served into what its new address is to serve."""
 
+import codecs
 import gzip
 import html
 import io
@@ -16,6 +17,7 @@ from spider.content.links import Edit, Kind, Link, Syntax, spell
 from spider.content.rewrite import rewrite
 from spider.content.text import tag_around
 from spider.content.urls import host_of, origin_of, resolve, split_fragment, target_of
+from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.db.documents import Stored
 from spider.db.rows import Known
@@ -82,6 +84,7 @@ class Relocator:
         data = stored.original if stored else None
         is_loaded_data = row.kinds & Kind.FREE and types.ending_of(row.url) in types.DATA_ENDINGS
         has_addresses = _TEXTUAL(row.media or "") or is_loaded_data or row.kinds & Kind.SITEMAP
+        has_addresses = has_addresses or entry.target == "/robots.txt"
         is_archive = (row.media or "").startswith("application/vnd.openxml")
         if (
             data is None
@@ -94,7 +97,9 @@ class Relocator:
             return None
         if data.startswith(b"\x1f\x8b"):
             return self._in_gzip(data)
-        stored = stored or Stored((), "latin-1", [], [], data)
+        is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        codec = encoding.codec_of(data, "", "") if is_wide else "latin-1"
+        stored = stored or Stored((), codec, [], [], data)
         text = encoding.View(data, stored.codec).text
         base, repairs = self._repairs(entry, stored, text)
         targets = list(self._targets(entry, stored, text, base))
@@ -204,6 +209,11 @@ class Relocator:
         self, known: Known, link: Link, published: Entry | None, written: str, tag: str
     ) -> str:
         target = self._layout.target_for(known.url)
+        if published and published.is_redirect and link.kind & Kind.ASSET:
+            # A stub is a page, so it cannot forward a picture or a script.
+            end = queries.landing_row(self._db, known.url)
+            if end and (landing := self._layout.entry_of(end.url)) and not link.kind & Kind.MENTION:
+                published, target = landing, landing.target
         if published and not published.is_redirect and not self._layout.is_found_by_path(published):
             # People keep the addresses of pages and feeds. Other files should work on any host.
             is_kept = published.is_page or (

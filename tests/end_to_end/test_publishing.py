@@ -290,3 +290,18 @@ def test_other_spellings_of_a_program_are_shelved(serve, crawl, out):
     crawl(serve(routes | {"/": page(*routes)}))
     assert publish(out).need_rules == 2
     assert not list(Path("public/site").glob("z.*"))
+
+
+def test_a_wide_feed_a_linked_robots_file_and_a_moved_picture(serve, crawl, out):
+    site = serve({"/old.png": redirect("/new.png"), "/new.png": "png"})
+    site.routes |= {
+        "/": page("feed.xml", "robots.txt", text="<img src=old.png>"),
+        "/feed.xml": f"<rss><link>{site.url()}</link></rss>".encode("utf-16"),
+        "/robots.txt": f"Sitemap: {site.url('/map.xml')}",
+    }
+    crawl(site)
+    publish(out, base_url="https://new.test")
+    published = files("public/site")
+    assert published["robots.txt"] == b"Sitemap: https://new.test/map.xml"
+    assert published["feed.xml"] == "<rss><link>https://new.test/</link></rss>".encode("utf-16")
+    assert b"<img src=/new.png>" in published["index.html"]
