@@ -8,8 +8,9 @@ from functools import partial
 from pathlib import Path
 
 from spider.config.options import OPTIONS
-from spider.content.urls import normalize, target_of
+from spider.content.urls import host_of, normalize, target_of
 from spider.crawler.warnings import CrawlWarning
+from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.errors import UsageError
 from spider.mirror.history import file_of
@@ -73,6 +74,16 @@ def publish(db: CrawlDb, dest: str, base_url: str | None, host: str | None) -> P
     destination.finish()
 
     warnings += _warnings(db, destination, damaged, rules.unservable)
+    hosts = {host_of(url) for url in site.seeds} | {
+        name for name, url in queries.first_page_of_each_host(db) if not layout.entry_of(url)
+    }
+    if not host and (others := sorted(name for name in hosts if not layout.is_own(name))):
+        text = (
+            f"Only {layout.host} was published. The mirror has pages of"
+            f" {counted(len(others), 'other host')}, such as {others[0]}. If a host has a seed,"
+            " --site HOST publishes it to another folder."
+        )
+        warnings.append(CrawlWarning("other_sites", text))
     if relocator.prefix and db.meta.needs_server:
         text = "This site's scripts may look for their files at /, and not under that folder."
         warnings.append(CrawlWarning("base_folder", f"{text} Try it before you rely on it."))

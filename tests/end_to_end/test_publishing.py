@@ -305,3 +305,10 @@ def test_a_wide_feed_a_linked_robots_file_and_a_moved_picture(serve, crawl, out)
     assert published["robots.txt"] == b"Sitemap: https://new.test/map.xml"
     assert published["feed.xml"] == "<rss><link>https://new.test/</link></rss>".encode("utf-16")
     assert b"<img src=/new.png>" in published["index.html"]
+
+
+def test_it_says_that_other_sites_were_left_out(serve, crawl, out):
+    crawl(serve({"/": "<p>one"}), other := serve({"/": "<p>two"}, "127.0.0.2"))
+    assert f"1 other host, such as {other.host}" in publish(out).warnings[0]
+    assert publish(out, "second", site=other.host).warnings == []
+    assert files("second/site")["index.html"] == b"<p>two"
