@@ -27,10 +27,12 @@ class Destination:
         self._temporary = f"{self._record}.new"
         self._ours = defaultdict[str, set[str]](set)
         os.makedirs(folder, exist_ok=True)
-        with suppress(FileNotFoundError), open(self._record) as record:
+        with suppress(FileNotFoundError), open(self._record, errors="replace") as record:
             for line in record:
                 if line.endswith("\n"):  # else a kill cut it short
                     self._recall(line)
+        with suppress(FileNotFoundError):
+            os.unlink(self._temporary)  # if it is a link, we would write through it
         self._write_record()
 
     def remove_all_but(self, names: Collection[str]) -> None:

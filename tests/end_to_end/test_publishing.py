@@ -312,3 +312,13 @@ def test_it_says_that_other_sites_were_left_out(serve, crawl, out):
     assert f"1 other host, such as {other.host}" in publish(out).warnings[0]
     assert publish(out, "second", site=other.host).warnings == []
     assert files("second/site")["index.html"] == b"<p>two"
+
+
+def test_a_damaged_record_harms_nothing(serve, crawl, out):
+    crawl(serve({"/": "home"}))
+    Path("public").mkdir()
+    Path("mine").write_text("mine")
+    Path("public/.spider-published.new").symlink_to("../mine")
+    assert (publish(out).ok, Path("mine").read_text()) == (True, "mine")
+    Path("public/.spider-published").write_bytes(b"\xff\n")
+    assert "is damaged" in run("publish", out, "public").stderr
