@@ -37,6 +37,8 @@ def pack(db: CrawlDb, file: str, warc: str | None = None) -> PackResult:
         raise UsageError(f"{file} must end in .zip, .wacz or .zim")
     if os.path.isdir(file) or not os.path.isdir(folder := os.path.dirname(file) or "."):
         raise UsageError(f"{file} must be a file in a folder that exists")
+    if Path(db.folder).resolve() in Path(folder).resolve().parents:
+        raise UsageError(f"{file} lies among the mirror's own files: choose a place outside them")
     if warc and ending != "wacz":
         raise UsageError("--warc is only for a .wacz")
     warnings = cautions(db)

@@ -30,6 +30,7 @@ from spider.wording import command, counted
 
 PIECE = 1024 * 1024
 EMPTY_ZIP_FIELD = b"\xfe\xca\0\0"  # an id that readers pass over, and a length of 0
+_SECRETS = ("Authorization", "Proxy-Authorization", "Cookie", "Set-Cookie")
 
 
 class Capture(NamedTuple):
@@ -100,11 +101,18 @@ def _best_captures(db: CrawlDb, path: str, name: str) -> dict[str, Capture]:
         records = ArchiveIterator(file)
         try:
             for record in records:
+                if record.http_headers and any(map(record.http_headers.get_header, _SECRETS)):
+                    raise UsageError(
+                        f"{path} holds cookies or passwords, so nothing was packed. A WARC that"
+                        " spider writes, with --warc, has none."
+                    )
                 url = normalize(record.rec_headers.get_header("WARC-Target-URI") or "")
                 if record.rec_type != "response" or not url or not record.http_headers:
                     continue
                 row = find_row(db, url)
                 capture = _capture(record, row, records, name)
+                if record.raw_stream.limit:
+                    continue  # the file ends in the middle of it
                 # A redirect from http to https must not stand for the URL that it leads to.
                 key = row.url if row and capture.fields["status"] == "200" else url
                 if key not in best or capture.fitness >= best[key].fitness:

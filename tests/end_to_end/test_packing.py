@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import random
 import shutil
 import zipfile
 from pathlib import Path
@@ -127,3 +128,23 @@ def test_without_a_warc_the_message_says_how_to_get_one(serve, crawl, out):
     assert run(*done.stderr.split("`")[1].split()[1:]).returncode == 0
     assert pack(out, "a.wacz").warnings == []
     assert "must end in" in run("pack", out, "a.tar").stderr
+
+
+def test_it_does_not_replace_a_file_of_the_mirror(serve, crawl, out):
+    crawl(site := serve({"/": page("a.zip"), "/a.zip": Reply("PK", type="application/zip")}))
+    file = out / site.folder / "a.zip"
+    assert (run("pack", out, file).returncode, file.read_text()) == (2, "PK")
+
+
+def test_a_warc_of_another_program_may_hold_a_cookie(serve, crawl, out):
+    crawl(serve({"/": Reply("<p>home", headers={"Not-Secret": "id=1"})}), warc="a.warc")
+    Path("b.warc").write_bytes(Path("a.warc").read_bytes().replace(b"Not-Secret", b"Set-Cookie"))
+    done = run("pack", out, "a.wacz", "--warc", "b.warc")
+    assert ("holds cookies" in done.stderr, Path("a.wacz").exists()) == (True, False)
+
+
+@pytest.mark.parametrize("warc", ["a.warc", "a.warc.gz"])
+def test_a_warc_that_was_cut_short_gives_a_warning(serve, crawl, out, warc):
+    crawl(serve({"/": page("a.bin"), "/a.bin": random.Random(1).randbytes(99_000)}), warc=warc)
+    Path(warc).write_bytes(Path(warc).read_bytes()[:-50_000])
+    assert [warning.cause for warning in pack(out, "a.wacz").warnings] == ["not_archived"]
