@@ -27,7 +27,7 @@ _SUM = re.compile(
     rf"(?:=>|\breturn\b|[:=])\s*+(?:({_TERM}(?:\s*+\+\s*+{_TERM}){{1,12}}+)"
     rf"|`((?:{_TEMPLATE_TERM}){{2,12}}+)`)"
 )
-_HAS_SUMS = re.compile(r"\.u\s?=|\}\)?\[[\w$]++\]").search
+_SIGNS_OF_SUMS = (".u=", ".u =", "}[", "})[")
 _IS_CHUNK = re.compile(r"\.(?:m?js|css|wasm)(?:\?|\Z)").search
 # These three are webpack's words: for a chunk's name, for asking for it, and for the public path.
 _NAMES_CHUNKS = re.compile(r"\.u\s?=\s?(?:function\s?)?\(?[\w$]++\)?\s?\{?\s?\Z").search
@@ -47,7 +47,8 @@ class _Term(NamedTuple):
 
 
 def chunk_names(code: str) -> list[str]:
-    return list(islice(_names(code), MOST_CHUNKS)) if _HAS_SUMS(code) else []
+    has_sums = any(sign in code for sign in _SIGNS_OF_SUMS)
+    return list(islice(_names(code), MOST_CHUNKS)) if has_sums else []
 
 
 def public_path(code: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from spider.content import bundles, conventions
 from spider.content.links import Document, Found, Kind, Syntax
-from spider.content.strings import Setting, find_in_string, find_in_template
+from spider.content.strings import Setting, find_in_string, find_in_template, has_telling_ending
 
 MAX_GUESSES = 500  # for one script
 PACKAGE = 0  # in place of a kind: a bare specifier, which only an import map can resolve
@@ -23,9 +23,9 @@ _BEFORE_SPECIFIER = re.compile(r"(?<![\w$.])(?:import\s*+(\(\s*+(?:/\*.*\*/\s*+)
 _AFTER_DYNAMIC_SPECIFIER = re.compile(r"\s{0,80}+[,)]")
 _IS_PATH = re.compile(r"\.{0,2}/|https?:")
 _NEEDS_SERVER = ("new Worker(", "fetch(", "htmx:")
-# As in fetch("/api/" + id). The last is MediaWiki's list of the scripts to load.
+# As in fetch("/api/" + id).
 _MAKES_UP_A_URL = re.compile(
-    r"""\((?<=fetch\()(?:["'][./][^"'\n]{1,80}+["']\s?\+|`[./][^`$\n]{1,80}+\$\{)|RLPAGEMODULES"""
+    r"""fetch\((?:["'][./][^"'\n]{1,80}+["']\s?\+|`[./][^`$\n]{1,80}+\$\{)"""
 )
 # The closing quote is optional, or each \" of an unclosed string would begin a new search.
 _MAP_ENTRY = re.compile(r'"((?:[^"\\]++|\\.)*+)"?+(?:\s*+:\s*+"((?:[^"\\]++|\\.)*+)"?+)?', re.S)
@@ -33,9 +33,16 @@ _MAP_ENTRY = re.compile(r'"((?:[^"\\]++|\\.)*+)"?+(?:\s*+:\s*+"((?:[^"\\]++|\\.)
 
 def find_links(code: str, setting: Setting = Setting.SCRIPT_FILE) -> Iterator[Found]:
     """JSON is read as a script too."""
+    is_in_page = setting in (Setting.IN_PAGE, Setting.HANDLER)
     for start, end in _strings(code):
         if not 0 < end - start <= 2000:
             continue
+        if (
+            code[start - 2] in ",:[{"
+            and not is_in_page
+            and not has_telling_ending(code, start, end)
+        ):
+            continue  # as nearly all the 100,000 strings of a search index do
         if code[start - 1] == "}":
             yield from find_in_template(code, start, end)
         elif _is_imported(code, start, end):
@@ -59,7 +66,7 @@ def note_effects(code: str, url: str, document: Document) -> None:
     if worked_out:
         document.public_path = document.public_path or bundles.public_path(code)
     document.needs_server |= bool(worked_out) or any(sign in code for sign in _NEEDS_SERVER)
-    document.makes_up_urls |= bool(_MAKES_UP_A_URL.search(code))
+    document.makes_up_urls |= bool(_MAKES_UP_A_URL.search(code)) or conventions.has_a_loader(code)
 
 
 def find_in_import_map(text: str, prefixes: dict[str, str]) -> Iterator[Found]:

@@ -37,9 +37,8 @@ _IS_URL = re.compile(r"(?:https?://|(?![^/?]*:))[\w./?~%@-][\w./?~%@+:=&,;!()\[\
 _IS_ROOTED = re.compile(r"(?:https?:)?//[\w.:\[\]-]++/|/[\w~%@?]").match
 _IS_ONLY_AN_ENDING = re.compile(r"\.\w+").fullmatch
 _OPENED_ENDINGS = types.PAGE_ENDINGS | {"pdf"}
-_TELLING_ENDING = re.compile(
-    rf"\.(?:{'|'.join(sorted(types.ASSET_ENDINGS | types.DATA_ENDINGS | _OPENED_ENDINGS))})\b", re.I
-)
+_TELLING_ENDINGS = types.ASSET_ENDINGS | types.DATA_ENDINGS | _OPENED_ENDINGS
+_ENDING = re.compile(r"\.(\w++)")
 _ATTRIBUTE = re.compile(r"""\s(href|src)=\\?["']?((?:[^"'\\\s<>]|\\/)++)(?=\\?["']|[\s>])""", re.I)
 # What may stand before a string, or after it.
 _NAVIGATES = re.compile(
@@ -57,6 +56,10 @@ _LOADS = re.compile(
 _PLACEHOLDER = re.compile(r"(?<=\w)\{\w{1,20}\}")  # in index{language}.json it may be empty
 _JOINED_OR_COMPARED = re.compile(r"\s{0,80}+(?:\+|[=!]=|\.concat\()")
 _ENDS_A_KEY = re.compile(r"\s{0,80}+:")
+
+
+def has_telling_ending(code: str, start: int, end: int) -> bool:
+    return not _TELLING_ENDINGS.isdisjoint(_ENDING.findall(code[start:end].lower()))
 
 
 def looks_like_file(text: str, endings: frozenset[str] = types.ASSET_ENDINGS) -> str | None:
@@ -106,8 +109,8 @@ def find_in_string(code: str, start: int, end: int, setting: Setting) -> Iterato
     is_in_page = setting in (Setting.IN_PAGE, Setting.HANDLER)
     lead_in = code[max(start - _LEAD_IN, 0) : start - 1]
     may_be_opened = is_in_page or lead_in.rstrip().endswith(("=", "("))
-    if not (may_be_opened or _TELLING_ENDING.search(code, start, end)):
-        return  # as nearly all the 100,000 strings of a search index do
+    if not (may_be_opened or has_telling_ending(code, start, end)):
+        return
     if "<" in code[start:end]:
         is_written = is_in_page and ("write" in lead_in or "HTML" in lead_in)
         found = find_in_markup(code, start, end, Syntax.STRING if is_written else Syntax.FIXED)

@@ -25,7 +25,7 @@ from spider.mirror.store import ForeignFolderError, Store
 from spider.policy import recrawl
 from spider.policy.scope import Scope
 from spider.policy.selection import NOT_KEPT, UNWANTED
-from spider.policy.states import FAILED, GONE, REDIRECT, SAVED, SKIPPED
+from spider.policy.states import FAILED, GONE, REDIRECT, SAME_PAGE, SAVED, SKIPPED
 
 
 @dataclass(slots=True)
@@ -75,6 +75,10 @@ class Saver:
             known.path or selection.wants(job.url, payload.media, outcome.filename)
         ):
             self._keep_only_links(job, known, outcome, found)
+            return None
+        if twin := self._twin_with_same_bytes(known, payload):
+            outcome.state, outcome.reason, outcome.location = REDIRECT, SAME_PAGE, twin.url
+            self._finish(job, known, outcome, path=twin.path)
             return None
         self._retire_http_twin(known)
         old_copy = self._db.copy_of(known)
@@ -159,6 +163,13 @@ class Saver:
         if outcome.state == FAILED:  # in a plug-in, which must get another try
             self._db.distrust_copy(known)
 
+    def _twin_with_same_bytes(self, known: Known, payload: Payload) -> Known | None:
+        """/a/ and /a/index.html share a file. `copies.fold` sees to two that arrive together."""
+        url = None if known.path else index_twin(known.url)
+        twin = self._db.find(url) if url else None
+        copy = self._db.copy_of(twin) if twin and twin.state == SAVED else None
+        return twin if copy and copy.digest == payload.digest else None
+
     def _keep_only_links(self, job: Job, known: Known, outcome: Outcome, found: Found) -> None:
         """An update needs them, to know what the site still leads to."""
         outcome.state, outcome.reason = SKIPPED, NOT_KEPT if outcome.document else UNWANTED
@@ -184,7 +195,15 @@ class Saver:
                 id, same_text=outcome.same_text, lost_text=outcome.loses_text
             )
 
-    def _finish(self, job: Job, known: Known, outcome: Outcome, copy: Copy | None = None) -> None:
+    def _finish(
+        self,
+        job: Job,
+        known: Known,
+        outcome: Outcome,
+        copy: Copy | None = None,
+        path: str | None = None,
+    ) -> None:
+        """`path` is that of another URL's file, if this one is to share it."""
         change = _change(job, known, outcome, copy)
         interval, due_at = self._next_turn(job, known, outcome, change)
         # A failure says nothing of where the URL leads, so an old redirect outlives it.
@@ -204,7 +223,7 @@ class Saver:
             due_at=due_at,
         )
         expected = relink.expected_path(known, self._store) if known.is_expected else None
-        as_expected = bool(copy and copy.path == expected)
+        as_expected = bool(expected) and expected == (copy.path if copy else path)
         self._db.finish(known, ending, copy, as_expected)
         if not copy and outcome.state == SAVED and (outcome.etag or outcome.modified):
             self._db.set_validators(known, outcome.etag, outcome.modified)

@@ -4,14 +4,15 @@ It is a file of its own. It can always be made again, so one that is damaged, or
 version, is simply dropped. One thread uses an `IndexDb` at a time.
 """
 
+import fcntl
 import os
 import re
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import NamedTuple
 
-VERSION = 2
+VERSION = 3
 _TOKENIZER = "'porter unicode61 remove_diacritics 2'"
 SCHEMA = f"""
 BEGIN IMMEDIATE;
@@ -20,8 +21,10 @@ DROP TABLE IF EXISTS seen;
 CREATE VIRTUAL TABLE words USING fts5(
     title, anchors, body, tokenize = {_TOKENIZER}
 );
+INSERT INTO words (words, rank) VALUES ('hashsize', 16000000);  -- fewer, larger segments to merge
 CREATE TABLE pages (
-    id INTEGER PRIMARY KEY, digest TEXT, url TEXT, path TEXT, boost REAL, canonical INTEGER
+    id INTEGER PRIMARY KEY, digest TEXT, url TEXT, path TEXT, boost REAL, canonical INTEGER,
+    has_words INTEGER DEFAULT 0, has_new_anchors INTEGER DEFAULT 0
 );
 CREATE TABLE anchors (
     source INTEGER, target INTEGER, text TEXT, PRIMARY KEY (source, target, text)
@@ -48,7 +51,7 @@ class Candidate(NamedTuple):
 class IndexDb:
     def __init__(self, path: str) -> None:
         self._path = path
-        self._sql = sqlite3.connect(path, timeout=600)
+        self._sql = _connect(path)
 
     def close(self) -> None:
         self._sql.close()
@@ -58,7 +61,7 @@ class IndexDb:
             return False
         self._sql.close()
         os.unlink(self._path)
-        self._sql = sqlite3.connect(self._path, timeout=600)
+        self._sql = _connect(self._path)
         return True
 
     # Building
@@ -70,25 +73,46 @@ class IndexDb:
         return bool(self._sql.execute("SELECT state FROM seen").fetchone()[0] == state)
 
     @contextmanager
-    def updating_to(self, state: str) -> Iterator[None]:
-        with self._sql:
-            self._sql.execute("UPDATE seen SET state = ?", [state])
-            yield
+    def building(self) -> Iterator[None]:
+        """One builder at a time. What it has committed stays, so the next goes on from there."""
+        with open(f"{self._path}.lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            with self._sql:
+                yield
+
+    def commit(self) -> None:
+        self._sql.commit()
+
+    def set_state(self, state: str) -> None:
+        self._sql.execute("UPDATE seen SET state = ?", [state])
 
     def digests(self) -> dict[int, str]:
         return dict(self._sql.execute("SELECT id, digest FROM pages"))
 
-    def remove_page(self, id: int) -> set[int]:
-        """Returns the pages that it linked to."""
-        rows = self._sql.execute("SELECT target FROM anchors WHERE source = ?", [id])
-        targets = {target for (target,) in rows}
+    def remove_page(self, id: int) -> None:
+        self._note_anchors_of(id)
         for table, column in (("words", "rowid"), ("pages", "id"), ("anchors", "source")):
             self._sql.execute(f"DELETE FROM {table} WHERE {column} = ?", [id])
-        return targets
 
-    def add_anchors(self, source: int, anchors: Iterable[tuple[int, str]]) -> None:
-        rows = ((source, target, text) for target, text in anchors)
+    def add_page(self, id: int, digest: str, anchors: Iterable[tuple[int, str]]) -> None:
+        """With its links. Its words come later, once the links to it are known too."""
+        self._sql.execute("INSERT INTO pages (id, digest) VALUES (?, ?)", (id, digest))
+        rows = ((id, target, text) for target, text in anchors)
         self._sql.executemany("INSERT INTO anchors VALUES (?, ?, ?)", rows)
+        self._note_anchors_of(id)
+
+    def _note_anchors_of(self, id: int) -> None:
+        self._sql.execute(
+            "UPDATE pages SET has_new_anchors = 1 WHERE has_words"
+            " AND id IN (SELECT target FROM anchors WHERE source = ?)",
+            [id],
+        )
+
+    def without_words(self) -> list[int]:
+        return [id for (id,) in self._sql.execute("SELECT id FROM pages WHERE NOT has_words")]
+
+    def with_new_anchors(self) -> list[int]:
+        return [id for (id,) in self._sql.execute("SELECT id FROM pages WHERE has_new_anchors")]
 
     def anchors_to(self, id: int) -> list[str]:
         """Each wording once, so that a menu on every page does not outweigh all else."""
@@ -99,14 +123,15 @@ class IndexDb:
         )
         return [text for (text,) in rows]
 
-    def add_page(self, id: int, digest: str, title: str, anchors: str, body: str) -> None:
+    def add_words(self, id: int, digest: str, title: str, anchors: str, body: str) -> None:
         sql = "INSERT INTO words (rowid, title, anchors, body) VALUES (?, ?, ?, ?)"
         self._sql.execute(sql, (id, title, anchors, body))
-        self._sql.execute("INSERT INTO pages (id, digest) VALUES (?, ?)", (id, digest))
+        self._sql.execute("UPDATE pages SET digest = ?, has_words = 1 WHERE id = ?", (digest, id))
 
     def set_anchors(self, id: int, anchors: str) -> None:
         sql = "UPDATE words SET anchors = ?1 WHERE rowid = ?2 AND anchors != ?1"
         self._sql.execute(sql, (anchors, id))
+        self._sql.execute("UPDATE pages SET has_new_anchors = 0 WHERE id = ?", [id])
 
     def place_page(
         self, id: int, url: str, path: str | None, boost: float, canonical: int | None
@@ -151,6 +176,13 @@ class IndexDb:
     def _of_page(self, function: str, terms: list[str], id: int, marks: tuple[str, str]) -> str:
         sql = f"SELECT {function} FROM words WHERE words MATCH ? AND rowid = ?"
         return str(self._sql.execute(sql, (*marks, _match(terms), id)).fetchone()[0])
+
+
+def _connect(path: str) -> sqlite3.Connection:
+    sql = sqlite3.connect(path, timeout=600)
+    with suppress(sqlite3.DatabaseError):  # a damaged file is dealt with at its first use
+        sql.execute("PRAGMA cache_size = -32000")  # KiB
+    return sql
 
 
 def _match(terms: list[str], operator: str = " ") -> str:

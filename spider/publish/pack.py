@@ -1,6 +1,7 @@
 """`spider pack`: a mirror as one file, which appears whole or not at all."""
 
 import os
+import shutil
 import tempfile
 import zipfile
 from collections.abc import Iterator
@@ -16,7 +17,7 @@ from spider.errors import SpiderError, UsageError
 from spider.mirror import front_door, names
 from spider.mirror.store import digest_of
 from spider.publish.cautions import cautions
-from spider.wording import command, counted
+from spider.wording import command, counted, size
 
 # Windows opens no file whose whole path is longer than 260, and the user's folder takes some.
 LONGEST_ON_WINDOWS = 200
@@ -53,9 +54,17 @@ def pack(db: CrawlDb, file: str, warc: str | None = None) -> PackResult:
         else:
             from spider.publish.zim import write_zim
 
+            _check_room(db, scratch)
             entries = write_zim(db, draft, _sound_rows(db))
         os.replace(draft, file)
     return PackResult(Path(file), entries, os.path.getsize(file), warnings)
+
+
+def _check_room(db: CrawlDb, folder: str) -> None:
+    """libzim hangs if a write fails, so there must be room even if nothing can be compressed."""
+    needed = 2 * sum(total.bytes for total in queries.host_totals(db))
+    if (free := shutil.disk_usage(folder).free) < needed:
+        raise SpiderError(f"a .zim may take {size(needed)} to make, and only {size(free)} is free")
 
 
 def _sound_rows(db: CrawlDb) -> Iterator[Row]:

@@ -5,7 +5,7 @@ import hashlib
 import math
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 
@@ -21,6 +21,7 @@ from spider.views.records import Ranking
 from spider.views.terms import for_index
 
 LARGEST_TEXT = 32 * 1024 * 1024
+PAGES_IN_A_COMMIT = 5000
 
 Progress = Callable[[int, int], None]
 
@@ -57,42 +58,51 @@ def _passing_index(path: str, _at: int | None) -> str:
 
 def _bring_up_to_date(index: IndexDb, db: CrawlDb, progress: Progress) -> None:
     state = str(queries.last_activity(db))
-    if not index.is_current(state):
-        with index.updating_to(state):
+    if index.is_current(state):
+        return
+    with index.building():
+        if not index.is_current(state):  # another thread or process may just have built it
+            index.set_state("")
             rows = {
                 row.id: row._replace(digest=digest_shown(db, row))
                 for row in queries.saved_rows(db)
                 if _is_text(row)
             }
-            _read_changed_pages(index, db, rows, progress)
+            _read_links(index, db, rows)
+            _read_words(index, db, rows, progress)
             _rank(index, db, rows)
+            index.set_state(state)
 
 
-def _read_changed_pages(
-    index: IndexDb, db: CrawlDb, rows: dict[int, Row], progress: Progress
-) -> None:
-    indexed = index.digests()
-    changed = [row for id, row in rows.items() if indexed.get(id) != row.digest]
-    with_new_anchors = set()
+def _committing(index: IndexDb, ids: Iterable[int]) -> Iterator[int]:
+    """So that an interrupted build loses only its last few pages."""
+    for count, id in enumerate(ids, 1):
+        yield id
+        if count % PAGES_IN_A_COMMIT == 0:
+            index.commit()
+
+
+def _read_links(index: IndexDb, db: CrawlDb, rows: dict[int, Row]) -> None:
+    indexed, redirects = index.digests(), dict(graph.redirects(db))
     for id, digest in indexed.items():
         if id not in rows or rows[id].digest != digest:
-            with_new_anchors |= index.remove_page(id)
-    redirects = dict(graph.redirects(db))
-    for row in changed:
-        anchors = _anchors_in(db, row, redirects)
-        index.add_anchors(row.id, anchors)
-        with_new_anchors.update(target for target, _ in anchors)
-    for done, row in enumerate(changed):
-        progress(done, len(changed))
-        view, is_html = view_of(db, row)[0], row.media in types.PAGES
+            index.remove_page(id)
+    changed = sorted(id for id, row in rows.items() if indexed.get(id) != row.digest)
+    for id in _committing(index, changed):
+        index.add_page(id, rows[id].digest or "", _anchors_in(db, rows[id], redirects))
+
+
+def _read_words(index: IndexDb, db: CrawlDb, rows: dict[int, Row], progress: Progress) -> None:
+    unread = index.without_words()
+    for done, id in enumerate(_committing(index, unread)):
+        progress(done, len(unread))
+        view, is_html = view_of(db, rows[id])[0], rows[id].media in types.PAGES
         page = view.served.decode(view.codec, "replace")
         title, body = (title_of(page), text_of(page)) if is_html else ("", " ".join(page.split()))
         # Of what was read, so that a damaged file is read again once it has been restored.
         digest = hashlib.sha256(view.served).hexdigest()
-        index.add_page(
-            row.id, digest, for_index(title), _anchors_to(index, row.id), for_index(body)
-        )
-    for id in with_new_anchors - {row.id for row in changed}:
+        index.add_words(id, digest, for_index(title), _anchors_to(index, id), for_index(body))
+    for id in _committing(index, index.with_new_anchors()):
         index.set_anchors(id, _anchors_to(index, id))
 
 

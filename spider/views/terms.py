@@ -14,8 +14,10 @@ _RESTORE = {ord(_GAP): None, ord(_PLUS): "++", ord(_SHARP): "#"}
 
 
 def for_index(text: str) -> str:
-    text = _SYMBOL.sub(lambda s: (_SHARP if s[0] == "#" else _PLUS) + _GAP, _RESERVED.sub("", text))
-    return _UNSPACED.sub(rf"{_GAP}\g<0>{_GAP}", text)
+    text = _RESERVED.sub("", text)
+    if "++" in text or "#" in text:
+        text = _SYMBOL.sub(lambda symbol: (_SHARP if symbol[0] == "#" else _PLUS) + _GAP, text)
+    return text if text.isascii() else _UNSPACED.sub(rf"{_GAP}\g<0>{_GAP}", text)
 
 
 def unmarked(marked: str) -> tuple[str, list[tuple[int, int]]]:

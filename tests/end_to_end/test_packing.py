@@ -81,6 +81,14 @@ def test_a_failure_leaves_the_old_file(serve, crawl, out, name):
     assert (Path(name).read_text(), sorted(map(str, Path().iterdir()))) == ("old", [name, "out"])
 
 
+def test_a_zim_is_not_begun_without_room(serve, crawl, out, monkeypatch):
+    crawl(serve(SITE))
+    usage = shutil.disk_usage(".")._replace(free=100)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    with pytest.raises(spider.SpiderError, match="is free"):
+        pack(out, "a.zim")
+
+
 def test_a_zim_has_its_title_icon_and_search(serve, crawl, out):
     site = serve(SITE)
     crawl(site)

@@ -7,7 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import spider
+from spider.db.crawldb import CrawlDb
+from spider.mirror import relink
 from spider.views import indexing
+from spider.views.search import Index
 from tests.support.mirrors import files, run
 from tests.support.serving import get, served
 from tests.support.web import Reply, page, redirect, web_of
@@ -176,3 +179,28 @@ def test_editing_a_saved_page_does_not_lose_its_original(serve, crawl, out):
     with spider.Mirror(out) as mirror, served(out) as server:
         assert (len(mirror.search("scribble")), len(mirror.search("walrus"))) == (0, 1)
         assert get(server, "/").body == mirror.read(site.url()) == home.encode()
+
+
+def test_an_interrupted_index_goes_on_where_it_was(serve, crawl, out, monkeypatch):
+    pages = {f"/{n}": f"<p>walrus <a href=/{(n + 1) % 20}>nick{n}</a>" for n in range(20)}
+    crawl(serve({"/": page(*pages)} | pages))
+    monkeypatch.setattr(indexing, "PAGES_IN_A_COMMIT", 5)
+
+    def interrupt(done, _total):
+        if done == 12:
+            raise KeyboardInterrupt
+
+    totals = set()
+    with CrawlDb(str(out)) as db:
+        with pytest.raises(KeyboardInterrupt):
+            Index(db, interrupt)
+        with Index(db, lambda _done, total: totals.add(total)) as index:
+            assert (totals, len(index.rank("walrus")), len(index.rank("nick3"))) == ({11}, 20, 2)
+
+
+def test_a_page_with_two_addresses_makes_no_page_be_written_twice(serve, crawl, monkeypatch):
+    pages = {f"/{n}": page("/index.html") for n in range(5)}
+    site = serve(dict.fromkeys(["/", "/index.html"], page(*pages)) | pages)
+    again = []
+    monkeypatch.setattr(relink, "write_again", lambda _db, _store, known: again.append(known.url))
+    assert (crawl(site).saved, crawl(site).changes, again) == (6, {}, [])
