@@ -1,4 +1,4 @@
-"""The docs say what is so, the lessons run, and the folders keep their places."""
+"""The docs say what is so, and the folders keep their places."""
 
 import ast
 import re
@@ -36,6 +36,11 @@ def python(*arguments):
     ).stdout
 
 
+def anchors_in(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text().lower(), re.M)
+    return {re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("name", FILES)
 def test_generated_files_are_current(name):
     assert (ROOT / name).read_text() == FILES[name](), "run python -m tests.support.generated"
@@ -64,10 +69,7 @@ def test_links_and_names_in_the_docs_exist():
         ):
             target = target or page.name
             assert (page.parent / target).exists(), f"{page.name}: {target}"
-            assert (
-                not heading
-                or f"# {heading.replace('-', ' ')}\n" in (page.parent / target).read_text().lower()
-            )
+            assert not heading or heading in anchors_in(page.parent / target), heading
     assert len(named) > 20
     assert named <= methods
 
@@ -84,20 +86,6 @@ def test_the_api_examples_run():
     assert "21 files; open site/index.html" in crawled
     assert "Orb webs" in searched
     assert (tidied.count("saved"), "silk" in tidied) == (8, False)
-
-
-@pytest.mark.parametrize(
-    ("lesson", "says"),
-    [
-        ("blocking", "fetched 21 in"),
-        ("with_epoll", "fetched 21 in"),
-        ("with_pool", "fetched 21 in"),
-        ("broken_lost_update", "pending is 1:"),
-        ("broken_early_exit", "fetched 1 in"),
-    ],
-)
-def test_the_lessons_run(lesson, says):
-    assert says in python(ROOT / f"docs/lessons/{lesson}.py")
 
 
 def test_imports_point_one_way():

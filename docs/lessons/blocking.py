@@ -8,7 +8,7 @@ from common import demonstrate, links_in, request_for
 
 def fetch(address, path):
     with socket.socket() as sock:
-        sock.connect(address)  # waits for the handshake
+        sock.connect(address)  # waits for the server to accept
         sock.sendall(request_for(path))
         response = b""
         while data := sock.recv(65536):  # waits for the server, and nothing else can happen

@@ -1,4 +1,4 @@
-"""Broken on purpose: lesson 3, ending when nothing is queued and no socket is open.
+"""Broken on purpose: lesson 5, ending when nothing is queued and no socket is open.
 
 That is also how things look while a worker reads a page. Here the worker is held up until the loop
 has looked, as a long page or a busy machine would hold it up, so the crawl ends early every time.

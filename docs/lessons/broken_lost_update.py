@@ -30,7 +30,8 @@ class Unlocked(Crawler):
         for path in ("/", "/about.html"):
             self.schedule(path)
         workers = [
-            threading.Thread(target=self.retire, args=(address, path)) for path in self.queue
+            threading.Thread(target=self.retire, args=(address, path), daemon=True)
+            for path in self.queue
         ]
         for worker in workers:
             worker.start()

@@ -22,9 +22,17 @@ def links_in(path: str, response: bytes) -> list[str]:
     return [urljoin(path, link) for link in lxml.html.fromstring(body).xpath("//@href | //@src")]
 
 
+def compute(seconds: float) -> None:
+    """Use this much processor time. Time in which other threads run does not count towards it."""
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        sum(range(1000))
+
+
 def demonstrate(crawl) -> None:
     """Serve the demo site, and time `crawl(address)`, which returns the paths that it fetched."""
     with serving(LATENCY) as url:
-        began = time.monotonic()
+        began, used_before = time.monotonic(), time.thread_time()
         fetched = crawl((urlsplit(url).hostname, urlsplit(url).port))
-        print(f"fetched {len(fetched)} in {time.monotonic() - began:.2f} s")
+        took, used = time.monotonic() - began, time.thread_time() - used_before
+        print(f"fetched {len(fetched)} in {took:.2f} s, with {used:.2f} s of processor time")

@@ -1,4 +1,4 @@
-"""Lesson 2: still one thread, but it waits for all its sockets at once."""
+"""Lesson 3: still one thread, but it sleeps until one of its sockets is ready."""
 
 import select
 import socket
@@ -8,7 +8,7 @@ from common import demonstrate, links_in, request_for
 
 
 class Fetch:
-    """A blocking fetch keeps its place in the program. This one keeps it in `sent`."""
+    """Lesson 2's fetch, which now also tells epoll what it is waiting for."""
 
     def __init__(self, epoll, address, path):
         self.epoll, self.path = epoll, path
@@ -46,9 +46,8 @@ def crawl(address):
                 if open_fetches[fd].advance():
                     fetch = open_fetches.pop(fd)
                     fetched.append(fetch.path)
-                    for link in links_in(
-                        fetch.path, fetch.response
-                    ):  # meanwhile no socket is served
+                    # While we read the page, no socket is served.
+                    for link in links_in(fetch.path, fetch.response):
                         if link not in seen:
                             seen.add(link)
                             queue.append(link)

@@ -1,4 +1,4 @@
-"""Lesson 3: the loop only moves bytes, and a pool of threads reads the pages."""
+"""Lesson 5: the loop only moves bytes, and a pool of threads reads the pages."""
 
 import select
 import socket
@@ -18,14 +18,13 @@ class Crawler:
         self.has_work = threading.Condition(threading.Lock())  # guards responses
         self.responses = deque()
         self.bell, self.bell_push = socket.socketpair()  # how a worker wakes the loop
+        self.open_fetches = {}  # only the loop touches it, so it needs no lock
+
+    # On any thread
 
     def count(self, change):
         with self.pending_lock:
             self.pending += change
-            return self.pending
-
-    def is_done(self):
-        return self.count(0) == 0
 
     def schedule(self, path):
         with self.queue_lock:  # look and mark in one step, or two workers could both add it
@@ -34,10 +33,7 @@ class Crawler:
                 self.count(+1)
                 self.queue.append(path)
 
-    def hand_off(self, fetch):
-        with self.has_work:
-            self.responses.append(fetch)
-            self.has_work.notify()
+    # On a worker's thread
 
     def work(self):
         while True:
@@ -47,9 +43,12 @@ class Crawler:
                 fetch = self.responses.popleft()
             if fetch is None:
                 return
-            self.read(fetch)  # outside the lock
-            self.count(-1)  # only now, when its links have been counted
-            self.bell_push.send(b"!")
+            self.finish(fetch)  # outside the lock
+
+    def finish(self, fetch):
+        self.read(fetch)
+        self.count(-1)  # only now, when its links have been counted
+        self.bell_push.send(b"!")
 
     def read(self, fetch):
         with self.queue_lock:
@@ -57,15 +56,28 @@ class Crawler:
         for link in links_in(fetch.path, fetch.response):
             self.schedule(link)
 
+    # On the loop's thread
+
+    def is_done(self):
+        with self.pending_lock:
+            return self.pending == 0
+
+    def start_fetches(self, epoll, address):
+        with self.queue_lock:
+            paths, self.queue = self.queue, deque()
+        for path in paths:
+            fetch = Fetch(epoll, address, path)
+            self.open_fetches[fetch.fd] = fetch
+
+    def hand_off(self, fetch):
+        with self.has_work:
+            self.responses.append(fetch)
+            self.has_work.notify()
+
     def loop(self, epoll, address):
         epoll.register(self.bell, select.EPOLLIN)
-        self.open_fetches = {}
         while not self.is_done():
-            with self.queue_lock:
-                paths, self.queue = self.queue, deque()
-            for path in paths:
-                fetch = Fetch(epoll, address, path)
-                self.open_fetches[fetch.fd] = fetch
+            self.start_fetches(epoll, address)
             for fd, _events in epoll.poll():
                 if fd == self.bell.fileno():
                     self.bell.recv(4096)
@@ -73,14 +85,14 @@ class Crawler:
                     self.hand_off(self.open_fetches.pop(fd))
 
     def crawl(self, address):
-        workers = [threading.Thread(target=self.work) for _ in range(4)]
+        workers = [threading.Thread(target=self.work, daemon=True) for _ in range(4)]
         for worker in workers:
             worker.start()
         self.schedule("/")
         with select.epoll() as epoll, self.bell, self.bell_push:
             self.loop(epoll, address)
             for _ in workers:
-                self.hand_off(None)
+                self.hand_off(None)  # each worker ends when it takes a None
             for worker in workers:
                 worker.join()
         return self.fetched
