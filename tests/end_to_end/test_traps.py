@@ -74,3 +74,24 @@ def test_a_cut_is_a_warning_even_if_only_scripts_lead_on(serve, crawl):
 
     result = crawl(serve({"*": answer}), trap_limit=LIMIT, max_pages=200)
     assert (result.remaining, causes(result)) == (0, ["trap"])
+
+
+def test_numbered_pages_are_cut_only_if_they_are_alike(serve, crawl, tmp_path):
+    def catalogue(describe):
+        def answer(request):
+            n = int(request.path.partition("id=")[2] or 0)
+            return page(f"/item?id={min(n + 1, 80)}", text=describe(n))
+
+        return serve({"*": answer})
+
+    real = crawl(catalogue(prose), trap_limit=LIMIT, out=tmp_path / "real")
+    empty = crawl(catalogue(lambda n: "No such item"), trap_limit=LIMIT, out=tmp_path / "empty")
+    assert (real.saved, causes(real)) == (81, [])
+    assert 10 * LIMIT <= empty.saved <= 10 * LIMIT + 3
+    assert "trap" in causes(empty)
+
+
+def test_a_path_may_repeat_a_folder_four_times(serve, crawl):
+    site = serve({"*": lambda request: page("a/", text=prose(len(request.path)))})
+    crawl(site)
+    assert max((path for path in site.paths() if path.endswith("/")), key=len) == "/a/a/a/a/"
