@@ -29,8 +29,9 @@ trace: .venv/.run
 	@rm -rf Pages/.spider/traced
 	@$(BIN)/spider demo --latency 60ms --out Pages/.spider/traced --trace Pages/.spider/trace.json
 
+# Most tests wait on a server or a browser, so three at a time fit on two cores.
 test: .venv/.dev
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 3 $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -45,7 +45,8 @@ class Misses:
         finally:
             with self._lock:
                 self._under_way -= 1
-                self._brought += [errand.url] if is_new else []
+                if is_new:
+                    self._brought.append(errand.url)
         return is_new
 
     def fetch_all(self, urls: Iterable[str]) -> bool:

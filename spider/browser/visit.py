@@ -150,8 +150,10 @@ class Visit:
                 todo.append(control)  # "Load more" may have yet more
             else:
                 barren_shapes[control.shape] += 1
-                openers |= {control.name} if revealed else set()
-                barren[control.name] += 0 if revealed else 1
+                if revealed:
+                    openers.add(control.name)
+                else:
+                    barren[control.name] += 1
             todo += revealed
         if len(self._misses.brought()) == at_first:
             barren.update(openers)
@@ -190,7 +192,8 @@ class Visit:
                     break
             await self._probe("leaveSearchBox")
             has_yielded = any("?" not in url for url in self._misses.brought()[before:])
-            self._lore.barren_controls[name] += 0 if has_yielded else 1
+            if not has_yielded:
+                self._lore.barren_controls[name] += 1
 
     async def _type(self, word: str) -> None:
         if await self._probe("typeIntoSearchBox", word):

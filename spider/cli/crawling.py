@@ -97,8 +97,9 @@ def _mirror(settings: Settings) -> int:
     limits = [OPTIONS[name].flag for name in ("max_pages", "quota") if getattr(settings, name)]
     how_to_go_on = f"stopped at {' or '.join(limits) or '--max-pages'}; run it again for more"
     tell(*closing_lines(result, quiet=settings.quiet, how_to_go_on=how_to_go_on))
-    if timeline := draw_timeline(settings):
-        tell(*[] if settings.quiet else [f"Timeline: {timeline}"])
+    timeline = draw_timeline(settings)
+    if timeline and not settings.quiet:
+        tell(f"Timeline: {timeline}")
     return result.exit_status
 
 

@@ -152,7 +152,8 @@ class LiveDisplay(PlainDisplay):
             (f"{self._bar(now.done, now.done + now.pending)}  {progress}", "cyan"),
             ("  ".join(facts), ""),
         ]
-        lines += [(self._browsed, "cyan")] if self._browsed else []
+        if self._browsed:
+            lines.append((self._browsed, "cyan"))
         lines += [(f"{host} {why}", "yellow") for host, why in now.waits[:MOST_WAITS]]
         if more := len(now.waits[MOST_WAITS:]):
             lines.append((f"and {counted(more, 'more host')}", "yellow"))

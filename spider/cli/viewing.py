@@ -26,7 +26,10 @@ def status(arguments: Namespace) -> int:
 
     with opened(arguments) as db:
         facts = status_of(db)
-    show(*([json.dumps(facts)] if arguments.json else status_lines(facts)))
+    if arguments.json:
+        show(json.dumps(facts))
+    else:
+        show(*status_lines(facts))
     return 0
 
 

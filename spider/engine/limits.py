@@ -70,7 +70,8 @@ class Watchdog:
 
     def progressed(self, size: int) -> None:
         self._silent_at = time.monotonic() + self._limits.timeout
-        self._late_at += 0 if self._limits.max_time else size / LEAST_SPEED
+        if not self._limits.max_time:
+            self._late_at += size / LEAST_SPEED
 
     def excuse(self, pause: float) -> None:
         self._silent_at += pause

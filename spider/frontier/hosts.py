@@ -68,6 +68,7 @@ class HostQueue:
         self.robots: dict[str, Robots] = {}  # by origin
         self.prerequisite: Job | None = None  # while there is one, nothing else goes
         # A signed link expires, so pages must not run far ahead of the downloads that they name.
+        # The lead is how many pages may have begun without having been read for links.
         self.unread_pages: set[int] = set()  # the ids of those that have begun
         self.least_lead = self.lead = 2 * (settings.per_host or USUAL) + settings.workers
         self.spent = 0

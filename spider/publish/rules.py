@@ -140,7 +140,9 @@ class Rules:
                     continue
             else:
                 answer = f"{self._prefix}/{entry.file} 200"
-            lines += [f"{source} {answer}!\n", *([] if conditions else [f"{source} {answer}\n"])]
+            lines.append(f"{source} {answer}!\n")
+            if not conditions:
+                lines.append(f"{source} {answer}\n")
         return "".join(lines).encode()
 
     def headers(self) -> bytes:

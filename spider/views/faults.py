@@ -86,13 +86,16 @@ class Faults:
         if row.incomplete and row.state != SKIPPED:
             failure = self._failure_for(row.reason or "")
             failure.total += 1
-            failure.rows += [row] if failure.total <= MOST_LISTED else []
+            if failure.total <= MOST_LISTED:
+                failure.rows.append(row)
         elif row.state in (GONE, FAILED) and not row.kinds & Kind.ASKED:
             self.dead_total += 1
-            self.dead += [DeadLink(row)] if self.dead_total <= MOST_LISTED else []
+            if self.dead_total <= MOST_LISTED:
+                self.dead.append(DeadLink(row))
         elif row.state == REDIRECT and row.status != 200:
             self.redirect_total += 1
-            self.redirects += [row] if self.redirect_total <= MOST_LISTED else []
+            if self.redirect_total <= MOST_LISTED:
+                self.redirects.append(row)
 
     def find_holders(self) -> None:
         """Call this once all rows have been added. Each page is read once, for all its links."""

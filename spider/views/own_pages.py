@@ -79,5 +79,7 @@ def _at_the_words(link: str, hit: Hit) -> str:
     match, after = hit.snippet[start:end], hit.snippet[end:].rstrip("…").split()[:3]
     before = hit.snippet[:start].lstrip("…").split()[-2:]
     in_place = [f"{escaped(' '.join(before))}-"] if before else []
-    in_place += [escaped(match), *([f"-{escaped(' '.join(after))}"] if after else [])]
+    in_place.append(escaped(match))
+    if after:
+        in_place.append(f"-{escaped(' '.join(after))}")
     return f"{link}{'' if '#' in link else '#'}:~:text={','.join(in_place)}&text={escaped(match)}"

@@ -55,7 +55,8 @@ def report_page(db: CrawlDb, link_to: Callable[[Row], str], *, served: bool = Fa
     for row in queries.all_rows(db):
         survey.add(row)
         faults.add(row)
-        waiting += [row] if row.waiting and len(waiting) < MOST_WAITING else []
+        if row.waiting and len(waiting) < MOST_WAITING:
+            waiting.append(row)
     faults.find_holders()
     seeds = list(filter(None, (queries.landing_row(db, url) for url in status["seeds"][:3])))
     home = next((row for row in seeds if row.path and row.media in types.PAGES), None)
