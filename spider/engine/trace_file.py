@@ -1,4 +1,4 @@
-"""Records what the engine does, in the Trace Event Format that Chromium and Perfetto open.
+"""Records what the engine does, in Chrome's Trace Event Format.
 
 The file is a JSON array with one event a line. Each thread and each socket gets a lane, which the
 format calls a `tid`.

@@ -2,51 +2,76 @@
 
 import json
 import os
+from functools import cache
 from itertools import islice
 from typing import Any
 
+from spider.content.urls import normalize
 from spider.views.render import render
 
-MOST_EVENTS = 150_000  # beyond this a browser labours; Perfetto opens the whole file
+MOST_EVENTS = 150_000  # A browser is slow to draw more than this.
 LANES = ("loop", "worker", "dns", "socket")  # from top to bottom
+
+Event = dict[str, Any]
 
 
 def write_timeline(trace: str) -> str:
     """Returns the page's path, which is the trace's with `.html` for its ending."""
-    names: dict[int, str] = {}
-    spans: dict[int, list[list[Any]]] = {}
-    pending: list[tuple[float, int]] = []
-    notes: dict[str, int] = {}
-    with open(trace) as lines:
-        for line in islice(lines, 2, MOST_EVENTS):
-            if not line.startswith("{"):
-                continue
-            event = json.loads(line.rstrip(",\n"))
-            if event["ph"] == "M":
-                names[event["tid"]] = event["args"]["name"]
-            elif event["ph"] == "C":
-                pending.append((event["ts"] / 1000, event["args"]["pending"]))
-            else:
-                details = event["args"]
-                note = details.get("url") or ", ".join(details.get("ready", ()))
-                if event["cat"] == "poll":
-                    note = f"returned {note or 'nothing: a timer was due'}"
-                name = "lock" if event["cat"] == "lock" else event["name"]
-                index = notes.setdefault(event["name"] if name == "lock" else note, len(notes))
-                spans.setdefault(event["tid"], []).append(
-                    [event["ts"] / 1000, event.get("dur", 0) / 1000, name, index]
-                )
-        is_cut = bool(lines.readline())
-
-    def place(lane: int) -> tuple[int, ...]:
-        kind, _, number = names[lane].partition(" ")
-        rank = LANES.index(kind) if kind in LANES else len(LANES)
-        return rank, *(int(part) for part in number.split(".") if part.isdigit())
-
-    lanes = [{"name": names[lane], "spans": spans[lane]} for lane in sorted(spans, key=place)]
-    data = {"lanes": lanes, "pending": sorted(pending), "notes": list(notes)}
+    with open(trace) as file:
+        lines = (line.rstrip(",\n") for line in file if line.startswith("{"))
+        data = _arrange([json.loads(line) for line in islice(lines, MOST_EVENTS)])
+        is_cut = next(lines, None) is not None
+    page = render(
+        "timeline.html",
+        data=data,
+        is_cut=is_cut,
+        most_events=MOST_EVENTS,
+        trace=os.path.basename(trace),
+    )
     stem, ending = os.path.splitext(trace)
     path = f"{trace}.html" if ending == ".html" else f"{stem}.html"
-    with open(path, "wb") as file:
-        file.write(render("timeline.html", data=data, is_cut=is_cut, trace=os.path.basename(trace)))
+    with open(path, "wb") as output:
+        output.write(page)
     return path
+
+
+def _arrange(events: list[Event]) -> dict[str, Any]:
+    """Sorts events into lanes of spans: start and length in ms, kind, and an index into `notes`."""
+    names: dict[int, str] = {}
+    spans: dict[int, list[tuple[float, float, str, int]]] = {}
+    pending: list[tuple[float, int]] = []
+    notes: dict[str, int] = {}
+    # A socket records a URL as its link spelt it, and a worker records the normal form.
+    # The page joins a URL's steps by their note, so both must be spelt alike.
+    normal_form = cache(normalize)
+    for event in events:
+        if event["name"] == "thread_name":
+            names[event["tid"]] = event["args"]["name"]
+        elif event["ph"] == "C":
+            pending.append((event["ts"] / 1000, event["args"]["pending"]))
+        elif event["ph"] != "M":
+            kind, note = _kind_and_note(event)
+            if note.startswith(("http://", "https://")):
+                note = normal_form(note) or note
+            index = notes.setdefault(note, len(notes))
+            span = (event["ts"] / 1000, event.get("dur", 0) / 1000, kind, index)
+            spans.setdefault(event["tid"], []).append(span)
+    lanes = [
+        {"name": names[lane], "spans": sorted(spans[lane])}
+        for lane in sorted(spans, key=lambda lane: _place(names[lane]))
+    ]
+    return {"lanes": lanes, "pending": sorted(pending), "notes": list(notes)}
+
+
+def _kind_and_note(event: Event) -> tuple[str, str]:
+    if event["cat"] == "lock":
+        return "lock", event["name"].removeprefix("wait: ")
+    if event["cat"] == "poll":
+        return event["name"], ", ".join(event["args"]["ready"])
+    return event["name"], event["args"]["url"]
+
+
+def _place(lane: str) -> tuple[int, ...]:
+    kind, _, number = lane.partition(" ")
+    rank = LANES.index(kind) if kind in LANES else len(LANES)
+    return rank, *(int(part) for part in number.split(".") if part.isdigit())
