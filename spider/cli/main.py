@@ -51,6 +51,8 @@ def _dispatch(arguments: Namespace) -> int:
         module = "serving"
     elif arguments.command in ("inject", "generate", "fetch", "merge"):
         module = "rounds"
+    elif arguments.command in ("completion", "man"):
+        module = "manual"
     else:
         module = "viewing"
     command = getattr(importlib.import_module(f"spider.cli.{module}"), arguments.command)

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 from spider import __version__
 from spider.config import values
-from spider.config.options import OPTIONS, Option
+from spider.config.options import COMMON, OPTIONS, SITE, Option
 from spider.config.suggestions import answer_to_flag, nearest_word
 from spider.errors import UsageError
 
@@ -32,18 +32,24 @@ COMMANDS = {
     "generate": "rounds: lease the URLs that are due to new segments",
     "fetch": "rounds: fetch a segment",
     "merge": "rounds: fold fetched segments into the mirror",
+    "completion": "print a script with which bash or zsh completes commands and flags",
+    "man": "print the man page; read it with `spider man | man -l -`",
 }
+COMMANDS_WITH_SETTINGS = ("crawl", "update", "demo", "inject", "generate")
 SHORT_FLAGS = {"out": ["-o"], "quiet": ["-q"], "verbose": ["-v"]}
-EXAMPLES = """examples:
+EXAMPLES = """\
   spider example.org                       mirror https://example.org/ into Pages/
   spider example.org/docs/ --out manual    only the pages under /docs/
   spider example.org --delay 500ms --max-pages 100 --reject zip,iso
   spider update manual                     resume or update it, with the same options
   spider undo manual                       take that update back
-  spider serve manual                      browse a site that needs a web server
+  spider serve manual                      browse a site that needs a web server"""
+EXIT_STATUSES = "0 finished, 1 incomplete, blocked or held back, 2 bad usage, 130 interrupted"
+EPILOG = f"""examples:
+{EXAMPLES}
 
 `spider crawl --help` lists the options. Each is also a key in spider.conf.
-Exit status: 0 finished, 1 incomplete, blocked or held back, 2 bad usage, 130 interrupted."""
+Exit status: {EXIT_STATUSES}."""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -66,7 +72,11 @@ def parse(argv: list[str]) -> argparse.Namespace:
         hint = f"the nearest is {nearest!r}" if nearest else "see `spider --help`"
         raise UsageError(f"{argv[0]!r} is neither a URL nor a command; {hint}")
     parser = _Parser(prog=f"spider {command}", description=COMMANDS[command])
-    _add_arguments(command, parser)
+    add_arguments(command, parser)
+    if command in COMMANDS_WITH_SETTINGS:
+        add_settings(command, parser)
+    if command == "crawl":
+        parser.epilog = EPILOG
     arguments, unknown = parser.parse_known_intermixed_args(rest)
     if command == "search":  # a query may hold words such as --force
         arguments.words += unknown
@@ -91,12 +101,12 @@ def flags_of(arguments: argparse.Namespace) -> dict[str, Any]:
 def _overview(argv: list[str]) -> NoReturn:
     if argv[:1] == ["help"] and argv[1:2] and argv[1] in COMMANDS:
         parse([argv[1], "--help"])
-    listing = "\n".join(f"  {name:10}{purpose}" for name, purpose in COMMANDS.items())
+    listing = "\n".join(f"  {name:12}{purpose}" for name, purpose in COMMANDS.items())
     parser = _Parser(
         prog="spider",
         usage="spider URL... [options]\n       spider COMMAND ...",
         description=f"Mirror a web site for offline use.\n\ncommands:\n{listing}",
-        epilog=EXAMPLES,
+        epilog=EPILOG,
     )
     parser.add_argument("--version", action="version", version=f"spider {__version__}")
     parser.parse_args([flag for flag in argv[:1] if flag.startswith("-")])
@@ -104,7 +114,8 @@ def _overview(argv: list[str]) -> NoReturn:
     raise SystemExit(0 if argv else 2)
 
 
-def _add_arguments(command: str, parser: argparse.ArgumentParser) -> None:
+def add_arguments(command: str, parser: argparse.ArgumentParser) -> None:
+    """Add what is particular to this command."""
     add, run_number = parser.add_argument, _typed(values.whole(1))
 
     def add_count(flag: str, placeholder: str, default: int, help: str) -> None:
@@ -112,15 +123,16 @@ def _add_arguments(command: str, parser: argparse.ArgumentParser) -> None:
         add(flag, type=read, default=default, metavar=placeholder, help=f"{help} ({default:,})")
 
     if command == "crawl":
-        parser.usage, parser.epilog = "spider [crawl] [URL ...] [options]", EXAMPLES
+        parser.usage = "spider [crawl] [URL ...] [options]"
         add("urls", nargs="*", metavar="URL", help="seeds; without any, those that --out remembers")
-        add("--or-demo", action="store_true", help="run the demo if no seed is named")
     elif command == "demo":
         parser.usage, read = "spider demo [options]", _typed(values.duration)
         add("--latency", type=read, default=0.0, metavar="S", help="hold answers back")
     elif command == "fetch":
         add("segment", metavar="SEGMENT")
-    else:
+    elif command == "completion":
+        add("shell", choices=["bash", "zsh"], help="the shell that will read the script")
+    elif command != "man":
         add("folder", metavar="DIR", type=_typed(values.path), help="the mirror")
 
     if command in ("status", "search", "changes", "history"):
@@ -169,16 +181,30 @@ def _add_arguments(command: str, parser: argparse.ArgumentParser) -> None:
         add("segments", nargs="+", metavar="SEGMENT")
     if command in ("fetch", "merge"):
         _add_option(parser, OPTIONS["quiet"])
-    if command in ("crawl", "update", "demo", "inject", "generate"):
-        by_default = "" if command == "update" else " (./spider.conf, if there is one)"
-        add("--config", metavar="FILE", help=f"settings{by_default}")
-        groups = {
-            name: parser.add_argument_group(name)
-            for name in dict.fromkeys(o.group for o in OPTIONS.values())
-        }
-        for option in OPTIONS.values():
-            if not (command == "update" and option.name == "out"):
-                _add_option(groups[option.group], option)
+
+
+def add_settings(command: str, parser: argparse.ArgumentParser) -> None:
+    """Add a flag for each row of the table of options, the common ones first."""
+    options = dict(OPTIONS)
+    if command == "update":
+        del options["out"]  # Its DIR names the folder.
+
+    common = parser.add_argument_group("Common options")
+    for name in COMMON:
+        if name in options:
+            _add_option(common, options.pop(name))
+    groups = {}
+    for option in options.values():
+        if option.group not in groups:
+            groups[option.group] = parser.add_argument_group(option.group)
+        _add_option(groups[option.group], option)
+
+    by_default = "" if command == "update" else " (./spider.conf, if there is one)"
+    groups[SITE].add_argument("--config", metavar="FILE", help=f"a file of settings{by_default}")
+    if command == "crawl":
+        groups[SITE].add_argument(
+            "--or-demo", action="store_true", help="run the demo if no seed is named"
+        )
 
 
 def _add_option(group: "argparse._ActionsContainer", option: Option) -> None:

@@ -11,6 +11,21 @@ from spider.config.values import duration, path, positive_duration, size, switch
 
 SITE, SCOPE, LOAD, LIMITS = "What and where", "Scope", "Load on the server", "Limits"
 ACCESS, UPDATE, OUTPUT = "Access", "Updating", "Output and extensions"
+# `--help` and the man page list these first, in this order, and the rest by group.
+COMMON = (
+    "out",
+    "max_depth",
+    "max_pages",
+    "accept",
+    "reject",
+    "host",
+    "external_assets",
+    "browser",
+    "cookies",
+    "delay",
+    "dry_run",
+    "quiet",
+)
 
 
 class Option(NamedTuple):
