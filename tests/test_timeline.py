@@ -64,7 +64,14 @@ class View:
         )
 
     def point(self, lane, time):
-        self.tab.hover("canvas", position=self.place(lane, time))
+        corner = self.tab.evaluate("canvas.getBoundingClientRect().toJSON()")
+        place = self.place(lane, time)
+        self.tab.mouse.move(corner["x"] + place["x"], corner["y"] + place["y"])
+
+    def click(self, lane, time):
+        self.point(lane, time)
+        self.tab.mouse.down()
+        self.tab.mouse.up()
 
     def colour(self, lane, time):
         return self.tab.evaluate(
@@ -74,8 +81,9 @@ class View:
 
     def is_lit(self, lane, time):
         """A bar is lit if it has one of the legend's colours."""
-        legend = self.tab.eval_on_selector_all(
-            "#legend .swatch", "all => all.map(one => getComputedStyle(one).backgroundColor)"
+        legend = self.tab.evaluate(
+            """[...document.querySelectorAll("#legend .swatch")]
+                .map(swatch => getComputedStyle(swatch).backgroundColor)"""
         )
         return self.colour(lane, time) in legend
 
@@ -93,12 +101,30 @@ class View:
         return self.tab.locator("#story li").all_inner_texts()
 
 
+@pytest.fixture(scope="module")
+def tab(browser):
+    """These tests share one tab, because opening it takes longer than most of them do."""
+    with browser.new_context() as context:
+        tab = context.new_page()
+        tab.problems = []
+
+        def refuse(route):
+            tab.problems.append(f"requested {route.request.url}")
+            route.abort()
+
+        tab.route(re.compile(r"^(?!file:.*/trace\.html$)"), refuse)
+        tab.on("pageerror", lambda error: tab.problems.append(str(error)))
+        tab.on("console", lambda line: line.type == "error" and tab.problems.append(line.text))
+        yield tab
+
+
 @pytest.fixture
 def view(tab):
-    tab.route(re.compile("^(?!file:)"), lambda route: route.abort())
+    tab.problems.clear()
+    tab.mouse.move(0, 0)
+    tab.emulate_media(color_scheme="light")
     yield View(tab)
-    assert tab.errors == []
-    assert [url for url in tab.requested if not url.endswith("/trace.html")] == []
+    assert tab.problems == []
 
 
 def test_pointing_lights_one_url_and_tells_its_steps(view, tab):
@@ -117,7 +143,7 @@ def test_pointing_lights_one_url_and_tells_its_steps(view, tab):
     view.point("socket 8", 300)
     assert view.is_lit("loop", 410)
     assert "of which 30 ms is spent waiting for locks" in view.steps()[-1]
-    tab.hover("h1")
+    tab.mouse.move(0, 0)
     assert all(view.is_lit(*place) for place in of_a + others)
 
 
@@ -128,15 +154,28 @@ def test_a_narrow_bar_is_named_and_not_its_neighbour(view):
         assert (view.details().split()[-1], view.url()) == (url, url)
 
 
-def test_a_click_keeps_a_url_and_gaps_are_explained(view, tab):
+def test_a_click_keeps_a_url_and_gaps_are_explained(view):
     view.open(SPANS)
-    tab.click("canvas", position=view.place("worker 2", 900))
+    view.click("worker 2", 900)
     view.point("socket 7", 450)
     assert view.details().endswith("with 3 pending, socket 7: no connection has this number.")
     assert view.url() == C
     assert "reused the number: this is connection 2" in view.steps()[0]
-    tab.click("canvas", position=view.place("loop", 600))
+    view.click("loop", 600)
     assert ("loop: awake" in view.details(), view.steps()) == (True, [])
+
+
+def test_dragging_moves_the_view_and_keeps_no_url(view, tab):
+    view.open(SPANS)
+    tab.press("#in", "Enter")
+    goal = view.place("socket 7", 600)
+    view.point("socket 7", 700)
+    tab.mouse.down()
+    view.point("socket 7", 600)
+    tab.mouse.up()
+    assert view.place("socket 7", 700)["x"] == pytest.approx(goal["x"], abs=1)
+    tab.mouse.move(0, 0)
+    assert view.steps() == []
 
 
 def test_the_keyboard_alone_finds_and_walks(view, tab):
