@@ -59,9 +59,11 @@ def test_a_lesson_prints_what_its_page_shows(lesson):
 
 
 @pytest.mark.parametrize("answer", diffs_in(LESSONS), ids=range(len(diffs_in(LESSONS))))
-def test_an_answer_still_crawls_the_whole_site(lessons, answer):
+def test_an_answer_does_what_it_says(lessons, answer):
     edited = apply(answer)
-    assert "fetched 21 in" in output_of(edited.replace("common", "with_pool"))
+    explanation = LESSONS.partition(answer)[0].rpartition("<details>")[2]
+    count = 1 if "`fetched 1`" in explanation else 21
+    assert f"fetched {count} in" in output_of(edited.replace("common", "with_pool"))
 
 
 @pytest.mark.parametrize("lesson", ["with_threads", "with_pool", "thread_per_socket"])
@@ -106,11 +108,12 @@ def test_the_tour_links_each_name_to_its_file():
         assert re.search(rf"^class {owner}\b.*^    def {method}\(", source, re.M | re.S)
 
 
-def test_the_worked_change_works():
+def test_the_worked_change_and_the_exercise_work():
     shutil.copytree(ROOT / "spider", "spider", ignore=lambda *_: ["__pycache__"])
     for diff in diffs_in(TOUR):
         apply(diff)
     command = re.search(r"^\.venv/bin/spider (demo .*) --out", TOUR, re.M)[1]
     said = output_of("-m", "spider", *command.split(), "--out", "short")
     assert "stopped at --stop-after; run it again for more" in said
+    assert "pending: " in said
     assert len(files("short")) < 21

@@ -1,7 +1,7 @@
-"""Broken on purpose: two workers retire a URL each, with no lock around the pending count.
+"""Broken on purpose: two workers finish a URL each, with no lock around the pending count.
 
 `pending += change` is a read and then a write. If both read before either writes, one change is
-lost. That is rare, so here a barrier makes it happen every time. The scheduler is always free to
+lost. That is rare, so here a barrier makes it happen every time. The kernel is always free to
 do what the barrier does.
 """
 
@@ -21,7 +21,7 @@ class Unlocked(Crawler):
             self.both_have_read.wait()
         self.pending = before + change
 
-    def retire(self, address, path):
+    def fetch_one(self, address, path):
         fetch(address, path)
         self.fetched.append(path)
         self.count(-1)
@@ -30,7 +30,7 @@ class Unlocked(Crawler):
         for path in ("/", "/about.html"):
             self.schedule(path)
         workers = [
-            threading.Thread(target=self.retire, args=(address, path), daemon=True)
+            threading.Thread(target=self.fetch_one, args=(address, path), daemon=True)
             for path in self.queue
         ]
         for worker in workers:

@@ -19,7 +19,7 @@ class Fetch:
     def advance(self):
         """Do the next step, or raise BlockingIOError. True when the response is whole."""
         if not self.sent:
-            self.sock.send(request_for(self.path))  # so short that an empty buffer takes it all
+            self.sock.send(request_for(self.path))  # so short that the kernel takes it all
             self.sent = True
             return False
         if data := self.sock.recv(65536):

@@ -22,7 +22,7 @@ class Fetch:
     def advance(self):
         """Do the one thing that epoll says will not block. True when the response is whole."""
         if not self.sent:
-            self.sock.send(request_for(self.path))  # so short that an empty buffer takes it all
+            self.sock.send(request_for(self.path))  # so short that the kernel takes it all
             self.sent = True
             self.epoll.modify(self.fd, select.EPOLLIN)
             return False
@@ -46,7 +46,7 @@ def crawl(address):
                 if open_fetches[fd].advance():
                     fetch = open_fetches.pop(fd)
                     fetched.append(fetch.path)
-                    # While we read the page, no socket is served.
+                    # While we search the page for links, no socket is served.
                     for link in links_in(fetch.path, fetch.response):
                         if link not in seen:
                             seen.add(link)

@@ -1,4 +1,4 @@
-"""Lesson 5: the loop only moves bytes, and a pool of threads reads the pages."""
+"""Lesson 5: the loop only moves bytes, and a pool of threads finds the links."""
 
 import select
 import socket

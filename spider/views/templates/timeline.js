@@ -36,13 +36,13 @@ const KINDS = {
   },
   "hand-off": {
     name: "hand-off to the pool",
-    meaning: "The loop puts a job in a queue, where it waits for a free thread. This takes only an instant. "
+    meaning: "The loop puts a task in a queue, where it waits for a free thread. This takes only an instant. "
       + "It may come a little after the response, because the loop hands off together those that arrive together.",
   },
   job: {
-    name: "worker's job",
+    name: "worker's task",
     meaning: "A worker handles a response: it finds the links, saves the file and records the result. "
-      + "Other jobs are a checkpoint, which saves the crawl's progress, a look-up on a dns thread, "
+      + "Other tasks are a checkpoint, which saves the crawl's progress, a look-up on a dns thread, "
       + "and waking a loop that had held back for the workers.",
   },
   lock: {
@@ -53,7 +53,7 @@ const KINDS = {
 };
 const GAPS = {
   loop: "awake, and doing its own work",
-  worker: "asleep, with no job",
+  worker: "asleep, with no task",
   dns: "asleep, with no name to look up",
   socket: "no connection has this number",
   stream: "no stream is in this row",
@@ -354,7 +354,7 @@ function summarize(story) {
     sentences.push("No socket carried it: it was refused, as by robots.txt, or it failed before it could connect.");
   }
   if (!count("job")) {
-    sentences.push("No worker's job bears this URL: the trace ends first, or a redirect gave this address to another URL.");
+    sentences.push("No worker's task bears this URL: the trace ends first, or a redirect gave this address to another URL.");
   }
   return sentences.join(" ");
 }
