@@ -9,7 +9,17 @@ import trustme
 from warcio.archiveiterator import ArchiveIterator
 
 from spider.engine import http2
-from tests.support.http2 import DROP, GO_AWAY, LATE, RESET, STALL, Mishap, with_http2
+from tests.support.http2 import (
+    DROP,
+    END,
+    END_WITH_TRAILERS,
+    GO_AWAY,
+    LATE,
+    RESET,
+    STALL,
+    Mishap,
+    with_http2,
+)
 from tests.support.mirrors import files, records, run, saved
 from tests.support.network import tunnel_to
 from tests.support.web import Reply, in_turn, page, redirect, web_of
@@ -113,6 +123,24 @@ def test_one_stream_that_stalls_or_is_too_large_leaves_the_others_alone(secure, 
     failed = {path: each.reason for path, each in records(out).items() if not each.path}
     assert failed == {"/0": "no answer for 1 s (--timeout)", "/1": "larger than --max-size"}
     assert site.connections == 1
+
+
+@pytest.mark.parametrize("what", [END, END_WITH_TRAILERS])
+def test_an_answer_that_ends_short_of_its_length_is_not_saved(secure, crawl, out, what):
+    whole = Reply(BIG[:1000], type="image/png")
+    site = secure({"/": page("/a.png"), "/a.png": in_turn(Mishap(what, whole, after=10), whole)})
+    crawl(site)
+    assert saved(out, site.url("/a.png")) == BIG[:1000]
+
+
+def test_a_new_connection_may_allow_fewer_streams_than_the_last(secure, crawl):
+    def tighten(request):
+        site.most_streams = 1
+        return Mishap(DROP)
+
+    site = secure(fan(30, Mishap(LATE, "x", seconds=0.02)) | {"/9": in_turn(tighten, "x")})
+    assert crawl(site, retries=0).ok
+    assert (versions(site), site.connections) == ({"2"}, 2)
 
 
 @pytest.mark.parametrize("what", [RESET, DROP])

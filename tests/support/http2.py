@@ -15,6 +15,7 @@ from hyperframe.frame import GoAwayFrame
 from tests.support.web import Reply, Request, encode
 
 RESET, STALL, DROP, GO_AWAY, LATE = "reset", "stall", "drop", "go away", "late"
+END, END_WITH_TRAILERS = "end", "end with trailers"
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,7 @@ class Http2Conversation:
         head, _, body = encode(reply, request).partition(b"\r\n\r\n")
         fields = [line.split(b": ", 1) for line in head.split(b"\r\n")[1:]]
         self.h2.send_headers(id, [(b":status", b"%d" % request.status), *dict(fields).items()])
-        is_cut = mishap and mishap.what in (RESET, STALL, DROP)
+        is_cut = mishap and mishap.what in (RESET, STALL, DROP, END, END_WITH_TRAILERS)
         self.unsent[id] = (
             (memoryview(body)[: mishap.after], mishap) if is_cut else (memoryview(body), None)
         )
@@ -123,4 +124,8 @@ class Http2Conversation:
     def befall(self, id, mishap):
         if mishap.what == RESET:
             self.h2.reset_stream(id, mishap.code)
+        elif mishap.what == END:
+            self.h2.end_stream(id)
+        elif mishap.what == END_WITH_TRAILERS:
+            self.h2.send_headers(id, [(b"note", b"none")], end_stream=True)
         self.is_dropped |= mishap.what == DROP
