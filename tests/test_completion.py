@@ -48,7 +48,7 @@ SHELLS = {
 
 def program(name):
     if not (path := shutil.which(name)):
-        pytest.skip(f"{name} is not installed")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
     return path
 
 
