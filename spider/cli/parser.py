@@ -48,7 +48,8 @@ EXIT_STATUSES = "0 finished, 1 incomplete, blocked or held back, 2 bad usage, 13
 EPILOG = f"""examples:
 {EXAMPLES}
 
-`spider crawl --help` lists the options. Each is also a key in spider.conf.
+Each option of `spider crawl --help` is also a key in spider.conf.
+A switch is turned off by its opposite, such as --no-insecure or --robots.
 Exit status: {EXIT_STATUSES}."""
 
 
@@ -142,7 +143,7 @@ def add_arguments(command: str, parser: argparse.ArgumentParser) -> None:
     elif command == "update":
         parser.usage = "spider update DIR [options]"
     elif command == "add":
-        add("urls", nargs="*", metavar="URL")
+        add("urls", nargs="*", metavar="URL", help="what to fetch")
         add("--from", dest="file", type=_typed(values.path), metavar="FILE", help="a list of URLs")
         _add_option(parser, OPTIONS["external_assets"])
     elif command == "undo":

@@ -24,7 +24,7 @@ def publish(arguments: Namespace) -> int:
     if result.need_rules:
         tell(
             f"{result.need_rules:,} of those, such as the ones with a query, need the rules in"
-            f" {os.path.join(arguments.dest, NGINX)} or, as far as it goes, _redirects."
+            f" {os.path.join(arguments.dest, NGINX)} or, on hosts that read it, _redirects."
         )
     for kind in ("form", "link"):
         if listed := [each for each in result.leftovers if each.kind == kind]:

@@ -71,6 +71,7 @@ def diff(arguments: Namespace) -> int:
     with opened(arguments) as db:
         since, until = span_of(db, arguments.since, arguments.until)
         tell_of_dropped(db, since)
+        last_change = db.history.last_change()
         has_changed = False
         for line in diff_lines(db, arguments.address, since, until):
             has_changed = True
@@ -79,6 +80,9 @@ def diff(arguments: Namespace) -> int:
         tell(f"There is only run {until} to look at, so there is nothing to compare.")
     elif not has_changed:
         tell(f"No text changed between run {since} and run {until}.")
+        if arguments.until is None and 1 < last_change <= since:
+            earlier = command("diff", arguments.folder, "--to", str(last_change))
+            tell(f"For the last run that changed the mirror, run {earlier}.")
     return 0
 
 

@@ -4,6 +4,7 @@
     /docs   redirects to /docs/en/    those under /docs/en/
     /       redirects to /en/         the whole host
     /files/ is refused                those under /files/, if another seed's pages link there
+    /club/  redirects to /login       those under /club/, as if it had been refused
     /feed/  lists /blog/a, /blog/b    those under /blog/
     /a.pdf  is a file                 only that file
 
@@ -26,6 +27,7 @@ from spider.fetch.examine import Outcome
 from spider.fetch.monitor import Monitor
 from spider.frontier.job import Job
 from spider.policy import clutter, robots
+from spider.policy.disaster import looks_like_login
 from spider.policy.scope import Scope, may_follow_seed
 from spider.policy.states import QUEUED, REDIRECT, SAVED, SKIPPED
 
@@ -109,10 +111,14 @@ class Folders:
             return None
         return self._if_refused(end.url, row.status, row.reason)
 
-    def _if_page(self, url: str) -> str:
+    def _if_page(self, url: str) -> str | None:
         """Whoever names the root of a site wants all of it, wherever its front page lies."""
         [named] = clutter.real_pages([self._origins.get(url, url)], url)  # without ?utm_source=
-        return f"{origin_of(url)}/" if _IS_INDEX(target_of(named)[1:]) else folder_of(url)
+        if _IS_INDEX(target_of(named)[1:]):
+            return f"{origin_of(url)}/"
+        if looks_like_login(url) and not looks_like_login(named):
+            return self._if_refused(named, 401, None)
+        return folder_of(url)
 
     def _if_refused(self, url: str, status: int | None, reason: str | None) -> str | None:
         """A file that is missing must not stand for its folder, as the file itself would not."""

@@ -22,7 +22,17 @@ from spider.mirror import front_door
 DEMO_URL = "http://demo.localhost/"
 
 _FOR_ONE_RUN = {
-    *("max_pages", "refresh", "due", "prune", "tidy", "force", "repair", "trace", "dry_run")
+    "max_pages",
+    "refresh",
+    "due",
+    "prune",
+    "tidy",
+    "force",
+    "repair",
+    "trace",
+    "dry_run",
+    "quiet",
+    "verbose",
 }
 _NOT_OPTIONS_OF_A_FOLDER = {"url", "seeds", "out"}
 _SECRET = ("header", "proxy")

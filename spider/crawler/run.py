@@ -216,7 +216,7 @@ class Run:
         tally.warnings = self._warnings(unmended, cut_off, complete=complete)
         db.meta.warnings = [{"cause": each.cause, "text": each.text} for each in tally.warnings]
         db.meta.running = False
-        return self._close(tally, tally.ending(complete))
+        return self._close(tally, tally.ending(complete, queries.has_failures(db)))
 
     def _close(self, tally: Tally, ending: str) -> CrawlResult:
         space, db = self.space, self.space.db

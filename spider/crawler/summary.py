@@ -81,12 +81,14 @@ class Tally:
     blocked: bool = False
     warnings: list[CrawlWarning] = field(default_factory=list)
 
-    def ending(self, complete: bool) -> str:
+    def ending(self, complete: bool, has_failures: bool) -> str:
         """As `spider history` gives it."""
         if self.held_back:
             return "held back"
         if self.blocked:
             return "blocked"
+        if has_failures:
+            return "incomplete"
         return "finished" if complete else "stopped"
 
 
@@ -151,4 +153,6 @@ def _why_lost(space: Workspace, url: str) -> str | None:
         return f"it redirects to another site. To mirror that, use {row.url}"
     if row.status in (401, 403) and row.host != host_of(url):
         return f"{row.reason}. Credentials go only to the host named, so use {row.url}"
+    if row.reason == "HTTP 401" and not space.scope.logged_in:
+        return f"{row.reason}. To log in, put user:password@ before the host, or give --cookies"
     return row.reason if row.url == url else f"it redirects to {row.url}: {row.reason}"

@@ -85,9 +85,9 @@ def _last_traffic(sock: socket.socket) -> tuple[float, float] | None:
 def explain(error: OSError, *, connecting: bool) -> FetchError:
     """Reword a socket's error for people."""
     if isinstance(error, ssl.SSLCertVerificationError):
-        cause = f"{error.verify_message} (--ca-file trusts it, and --insecure checks nothing)"
+        cause = f"{error.verify_message} (to trust it, add --ca-file FILE; else --insecure)"
         if error.verify_code in _BEYOND_TRUST:
-            cause = f"{error.verify_message} (--insecure checks nothing)"
+            cause = f"{error.verify_message} (to accept it anyway, add --insecure)"
         return FetchError(Fault.TLS, f"certificate refused: {cause}")
     cause = (error.strerror or str(error)).lower()
     if isinstance(error, ssl.SSLEOFError | ssl.SSLZeroReturnError):

@@ -32,7 +32,7 @@ class Run:
     number: int
     time: str | None  # when it began
     command: str
-    ending: str  # finished, stopped, held back, blocked, killed or running
+    ending: str  # finished, stopped, incomplete, held back, blocked, killed or running
     changes: dict[str, int]
     whole: bool  # no version from this run or a later one has been dropped
 

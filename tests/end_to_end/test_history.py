@@ -206,3 +206,15 @@ def test_unchanged_updates_add_nothing(serve, crawl, out):
     for _ in range(4):
         spider.update(out)
     assert (stored(), changes_by_run(out)[1:]) == (before, [{}] * 6)
+
+
+def test_history_tells_a_night_that_failed_and_diff_points_past_it(serve, crawl, out):
+    site = serve(handbook())
+    crawl(site)
+    site.routes["/topic-1"] = prose("news")
+    crawl(site)
+    site.routes["/topic-2"] = Reply("down", 503)
+    crawl(site, retries=0)
+    with spider.Mirror(out) as mirror:
+        assert [each.ending for each in mirror.history()] == ["finished", "finished", "incomplete"]
+    assert "--to 2" in run("diff", out).stderr

@@ -21,8 +21,8 @@ def test_update_keeps_the_options_and_remembers_changes_but_crawl_does_not(serve
     Path("spider.conf").write_text("exclude = /b")
     done = run("resume", out, "--retries", 7, "--verbose")
     assert (done.returncode, site.paths()) == (0, ["/", "/a", "/b"])
-    assert remembered(out) == {"exclude": ["drafts"], "delay": 0.001, "retries": 7, "verbose": True}
-    spider.update(out, verbose=False)
+    assert remembered(out) == {"exclude": ["drafts"], "delay": 0.001, "retries": 7}
+    assert "The mirror holds" in run("update", out).stderr
     assert "/drafts" not in site.paths()
     crawl()
     assert (remembered(out), site.paths().count("/drafts")) == ({}, 1)

@@ -349,3 +349,18 @@ def test_with_a_login_only_links_that_may_do_harm_are_left_out(serve, crawl):
     site = serve({"/": page(*harmful, *harmless)})
     crawl(site, header="Authorization: x")
     assert sorted(site.paths()) == sorted(["/", *harmless])
+
+
+@pytest.mark.parametrize("seed", ["/club/", "/club", "/club/index.html"])
+def test_a_login_page_does_not_widen_the_scope(serve, crawl, seed):
+    site = serve({seed: redirect("/login"), "/login": page("/shop"), "*": "x"})
+    crawl(site.url(seed))
+    site.routes["/club"] = redirect("/club/")
+    site.routes["/club/"] = site.routes["/club/index.html"] = page("/club/minutes", "/shop")
+    crawl(site.url(seed), header="Cookie: member=1")
+    assert ("/club/minutes" in site.paths(), "/shop" in site.paths()) == (True, False)
+
+
+def test_a_seed_that_wants_a_password_says_how_to_give_one(serve, crawl):
+    result = crawl(serve({"/": Reply("", 401, {"WWW-Authenticate": "Basic"})}))
+    assert ["user:password@" in why for why in result.lost_seeds.values()] == [True]

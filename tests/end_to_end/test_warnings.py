@@ -34,7 +34,7 @@ def test_following_the_advice_ends_the_warning(serve, tmp_path, cause):
     [warning] = json.loads(run("status", out, "--json").stdout)["warnings"]
     assert (done.returncode, warning["cause"]) == (0, cause)
     assert done.stderr == f"Warning: {warning['text']}\n"
-    mended = run(*shlex.split(re.search("`spider (.*)`", warning["text"])[1]))
+    mended = run(*shlex.split(re.search("`spider (.*)`", warning["text"])[1]), "--quiet")
     assert (mended.returncode, mended.stderr) == (0, "")
 
 
