@@ -91,7 +91,7 @@ class Sampler:
         stored = db.documents.get(row.id)
         if not stored or not stored.original or not _HAS_SCRIPTS(stored.original):
             return None
-        page = stored.original.decode(stored.codec, "replace")
+        page = stored.characters
         if is_shell(page):
             return SHELLS
         pairs = list(zip(stored.targets, stored.links, strict=True))

@@ -260,7 +260,8 @@ class Visit:
             self._last_traffic = self._now
         elif request.method == "GET" and not request.is_navigation_request():
             url = normalize(self._addresses.to_live(request.url))
-            self.unreached |= {url: None} if url else {}
+            if url:
+                self.unreached[url] = None
 
     def _on_response(self, response: "Response") -> None:
         request = response.request

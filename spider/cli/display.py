@@ -85,7 +85,8 @@ class PlainDisplay(Monitor):
             tell("Relinking: {:,} of {:,} pages".format(*self._relinked))
         else:
             waits = "".join(f"; {host} {why}" for host, why in now.waits[:MOST_WAITS])
-            waits += self._browsed and f"; {self._browsed}"
+            if self._browsed:
+                waits += f"; {self._browsed}"
             tell(
                 f"{now.done:,} done, {now.pending:,} pending, {', '.join(self._rates(now))}{waits}"
             )

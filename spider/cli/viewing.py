@@ -71,7 +71,7 @@ def diff(arguments: Namespace) -> int:
     with opened(arguments) as db:
         since, until = span_of(db, arguments.since, arguments.until)
         tell_of_dropped(db, since)
-        last_change = db.history.last_change()
+        last_change = max(db.history.changing_runs(), default=0)
         has_changed = False
         for line in diff_lines(db, arguments.address, since, until):
             has_changed = True

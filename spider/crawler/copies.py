@@ -166,5 +166,5 @@ def _is_download(url: str, link: Link) -> bool:
 def _stored_fingerprint(db: CrawlDb, id: int) -> int | None:
     if not (stored := db.documents.get(id)) or stored.original is None:
         return None
-    page, entries = stored.original.decode(stored.codec, "replace"), db.by_ids(stored.targets)
+    page, entries = stored.characters, db.by_ids(stored.targets)
     return _fingerprint(page, stored.links, [entries[target] for target in stored.targets])

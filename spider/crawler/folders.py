@@ -183,7 +183,7 @@ class Folders:
         seed = self._db.documents.get(seed_id or 0)
         if not seed or seed.original is None:
             return True  # it is still being written, and to take too much is the smaller fault
-        return title_of(page) == title_of(seed.original.decode(seed.codec, "replace"))
+        return title_of(page) == title_of(seed.characters)
 
 
 def _common_folder(seed: str, document: Document) -> str:

@@ -26,7 +26,8 @@ _NO_ROBOTS = "If the site is yours, or its owner agrees,"
 
 
 class Inspection:
-    def __init__(self, space: Workspace) -> None:
+    def __init__(self, space: Workspace, causes: list[queries.Cause]) -> None:
+        self._causes = causes
         self._db, self._settings, self._seeds = space.db, space.settings, space.seeds
         self._scope, self._with_login = space.scope, with_login(space)
         self._pages = sum(pages for pages, _ in queries.copies_by_host(space.db).values())
@@ -65,7 +66,7 @@ class Inspection:
                 " it. Log in with a browser, save its cookies, and run"
                 f" {self._update('--cookies', 'FILE')}.",
             )
-        elif _is_shell(page) and not self._db.documents.rendering_of(row):
+        elif _is_empty_shell(page) and not self._db.documents.rendering_of(row):
             yield from self._of_shell(row)
 
     def _of_shell(self, row: Row) -> Iterator[CrawlWarning]:
@@ -217,7 +218,7 @@ class Inspection:
                 f" {size(largest.size or 0)}. Run"
                 f" {self._update('--max-parse-size', str(largest.size))}.",
             )
-        for cause in queries.causes(self._db, self._db.current_pass):
+        for cause in self._causes:
             if cause.reason == TURNED_INTO_PAGE:
                 yield CrawlWarning(
                     "turned_into_page",
@@ -227,7 +228,7 @@ class Inspection:
                 )
 
 
-def _is_shell(page: str) -> bool:
+def _is_empty_shell(page: str) -> bool:
     words = sum(len(line.split()) for line in lines_of(page))
     has_script = re.search("<script", page, re.I)
     page = re.sub(r"<(script|noscript)\b.*?(?:</\1|\Z)", "", page, flags=re.I | re.S)

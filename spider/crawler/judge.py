@@ -237,7 +237,7 @@ class Judge:
 
 def stored_page(db: CrawlDb, id: int) -> str:
     stored = db.documents.get(id)
-    return stored.original.decode(stored.codec, "replace") if stored and stored.original else ""
+    return stored.characters if stored else ""
 
 
 def is_login_page(page: str) -> bool:

@@ -252,7 +252,7 @@ def _looks_like_an_error(text: str, unanswered: str) -> bool:
 
 
 def _text_of(stored: Stored | None) -> str:
-    return text_of((stored.original or b"").decode(stored.codec, "replace")) if stored else ""
+    return text_of(stored.characters) if stored else ""
 
 
 def _is_as_before(old: Stored | None, targets: tuple[int, ...], text: str) -> bool:

@@ -176,6 +176,7 @@ class Run:
         self.checkpoint()
         relink.relink(db, space.store, space.monitor.relinking)
         tally.entry = self._open_front_door()
+        tally.causes = self._causes()
         return self._close(tally, "finished")
 
     def finish(self, *, complete: bool, fetched: int, interrupted: bool = False) -> CrawlResult:
@@ -212,11 +213,12 @@ class Run:
         self.checkpoint()
         relink.relink(db, space.store, space.monitor.relinking)
         tally.entry = self._open_front_door()
+        tally.causes = self._causes()
 
-        tally.warnings = self._warnings(unmended, cut_off, complete=complete)
+        tally.warnings = self._warnings(tally, unmended, cut_off, complete=complete)
         db.meta.warnings = [{"cause": each.cause, "text": each.text} for each in tally.warnings]
         db.meta.running = False
-        return self._close(tally, tally.ending(complete, queries.has_failures(db)))
+        return self._close(tally, tally.ending(complete))
 
     def _close(self, tally: Tally, ending: str) -> CrawlResult:
         space, db = self.space, self.space.db
@@ -260,7 +262,14 @@ class Run:
             return store.path(front_door.NAME)
         return store.path(next(iter(own.values())))
 
-    def _warnings(self, unmended: list[Row], cut_off: int, *, complete: bool) -> list[CrawlWarning]:
+    def _causes(self) -> list[queries.Cause]:
+        db = self.space.db
+        db.make_room(everything=True)  # for SQLite to sort in
+        return queries.causes(db, db.current_pass)
+
+    def _warnings(
+        self, tally: Tally, unmended: list[Row], cut_off: int, *, complete: bool
+    ) -> list[CrawlWarning]:
         space = self.space
         found = [*warnings.of_the_site(space, self.judge), *warnings.of_the_options(space)]
         if cut_off and (space.settings.tidy or "unlinked" in queries.change_totals(space.db)):
@@ -268,7 +277,7 @@ class Run:
         if space.settings.repair and space.db.history.run == 1:
             found += warnings.of_the_repair(space)
         if complete:
-            found += Inspection(space).warnings()
+            found += Inspection(space, tally.causes).warnings()
         history.sort_out_shelf(space.store, UNRECORDED)
         displaced = history.sort_out_shelf(space.store, DISPLACED)
         found += warnings.of_the_files(space.db.folder, displaced, unmended)

@@ -69,7 +69,7 @@ class CrawlResult:
 
 @dataclass
 class Tally:
-    """What only the run itself knows. The crawl db has the rest."""
+    """What the run has worked out by its end. The crawl db has the rest."""
 
     fetched: int
     interrupted: bool
@@ -80,14 +80,15 @@ class Tally:
     held_back: bool = False
     blocked: bool = False
     warnings: list[CrawlWarning] = field(default_factory=list)
+    causes: list[queries.Cause] = field(default_factory=list)
 
-    def ending(self, complete: bool, has_failures: bool) -> str:
+    def ending(self, complete: bool) -> str:
         """As `spider history` gives it."""
         if self.held_back:
             return "held back"
         if self.blocked:
             return "blocked"
-        if has_failures:
+        if any(cause.incomplete for cause in self.causes):
             return "incomplete"
         return "finished" if complete else "stopped"
 
@@ -111,7 +112,7 @@ def summarize(space: Workspace, tally: Tally, seconds: float) -> CrawlResult:
         seconds=seconds,
         interrupted=tally.interrupted,
         changes=changes if db.current_pass > 1 else None,
-        problems=[Problem(*cause) for cause in queries.causes(db, db.current_pass)],
+        problems=[Problem(*cause) for cause in tally.causes],
         lost_seeds=lost,
         needs_server=db.meta.needs_server,
         warnings=tally.warnings,

@@ -53,7 +53,7 @@ def undo(folder: str, to: int | None = None) -> UndoResult:
 
 
 def _before_last_change(db: CrawlDb) -> int:
-    changing = [run.number for run in db.history.runs() if run.changed_the_mirror]
+    changing = db.history.changing_runs()
     if len(changing) < 2:
         raise SpiderError(f"nothing to undo: no run has changed {db.folder} since its first crawl")
     return changing[-1] - 1

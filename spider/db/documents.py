@@ -35,6 +35,11 @@ class Stored(NamedTuple):
         return self.targets + (self.rendering.targets if self.rendering else ())
 
     @property
+    def characters(self) -> str:
+        """The original, decoded. Empty if only its file holds it."""
+        return (self.original or b"").decode(self.codec, "replace")
+
+    @property
     def shown(self) -> "Stored":
         return self.rendering or self
 

@@ -87,9 +87,9 @@ class History:
             for number, began, command, ending, changes in rows
         ]
 
-    def last_change(self) -> int:
-        """The number of the last run that changed the mirror, or 0."""
-        return max((run.number for run in self.runs() if run.changed_the_mirror), default=0)
+    def changing_runs(self) -> list[int]:
+        """The numbers of those that changed the mirror."""
+        return [run.number for run in self.runs() if run.changed_the_mirror]
 
     def check_run(self, number: int) -> None:
         if not 1 <= number <= self.last_run():

@@ -299,13 +299,6 @@ def commonest_page(db: CrawlDb) -> tuple[int, str]:
     return (rows[0][0], rows[0][1]) if rows else (0, "")
 
 
-def has_failures(db: CrawlDb) -> bool:
-    """Whether this pass has failed to get something that the site has."""
-    failure = "incomplete AND linked AND NOT waiting AND kinds & ~? AND pass >= ?"
-    sql = f"SELECT EXISTS (SELECT 1 FROM urls WHERE {failure})"
-    return bool(db.value(sql, Kind.UNSURE, db.current_pass))
-
-
 def causes(db: CrawlDb, since_pass: int = 0, examples: int = 3) -> list[Cause]:
     """Why URLs were not saved, the commonest first. Failures count only from `since_pass` on."""
     found: dict[tuple[str, str, bool], list[tuple[str, str | None]]] = {}

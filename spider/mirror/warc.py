@@ -116,7 +116,8 @@ class Archive:
             # With no head of its own, a revisit is replayed with the original's, and not as a 304.
             answer = self._record(url, "revisit", None, facts)
         else:
-            facts |= {"WARC-Truncated": "length"} if truncated else {}
+            if truncated:
+                facts["WARC-Truncated"] = "length"
             answer = self._record(url, "response", head, facts, body, size)
         asked.rec_headers.add_header("WARC-Concurrent-To", answer.rec_headers["WARC-Record-ID"])
         with self._lock:

@@ -21,6 +21,7 @@ from spider.content.urls import host_of, split_fragment, target_of, www_twin
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.db.rows import Row
+from spider.fetch.examine import REDIRECTS
 from spider.mirror.names import host_folder
 from spider.policy.busters import names_only_a_version
 from spider.policy.states import SKIPPED
@@ -72,7 +73,7 @@ class Entry:
     @property
     def status(self) -> int:
         """Of its redirect."""
-        return self.row.status if self.row.status in (301, 302, 303, 307, 308) else 301
+        return self.row.status if self.row.status in REDIRECTS else 301
 
     @property
     def content_type(self) -> str:

@@ -24,6 +24,7 @@ from spider.db.crawldb import CrawlDb
 from spider.db.database import explaining_read_errors, state_path
 from spider.db.rows import Row
 from spider.errors import SpiderError
+from spider.fetch.examine import REDIRECTS
 from spider.mirror.history import file_of
 from spider.policy.actions import action_in
 from spider.policy.busters import without_busters
@@ -184,7 +185,7 @@ class _Handler(Responder):
                 self._addresses = view.addresses = self.server.site.addresses(
                     "127.0.0.1", self._port
                 )
-            status = row.status if row.status in (301, 302, 303, 307, 308) else 302
+            status = row.status if row.status in REDIRECTS else 302
             self.send_redirect(status or 302, view.link_to(location) + fragment)
             return
         data = view.content(row)
