@@ -1,5 +1,6 @@
 """What the lessons share, so that each shows only its way of waiting."""
 
+import signal
 import time
 from urllib.parse import urljoin, urlsplit
 
@@ -31,6 +32,8 @@ def compute(seconds: float) -> None:
 
 def demonstrate(crawl) -> None:
     """Serve the demo site, and time `crawl(address)`, which returns the paths that it fetched."""
+    # Let the kernel end us at Ctrl-C. Python would miss one that came just before a wait began.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     with serving(LATENCY) as url:
         began, used_before = time.monotonic(), time.thread_time()
         fetched = crawl((urlsplit(url).hostname, urlsplit(url).port))

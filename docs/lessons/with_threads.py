@@ -39,7 +39,7 @@ class Crawler:
             self.finish(path, links_in(path, response))
 
     def crawl(self, address):
-        # Python does not wait for daemon threads when it exits, so one Ctrl-C ends the program.
+        # Python does not wait for daemon threads when it exits, so an error here ends the program.
         threads = [
             threading.Thread(target=self.work, args=[address], daemon=True) for _ in range(THREADS)
         ]
