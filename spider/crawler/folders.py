@@ -116,7 +116,9 @@ class Folders:
         [named] = clutter.real_pages([self._origins.get(url, url)], url)  # without ?utm_source=
         if _IS_INDEX(target_of(named)[1:]):
             return f"{origin_of(url)}/"
-        if looks_like_login(url) and not looks_like_login(named):
+        # Only where it would widen the scope, since a manual's /oauth2/ looks like a login too.
+        would_widen = target_of(named).startswith(target_of(folder_of(url)))
+        if would_widen and looks_like_login(url) and not looks_like_login(named):
             return self._if_refused(named, 401, None)
         return folder_of(url)
 

@@ -37,7 +37,7 @@ _FORMS_AND_SERVICES = re.compile(
     r"|Special:(?:UserLogin|CreateAccount|PasswordReset)|/opensearch_desc\.php"
     # Its lists of changes have a panel of filters, whose links combine into thousands. The name of
     # such a page depends on the wiki's language, but those of the parameters do not.
-    r"|\A[^?]*/index\.php\?(?=(?:.*&)?title=[^&:]*:)(?:.*&)?(?:from=\d{14}|(?:days|userExpLevel"
+    r"|\A[^?]*/index\.php\?(?=(?:.*&)?title=\w+:\w)(?:.*&)?(?:from=\d{14}|(?:days|userExpLevel"
     r"|reviewStatus|hide(?:bots|minor|myself|liu|anons|patrolled))=)"
     # phpBB
     r"|/ucp\.php\?(?:.*&)?mode=(?:login|register|sendpassword)|/posting\.php\?"

@@ -364,3 +364,10 @@ def test_a_login_page_does_not_widen_the_scope(serve, crawl, seed):
 def test_a_seed_that_wants_a_password_says_how_to_give_one(serve, crawl):
     result = crawl(serve({"/": Reply("", 401, {"WWW-Authenticate": "Basic"})}))
     assert ["user:password@" in why for why in result.lost_seeds.values()] == [True]
+
+
+def test_a_seed_may_move_to_a_manual_about_logging_in(serve, crawl):
+    routes = {"/docs/security/": redirect("/docs/oauth2/"), "/docs/oauth2/": page("tokens")}
+    site = serve(routes | {"*": "x"})
+    crawl(site.url("/docs/security/"))
+    assert "/docs/oauth2/tokens" in site.paths()

@@ -32,6 +32,8 @@ def test_the_real_page_keeps_every_other_parameter_in_its_place(parameters, sepa
         ("/index.php?title=Special:RecentChanges", False),
         ("/index.php?title=Special:WhatLinksHere/A&from=812", False),
         ("/index.php?title=Forecast&days=3", False),
+        ("/index.php?title=Forecast:+Paris&days=3", False),
+        ("/index.php?title=Paris%20at%2012:00&days=3", False),
         ("/w/api.php?hidebots=1&days=7&action=feedrecentchanges", False),
         ("/docs/login.html", False),
         ("/go?next=/login", False),
