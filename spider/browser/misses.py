@@ -2,11 +2,12 @@
 
 import threading
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from spider.content.urls import split_fragment
-from spider.crawler.errands import Errand, Errands, Why
+from spider.crawler.errands import Errand, Errands
 from spider.policy.busters import without_busters
+from spider.policy.buttons import Why, continues
 
 MOST_MISSES = 1000
 MOST_QUERIES = 100  # on one path, as an endless list or a poll makes them
@@ -19,15 +20,22 @@ class Misses:
         self._errands = errands
         self._page, _ = split_fragment(page)
         self._lock = threading.Lock()
-        self._why = Why.LOADED
+        self._loaded: list[str] | None = None  # by the page itself, before the first click
+        self._announced: set[str] = set()
         self._by_path: Counter[str] = Counter()
         self._under_way = 0
         self._brought: list[str] = []
 
-    def blame_clicks(self) -> None:
+    def blame_clicks(self, loaded: Iterable[str]) -> None:
         """From now on, a request may be the work of a button."""
         with self._lock:
-            self._why = Why.CLICKED
+            if self._loaded is None:
+                self._loaded = list(map(without_busters, loaded))[:MOST_MISSES]
+
+    def announce(self, urls: Iterable[str]) -> None:
+        """The markup of the button that is about to be pressed names these."""
+        with self._lock:
+            self._announced.update(url.partition("?")[0] for url in urls)
 
     def fetch(self, errand: Errand) -> bool:
         """True if it has brought new content."""
@@ -38,10 +46,10 @@ class Misses:
                 return False
             self._by_path[path] += 1
             self._under_way += 1
-            why = self._why
+            why = self._why(errand.url, path)
         is_new = False
         try:
-            is_new = self._errands.fetch(Errand(errand.url, self._page, why))
+            is_new = self._errands.fetch(errand._replace(source=self._page, why=why))
         finally:
             with self._lock:
                 self._under_way -= 1
@@ -49,8 +57,12 @@ class Misses:
                     self._brought.append(errand.url)
         return is_new
 
-    def fetch_all(self, urls: Iterable[str]) -> bool:
-        brought = [self.fetch(Errand(without_busters(url), "", Why.LOADED)) for url in urls]
+    def fetch_all(self, destinations: Mapping[str, str]) -> bool:
+        """Given what the page meant to use each URL as."""
+        brought = [
+            self.fetch(Errand(without_busters(url), "", Why.WANTED, destination))
+            for url, destination in destinations.items()
+        ]
         return any(brought)
 
     def are_under_way(self) -> bool:
@@ -61,3 +73,8 @@ class Misses:
         """The URLs that have brought new content, in order."""
         with self._lock:
             return list(self._brought)
+
+    def _why(self, url: str, path: str) -> Why:
+        if self._loaded is None or continues(url, self._loaded):
+            return Why.LOADED
+        return Why.ANNOUNCED if path in self._announced else Why.CLICKED

@@ -224,6 +224,12 @@
       return found.slice(0, Math.max(MOST_CONTROLS - controls.length, 0)).map(describe);
     },
 
+    // As in data-url="/tabs/specs". A handler's code does not count, since it may do anything.
+    urlsNamedBy: number => [...controls[number].attributes]
+      .filter(({ name, value }) => !name.startsWith("on") && /^[^\s]*[/.?][^\s]*$/.test(value))
+      .filter(({ value }) => URL.canParse(value, document.baseURI))
+      .map(({ value }) => new URL(value, document.baseURI).href),
+
     press(number) {
       const element = controls[number];
       if (!element.isConnected) return false;
@@ -277,6 +283,8 @@
       walkable = new Map(links.reverse().map(link => [withoutFragment(link.href), link]));
       return [...walkable].reverse().map(([url, link]) => [url, labelOf(link)]);
     },
+
+    hasHandler: url => walkable.get(url).hasAttribute("onclick"),
 
     follow(url) {
       beginStep();

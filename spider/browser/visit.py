@@ -15,7 +15,7 @@ from spider.content.links import UnreadableError
 from spider.content.urls import normalize, split_fragment
 from spider.crawler.renderings import ROUTE_MARK, Renderings, Snapshot, Taken
 from spider.db.rows import Row
-from spider.policy.actions import is_label_of_action
+from spider.policy.buttons import says_it_acts
 from spider.views.addresses import Addresses
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ class Visit:
     def __init__(
         self, row: Row, addresses: Addresses, misses: Misses, renderings: Renderings, lore: Lore
     ) -> None:
-        self.unreached: dict[str, None] = {}  # what it asked of hosts that the mirror lacks
+        self.unreached: dict[str, str] = {}  # what it asked of hosts that the mirror lacks, as what
         self.silence = 0.0  # since the page last answered us
         self._row = row
         self._addresses = addresses
@@ -97,8 +97,8 @@ class Visit:
             taken = await self._take_page()
             if taken.is_rendered and not taken.is_new_text and self._is_route:
                 return taken.trouble  # it is only another way to a view that has been tried
-            self._misses.blame_clicks()
             await self._walk_links()  # first, because a button may leave the page in any state
+            self._blame_clicks()
             await self._use_controls()
             await self._take_links()
         except (UnreadableError, TypeError, ValueError, LookupError) as error:
@@ -163,12 +163,14 @@ class Visit:
         return [
             Control(number, shape, f"{shape} {labels[0]}")
             for number, shape, labels in reversed(await self._probe("newControls"))
-            if not any(map(is_label_of_action, labels))
+            if not any(map(says_it_acts, labels))
         ]
 
     async def _press(self, control: Control) -> bool:
         """True if that has brought new content."""
         brought = len(self._misses.brought())
+        named = await self._probe("urlsNamedBy", control.number)
+        self._misses.announce(filter(None, map(self._live, named)))
         if await self._probe("press", control.number):
             await self._settle(TO_REACT)
             await self._search()
@@ -212,6 +214,8 @@ class Visit:
                 continue
             brought = len(self._misses.brought())
             lore.walked.add(self._addresses.to_live(link))
+            if await self._probe("hasHandler", link):
+                self._blame_clicks()
             await self._probe("follow", link)
             await self._settle(TO_REACT)
             steps += 1
@@ -227,13 +231,17 @@ class Visit:
     async def _next_link(self) -> str | None:
         found = await self._probe("links")
         links = {
-            self._addresses.to_live(link): link
-            for link, label in found
-            if not is_label_of_action(label)
+            self._addresses.to_live(link): link for link, label in found if not says_it_acts(label)
         }
         unwalked = [url for url in links if url not in self._lore.walked and normalize(url)]
         pages = await asyncio.to_thread(self._renderings.pages_among, unwalked)
         return next((links[url] for url in unwalked if url in pages - self._lore.walked), None)
+
+    def _blame_clicks(self) -> None:
+        self._misses.blame_clicks(filter(None, map(self._live, self._requested)))
+
+    def _live(self, url: str) -> str | None:
+        return normalize(self._addresses.to_live(url))
 
     # Waiting
 
@@ -259,9 +267,9 @@ class Visit:
             self._open_requests.add(request)
             self._last_traffic = self._now
         elif request.method == "GET" and not request.is_navigation_request():
-            url = normalize(self._addresses.to_live(request.url))
+            url = self._live(request.url)
             if url:
-                self.unreached[url] = None
+                self.unreached[url] = request.resource_type.removesuffix("sheet")
 
     def _on_response(self, response: "Response") -> None:
         request = response.request

@@ -41,12 +41,17 @@ class Kind:
     ROUTE = 1 << 21  # what scripts show for a fragment, as in /#/about; it is never fetched
     RENDERED = 1 << 22  # its scripts have made its text, so its document may hold a rendering
 
+    LABELLED = 1 << 23  # its label or its icon says that it acts
+    HELD = 1 << 24  # it is one of a family of links that may act: see `crawler.trials`
+    PRESSED = 1 << 25  # a button may have asked for it, and nothing shows that it only reads
+
     VISITED = PAGE | SCRIPTED | LISTED  # a reader goes there, as opposed to a page loading it
     FREE = SEED | ASSET | FRAME | GUESS | SITEMAP | PROBE  # following these costs no depth
     FETCHED = VISITED | FREE
     # With only these, a failure is not worth a word.
     UNSURE = GUESS | PROBE | MENTION | REDIRECTED | ASKED | ROUTE | RENDERED
-    BARRED = ACTION | LIVE | NOFOLLOW | TRAP | COPY  # reasons not to fetch it
+    ACTS = ACTION | LABELLED
+    BARRED = ACTS | HELD | LIVE | NOFOLLOW | TRAP | COPY  # reasons not to fetch it
 
 
 def is_only(kind: int, kinds: int) -> bool:
@@ -108,6 +113,8 @@ class Document:
     import_prefixes: dict[str, str] = field(default_factory=dict)
     last_modified: dict[str, float] = field(default_factory=dict)  # a sitemap's claims
     canonical: str = ""  # the URL that a page gives as its real one
+    # With a login: the pattern, label and URLs of each `policy.rows.Family` among its links
+    families: list[tuple[str, str | None, list[str]]] = field(default_factory=list)
     is_sitemap: bool = False
     is_list: bool = False  # a feed, or a text file of URLs
     nofollow: bool = False

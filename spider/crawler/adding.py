@@ -3,9 +3,10 @@
 from dataclasses import dataclass, replace
 
 from spider.config.options import Settings
-from spider.crawler.errands import Errand, Errands, Why
+from spider.crawler.errands import Errand, Errands
 from spider.crawler.remembered import settings_for_update
 from spider.db import queries
+from spider.policy.buttons import Why
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from spider.crawler.copies import Copies
 from spider.crawler.folders import Folders
 from spider.crawler.guesses import Guesser
 from spider.crawler.intake import Intake, Source
+from spider.crawler.trials import Trials
 from spider.db.crawldb import CrawlDb
 from spider.db.rows import Known
 from spider.fetch.examine import Outcome
@@ -42,11 +43,14 @@ class Discovery:
         self._scope = scope
         self.intake = Intake(settings, db, scope, plugins)
         self.folders = Folders(db, scope, self.intake, monitor)
+        self.trials = Trials(db, scope, self.intake)
         self._guesser = Guesser(settings, db, scope, self.intake)
         self._copies = Copies(db, scope, self.intake)
         self._second_chances: set[int] = set()
 
     def discover(self, job: Job, outcome: Outcome) -> Found:
+        if outcome.may_be_logged_in and not self._scope.may_be_logged_in:
+            self._scope.may_be_logged_in = self._db.meta.may_be_logged_in = True
         if job.prerequisite:
             return Found(self.take_sitemaps(outcome.sitemaps))
         self._settle_doubts(job, outcome)
@@ -62,6 +66,7 @@ class Discovery:
             self._db.meta.note_vary(job.host, outcome.varies_on)
         if "?" in job.url:
             self._copies.take_answer(job, outcome, targets)
+        self.trials.take_answer(known, outcome, targets)
         self.intake.revive()
         self.folders.probe_letter_case()
         return Found(self.intake.hand_over(), targets, depth)
@@ -122,7 +127,7 @@ class Discovery:
             self._resolve_packages(document, Loader.of(source.context))
         sorts_out = is_page and not self._settings.keep_clutter
         samples = self._copies.sort_out(job.url, document) if sorts_out else []
-        targets = self.intake.admit(source, document.urls, [link.kind for link in document.links])
+        targets = self._admit(source, document, body)
         if sorts_out:
             self._copies.note_page(job, document, body, targets, samples)
         if job.digest:
@@ -135,6 +140,16 @@ class Discovery:
             self._db.meta.needs_server = True
         if document.makes_up_urls:
             self._db.meta.makes_up_urls = True
+        return targets
+
+    def _admit(self, source: Source, document: Document, body: bytes) -> list[Known]:
+        urls, kinds = document.urls, [link.kind for link in document.links]
+        if not (held := self.trials.to_hold(document)):
+            return self.intake.admit(source, urls, kinds)
+        kinds = [kind | Kind.HELD * (url in held) for url, kind in zip(urls, kinds, strict=True)]
+        targets = self.intake.admit(source, urls, kinds)
+        members = {to: held[url] for url, to in zip(urls, targets, strict=True) if url in held}
+        self.trials.take_members(source.id or 0, body.decode(document.codec, "replace"), members)
         return targets
 
     def _context_of(self, document: Document) -> str:
@@ -181,7 +196,7 @@ class Discovery:
     def _take_redirect(self, job: Job, known: Known, outcome: Outcome) -> None:
         """A redirect's target is a link like any other, wanted for the same reasons."""
         url, fragment = split_fragment(outcome.location or "")
-        kinds = known.kinds & ~(Kind.SEED | Kind.MENTION | Kind.COPY)
+        kinds = known.kinds & ~(Kind.SEED | Kind.MENTION | Kind.COPY | Kind.HELD)
         if job.url in self._scope.seeds and self.folders.follow(job.url, url):
             known, kinds = self._db.entry(job.url), kinds | Kind.SEED
         kinds |= Kind.REDIRECTED if kinds & Kind.FETCHED else Kind.REDIRECTED | Kind.PAGE

@@ -10,10 +10,8 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from enum import Enum, auto
 from typing import NamedTuple, Protocol
 
-from spider.content import types
 from spider.content.links import Kind
 from spider.content.urls import host_of, normalize
 from spider.crawler.intake import Source
@@ -24,25 +22,24 @@ from spider.db.rows import Known
 from spider.engine.messages import Response
 from spider.frontier.frontier import Frontier
 from spider.frontier.job import ASSETS, Job, Loader
-from spider.policy.actions import action_in
+from spider.policy.buttons import Why, only_reads, shows_action
 from spider.policy.states import GONE, QUEUED
 
 FRUITLESS_QUERIES = 10  # on one path; a beacon or a poll would make up new ones for ever
-_STATIC_ENDINGS = types.ASSET_ENDINGS - {"json", "xml"} | {"md"}
-
-
-class Why(Enum):
-    LOADED = auto()  # a page loads it by itself
-    CLICKED = auto()  # a page loads it after our browser has used one of its controls or links
-    WANTED = auto()  # a page loads it, and we do not know why
-    OPENED = auto()  # a person goes there
-    NAMED = auto()  # the user has listed it
 
 
 class Errand(NamedTuple):
     url: str
     source: str  # the page that wants it, if that is known
     why: Why
+    destination: str = ""  # what the page means to use it as, in the words of Sec-Fetch-Dest
+
+    def refusal(self, *, logged_in: bool) -> int:
+        """The kind that keeps it from being fetched, or 0."""
+        if shows_action(self.url, self.destination, logged_in=logged_in):
+            return Kind.ACTION
+        is_harmless = only_reads(self.url, self.why, self.destination, logged_in=logged_in)
+        return 0 if is_harmless else Kind.PRESSED
 
 
 class Companion(Protocol):
@@ -57,19 +54,6 @@ class Companion(Protocol):
 
 class Stopped(Exception):
     """The run has ended, so nothing more can be fetched or kept."""
-
-
-def may_do_harm(url: str, why: Why, *, logged_in: bool) -> bool:
-    """A button does things far more often than a link, so this is stricter than the scope."""
-    if (
-        why is Why.CLICKED
-        and logged_in
-        and ("?" in url or types.ending_of(url) not in _STATIC_ENDINGS)
-    ):
-        return True
-    action = action_in(url, logged_in=True, is_embedded=False)
-    is_plain_read = why is Why.LOADED and not logged_in
-    return action is not None and (action.destroys or not is_plain_read)
 
 
 class Errands:
@@ -180,19 +164,19 @@ class Errands:
         if kind := self._kind_for(errand, url, known.kinds if known else 0):
             [known] = intake.admit(self._source_of(errand), [errand.url], [kind])
             self.frontier.schedule(intake.hand_over())
-            if intake.leaves_pages and kind != Kind.ACTION:
+            if intake.leaves_pages and kind & Kind.FETCHED:
                 self._insist_on(known)
         return url if known and db.redirect_chain(known)[-1].waiting else None
 
     def _kind_for(self, errand: Errand, url: str, kinds: int) -> int:
         """What to admit it as, given the kinds that it has. 0 if it is to be left as it is."""
-        if kinds & (Kind.ACTION | Kind.LIVE if errand.why is Why.NAMED else Kind.BARRED):
+        if kinds & (Kind.ACTS | Kind.LIVE if errand.why is Why.NAMED else Kind.BARRED):
             return 0
         # A router fetches pages too, and must not get one that the scope has left out as a link.
         if kinds & (Kind.SEED | Kind.VISITED) and errand.why not in (Why.OPENED, Why.NAMED):
             return 0
-        if may_do_harm(url, errand.why, logged_in=self.run.space.scope.logged_in):
-            return 0 if kinds else Kind.ACTION
+        if refusal := errand.refusal(logged_in=self.run.space.scope.may_be_logged_in):
+            return 0 if kinds else refusal
         if (
             errand.why is not Why.NAMED
             and self._fruitless[url.partition("?")[0]] >= FRUITLESS_QUERIES

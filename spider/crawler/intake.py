@@ -82,7 +82,9 @@ class Intake:
         if mentions:
             self.take_mentions(source, mentions)
         if self.dormant:
-            self.wake(known.id for known in targets)
+            self.wake(
+                to.id for to, kind in zip(targets, kinds, strict=True) if not kind & Kind.ACTS
+            )
         return targets
 
     def take_mentions(self, source: Source, mentions: list[Mention]) -> None:
@@ -223,7 +225,7 @@ class Intake:
     def _stored_links(self, known: Known) -> list[Mention]:
         if known.location:
             target = self._db.redirect_chain(known)[1:2]
-            kinds = known.kinds & ~(Kind.SEED | Kind.COPY)
+            kinds = known.kinds & ~(Kind.SEED | Kind.COPY | Kind.HELD)
             return [Mention(each, kinds, known.depth) for each in target]
         if not (stored := self._db.documents.get(known.id)):
             return []

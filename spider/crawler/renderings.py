@@ -20,7 +20,7 @@ from spider.content.read import read
 from spider.content.text import anchor_texts, text_of
 from spider.content.urls import origin_of, split_fragment
 from spider.crawler.discover import Found
-from spider.crawler.errands import Errands, Why, may_do_harm
+from spider.crawler.errands import Errand, Errands
 from spider.db import queries
 from spider.db.documents import Stored
 from spider.db.rows import Row
@@ -28,8 +28,10 @@ from spider.fetch.examine import Outcome, unfollow
 from spider.fetch.payload import Payload
 from spider.frontier.job import Job
 from spider.mirror import relink
-from spider.policy.actions import action_in, is_label_of_action
+from spider.policy.actions import signs_in
+from spider.policy.buttons import Why, says_it_acts
 from spider.policy.disaster import TextChange
+from spider.policy.marking import mark_actions
 from spider.policy.states import QUEUED, SAVED
 
 WORDS_OF_A_SHELL = 20
@@ -88,9 +90,9 @@ class Renderings:
         """A row may be another seed's, or a route of a page that was never saved."""
         url, route = split_fragment(row.url)
         scope, kinds = self._space.scope, Kind.PAGE if route else row.kinds
-        if route and scope.logged_in:
+        if route and scope.may_be_logged_in:
             as_path = f"{origin_of(url)}/{route.lstrip('#!/')}"
-            if action_in(as_path, logged_in=True, is_embedded=False):
+            if signs_in(as_path, logged_in=True):
                 return False
         with self._errands.locked():
             page = queries.landing_row(self._db, url)
@@ -144,7 +146,7 @@ class Renderings:
 
     def take_links(self, row: Row, snapshot: Snapshot) -> int:
         """For links that have come and gone as its controls were used. Returns how many are new."""
-        return self._take_new_links(row, *self._read(snapshot), Why.CLICKED)
+        return self._take_new_links(row, *self._read(snapshot), Why.WANTED)
 
     def _take_new_links(self, row: Row, document: Document, payload: Payload, why: Why) -> int:
         """No stored document will hold these links, so only being asked for keeps them linked."""
@@ -153,9 +155,11 @@ class Renderings:
             if self._kinds_of(url) & (Kind.FETCHED | Kind.ROUTE | Kind.BARRED):
                 return False
             is_plain_link = kind & (Kind.PAGE | Kind.ROUTE)
-            logged_in = self._space.scope.logged_in
-            is_harmful = may_do_harm(url, Why.LOADED if is_plain_link else why, logged_in=logged_in)
-            return bool(kind & (Kind.FETCHED | Kind.ROUTE)) and not is_harmful
+            errand = Errand(url, row.url, Why.LOADED if is_plain_link else why)
+            if kind & Kind.ASSET:
+                errand = errand._replace(destination="image")
+            is_refused = errand.refusal(logged_in=self._space.scope.may_be_logged_in)
+            return bool(kind & (Kind.FETCHED | Kind.ROUTE)) and not is_refused
 
         with self._errands.locked():
             pairs = zip(document.urls, document.links, strict=True)
@@ -169,15 +173,17 @@ class Renderings:
     def _read(self, snapshot: Snapshot) -> tuple[Document, Payload]:
         data = snapshot.page.encode(errors="replace")
         document, view = read(data, snapshot.url, _CONTENT_TYPE, types.HTML), View(data, "utf-8")
+        logged_in = self._space.scope.may_be_logged_in
         for at, (url, link) in enumerate(
             zip(list(document.urls), list(document.links), strict=True)
         ):
             page, mark, route = url.partition(ROUTE_MARK)
             if mark and link.kind & Kind.VISITED:
-                labels = anchor_texts(view, link) if self._space.scope.logged_in else []
-                kind = Kind.ACTION if any(map(is_label_of_action, labels)) else Kind.ROUTE
+                labels = anchor_texts(view, link) if logged_in else []
+                kind = Kind.ACTION if any(map(says_it_acts, labels)) else Kind.ROUTE
                 document.urls[at], document.links[at] = f"{page}#{route}", link._replace(kind=kind)
                 document.add_unwritten(page, Kind.PAGE)
+        mark_actions(document, data, logged_in=logged_in)
         return document, Payload(types.HTML, len(data), hashlib.sha256(data).hexdigest(), data)
 
     # With the lock

@@ -90,6 +90,7 @@ class Run:
             space.monitor.say("Certificates from the seeds' hosts are not checked (--insecure).")
         db.meta.running = True
         space.inject_seeds(reschedule=True)
+        space.discovery.trials.resume()
         self._remember_options()
         if want is Want.EVERYTHING:
             self._damaged = upkeep.mend(space, queries.saved_rows(db))
@@ -272,6 +273,7 @@ class Run:
     ) -> list[CrawlWarning]:
         space = self.space
         found = [*warnings.of_the_site(space, self.judge), *warnings.of_the_options(space)]
+        found += warnings.of_the_trials(space.db)
         if cut_off and (space.settings.tidy or "unlinked" in queries.change_totals(space.db)):
             found.append(warnings.of_pages_cut_off(space, cut_off))
         if space.settings.repair and space.db.history.run == 1:

@@ -120,7 +120,7 @@ def summarize(space: Workspace, tally: Tally, seconds: float) -> CrawlResult:
         blocked=tally.blocked,
         same_text=queries.same_text_total(db),
         mended=tally.mended,
-        logged_in=space.scope.logged_in,
+        logged_in=space.access.logged_in,
         strict=space.settings.strict,
         outside=left_outside(db),
         needs=needs_of(db),
@@ -154,6 +154,6 @@ def _why_lost(space: Workspace, url: str) -> str | None:
         return f"it redirects to another site. To mirror that, use {row.url}"
     if row.status in (401, 403) and row.host != host_of(url):
         return f"{row.reason}. Credentials go only to the host named, so use {row.url}"
-    if row.reason == "HTTP 401" and not space.scope.logged_in:
+    if row.reason == "HTTP 401" and not space.access.logged_in:
         return f"{row.reason}. To log in, put user:password@ before the host, or give --cookies"
     return row.reason if row.url == url else f"it redirects to {row.url}: {row.reason}"

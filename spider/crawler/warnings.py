@@ -12,6 +12,7 @@ from spider.config.options import OPTIONS
 from spider.crawler.judge import Judge
 from spider.crawler.workspace import Workspace
 from spider.db import queries
+from spider.db.crawldb import CrawlDb
 from spider.db.rows import Row
 from spider.fetch.requests import is_credential
 from spider.mirror.names import host_folder
@@ -67,7 +68,7 @@ def of_the_site(space: Workspace, judge: Judge) -> Iterator[CrawlWarning]:
     update, force = command("update", folder), command("update", folder, "--force")
     for finding in dict.fromkeys(judge.held_back.values()):
         again = f"Once the site is back, run {update}."
-        if space.scope.logged_in:
+        if space.access.logged_in:
             again += f" If the login has lapsed, log in again and run {with_login(space)}."
         yield CrawlWarning(
             "held_back",
@@ -97,6 +98,19 @@ def of_the_site(space: Workspace, judge: Judge) -> Iterator[CrawlWarning]:
                 f"{host} refused {counted(refusals.total, 'page')}: {refusals.example}. If they"
                 f" need a login, run {with_login(space)}.",
             )
+
+
+def of_the_trials(db: CrawlDb) -> Iterator[CrawlWarning]:
+    for trial in db.trials.acted_in(db.current_pass):
+        ids = [trial.member or 0, trial.holder or 0]
+        member, holder = map(db.by_ids(ids).__getitem__, ids)
+        left = len(db.trials.members_of(trial.family)) - 1
+        rest = f" spider left the {counted(left, 'link')} like it alone." if left else ""
+        yield CrawlWarning(
+            "may_have_acted",
+            f"Requesting {member.url} may have changed something on the site, because it only led"
+            f" back to {holder.url}, where it stands. Look at that page.{rest}",
+        )
 
 
 def of_the_options(space: Workspace) -> Iterator[CrawlWarning]:

@@ -25,6 +25,7 @@ from spider.fetch.requests import Access, is_credential
 from spider.frontier.hosts import HostState
 from spider.mirror.names import host_folder
 from spider.mirror.store import Store
+from spider.policy.keys import named_keys_in
 from spider.policy.scope import Scope
 from spider.policy.states import QUEUED
 
@@ -107,14 +108,19 @@ class Workspace:
         has_login = self.credentials.cookie_file or self.credentials.logins.keys() & origins
 
         self.scope = Scope(settings, self.plugins, inputs.rules)
-        self.scope.logged_in = bool(has_login) or any(map(is_credential, settings.header))
-        self.access.logged_in = self.scope.logged_in
-        db.meta.was_logged_in |= self.scope.logged_in
+        self.access.logged_in = bool(has_login) or any(map(is_credential, settings.header))
+        has_key = any(named_keys_in(seed.url) for seed in self.seeds)
+        db.meta.may_be_logged_in |= self.access.logged_in or has_key
+        self.scope.may_be_logged_in = self.access.may_be_logged_in = db.meta.may_be_logged_in
+        db.meta.was_logged_in |= self.access.logged_in
         if settings.insecure:
             names = {split_host(host)[0] for host in hosts}
             self.access.unchecked = sorted(names | set(map(www_twin, names)))
         self.discovery = Discovery(settings, db, self.scope, self.plugins, monitor)
         self._recall_scope()
+        if self.scope.may_be_logged_in and not db.meta.is_guarded:
+            self.discovery.trials.guard_stored_pages()
+            db.meta.is_guarded = True
 
     def inject_seeds(self, *, reschedule: bool = False) -> int:
         """Give each seed a row, and return how many were new.

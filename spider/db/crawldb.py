@@ -11,6 +11,7 @@ from spider.db.documents import Documents
 from spider.db.history import History
 from spider.db.meta import Meta
 from spider.db.rows import Copy, Ending, Guess, Known, Row
+from spider.db.trials import TrialBook
 from spider.engine.trace import NO_TRACE, Tracer
 from spider.frontier.job import Job
 from spider.policy.recrawl import AFTER_FAILURE
@@ -72,6 +73,7 @@ class CrawlDb(CachedDatabase):
         self.meta = Meta(self)
         self.documents = Documents(self)
         self.history = History(self)
+        self.trials = TrialBook(self)
         try:
             with self.lock:
                 self.current_pass = self.meta.last_pass
@@ -135,6 +137,9 @@ class CrawlDb(CachedDatabase):
 
     def add_kinds(self, known: Known, kinds: int) -> None:
         self._update(known, kinds=known.kinds | kinds, linked=True)
+
+    def drop_kinds(self, known: Known, kinds: int) -> None:
+        self._update(known, kinds=known.kinds & ~kinds)
 
     def shorten_way(self, known: Known, depth: int, referrer: int | None) -> None:
         self._update(known, depth=depth, referrer=referrer)

@@ -46,6 +46,8 @@ class Meta:
     varies_on = Fact[dict[str, list[str]]]({})  # by host: the request headers that change its pages
     spent_on_traps = Fact[dict[str, int]]({})  # see `Traps.spending`
     was_logged_in = Fact(False)  # in any run
+    may_be_logged_in = Fact(False)  # see `Access`
+    is_guarded = Fact(False)  # the stored pages have been read as one must with a login
     is_browsing = Fact(False)  # the browser has begun on this pass, and has not finished
     browsed_state = Fact("")  # `queries.state_of_copies`, when it last finished
     is_public = Fact[dict[str, bool]]({})  # by seed host: whether its address was, when last seen

@@ -1,6 +1,7 @@
-"""Crawl dbs of formats 1 and 2. A writer upgrades one in place. A reader leaves it untouched.
+"""Crawl dbs of earlier formats. A writer upgrades one in place. A reader leaves it untouched.
 
-They had no history, and kept most originals as the edits that turn a file back into one.
+Formats 1 and 2 had no history, and kept most originals as the edits that turn a file back into one.
+Format 3 lacked the tables of `schema.NEW_IN_4`.
 """
 
 import hashlib
@@ -34,8 +35,11 @@ class OldDocuments(Documents):
 
 def read_as_current(db: Database) -> Documents:
     """Stand-ins for the newer tables, which last as long as this connection."""
-    for statement in _statements(schema.NEW_IN_3):
+    lacking = schema.NEW_IN_4 if db.version == 3 else schema.NEW_IN_3 + schema.NEW_IN_4
+    for statement in _statements(lacking):
         db.run(statement.replace("CREATE TABLE", "CREATE TEMP TABLE"))
+    if db.version == 3:
+        return Documents(db)
     _fill_new_tables(db)
     return OldDocuments(db)
 
@@ -43,6 +47,15 @@ def read_as_current(db: Database) -> Documents:
 def upgrade(db: Database) -> None:
     """One transaction, so a kill leaves the old format whole."""
     db.run("BEGIN IMMEDIATE")
+    if db.version < 3:
+        _upgrade_to_3(db)
+    for statement in _statements(schema.NEW_IN_4):
+        db.run(statement)
+    db.run(f"PRAGMA user_version = {schema.VERSION}")
+    db.commit()
+
+
+def _upgrade_to_3(db: Database) -> None:
     db.run("ALTER TABLE documents RENAME TO old_documents")
     for statement in _statements(schema.DOCUMENTS + schema.NEW_IN_3):
         db.run(statement)
@@ -57,8 +70,6 @@ def upgrade(db: Database) -> None:
                     db.run("UPDATE urls SET kinds = kinds | ? WHERE id = ?", link.kind, target)
     db.run("DROP TABLE old_documents")
     _fill_new_tables(db)
-    db.run(f"PRAGMA user_version = {schema.VERSION}")
-    db.commit()
 
 
 def _fill_new_tables(db: Database) -> None:

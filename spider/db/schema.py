@@ -1,6 +1,6 @@
 """The crawl db's format. To change it, raise VERSION and add a step to `migrations`."""
 
-VERSION = 3
+VERSION = 4
 
 DOCUMENTS = """
 CREATE TABLE documents (
@@ -44,6 +44,25 @@ CREATE TABLE canonicals (id INTEGER PRIMARY KEY, url TEXT NOT NULL);
 CREATE TABLE samples (id INTEGER PRIMARY KEY, url TEXT NOT NULL);
 -- The pages that the browser has been to since it last began, and what went wrong there.
 CREATE TABLE browsed (id INTEGER PRIMARY KEY, trouble TEXT NOT NULL);
+"""
+
+NEW_IN_4 = """
+-- A family of links that may act. The columns are those of `trials.Trial`.
+CREATE TABLE trials (
+    family TEXT PRIMARY KEY,
+    is_titled INTEGER NOT NULL,
+    strikes_left INTEGER NOT NULL,
+    verdict TEXT NOT NULL,
+    member INTEGER, awaited INTEGER, holder INTEGER, judged_in INTEGER
+);
+-- Its URLs, until they are known only to read. The holder is the page that had the link.
+CREATE TABLE members (
+    id INTEGER PRIMARY KEY,
+    family TEXT NOT NULL,
+    holder INTEGER NOT NULL,
+    was_tried INTEGER NOT NULL DEFAULT 0
+);
+CREATE INDEX members_by_family ON members (family, was_tried);
 """
 
 SCHEMA = f"""
@@ -100,6 +119,7 @@ CREATE INDEX redirects ON urls (location) WHERE location IS NOT NULL;
 
 {DOCUMENTS}
 {NEW_IN_3}
+{NEW_IN_4}
 -- Every file and folder name given out, by the key under which a case-blind disk would file it.
 CREATE TABLE names (key TEXT PRIMARY KEY, path TEXT NOT NULL, owner INTEGER) WITHOUT ROWID;
 -- The guesses that wait for the answer to another, each as the JSON of a `rows.Guess`.

@@ -47,7 +47,7 @@ class Attempts:
         self._settings = settings
         self._frontier = frontier
         self._requests = requests
-        self._examiner = Examiner(settings, plugins, requests.spool)
+        self._examiner = Examiner(settings, plugins, requests)
         self._canonical = canonical
         self._monitor = monitor
 
@@ -60,6 +60,7 @@ class Attempts:
             outcome = failure(job.refusal)
         else:
             outcome = Outcome(SKIPPED, job.refusal)
+        outcome.may_be_logged_in = self._requests.access.may_be_logged_in
 
         if outcome.retry_in is None and job.prerequisite:
             self._learn_robots(job, response, outcome)

@@ -30,7 +30,8 @@ class Cookies:
             self._open().add_cookie_header(request)
         return request.get_header("Cookie")
 
-    def take(self, url: str, set_cookies: list[str]) -> None:
+    def take(self, url: str, set_cookies: list[str]) -> bool:
+        """True if that has added a cookie, or changed one's value."""
         from email.message import Message
         from types import SimpleNamespace
         from urllib.request import Request
@@ -43,6 +44,7 @@ class Cookies:
         response: Any = SimpleNamespace(info=lambda: headers)
         with self._lock:
             jar = self._open()
+            before = {(cookie.name, cookie.value) for cookie in jar}
             jar.extract_cookies(response, request)
             if len(jar) > MAX_COOKIES_FOR_HOST:
                 own = [
@@ -51,6 +53,7 @@ class Cookies:
                 for cookie in own[MAX_COOKIES_FOR_HOST:]:
                     jar.clear(cookie.domain, cookie.path, cookie.name)
             self.changes += 1
+            return any((cookie.name, cookie.value) not in before for cookie in jar)
 
     def add(self, cookies: list[Cookie]) -> None:
         for domain, path, secure, expires, name, value in cookies:

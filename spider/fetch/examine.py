@@ -16,8 +16,10 @@ from spider.content.urls import resolve
 from spider.engine.messages import Fault, FetchError, Response
 from spider.fetch.heads import LIVE_STREAM, labels_of, varies_on
 from spider.fetch.payload import Payload, unpack
+from spider.fetch.requests import Requests
 from spider.frontier.job import Job, Loader
 from spider.frontier.pace import Feedback, Sign
+from spider.policy import marking
 from spider.policy.blocking import BOT_CHECK, is_bot_check
 from spider.policy.states import FAILED, GONE, REDIRECT, SAVED, SKIPPED
 
@@ -54,6 +56,7 @@ class Outcome:
     payload: Payload | None = None  # None after a 304
     document: Document | None = None  # None if it has no links, or has not changed
     sitemaps: list[str] = field(default_factory=list)  # those that a robots.txt names
+    may_be_logged_in: bool = False  # see `Access`
     retry_in: float | None = None  # the seconds until the next try, if there is to be one
     # For a page that has changed, `crawler.judge` fills in what became of its text.
     same_text: bool = False
@@ -122,10 +125,11 @@ def by_status(response: Response) -> Outcome | None:
 
 
 class Examiner:
-    def __init__(self, settings: Settings, plugins: Plugins, spool: str) -> None:
+    def __init__(self, settings: Settings, plugins: Plugins, requests: Requests) -> None:
         self._settings = settings
         self._plugins = plugins
-        self._spool = spool
+        self._requests = requests
+        self._spool = requests.spool
 
     def examine(self, job: Job, response: Response) -> Outcome:
         """May raise PluginError, and OSError if the spool cannot be written."""
@@ -159,6 +163,7 @@ class Examiner:
                 if "refresh" in headers and (target := refresh_target(headers["refresh"], url)):
                     outcome.document.add_unwritten(target, Kind.PAGE)
                 self._obey_nofollow(outcome.document, response)
+                self._guard(url, outcome.document, payload.data or b"")
                 outcome.varies_on = varies_on(response)
         return outcome
 
@@ -183,6 +188,13 @@ class Examiner:
                     is_asset = types.ending_of(target) in types.ASSET_ENDINGS
                     document.add_unwritten(target, Kind.ASSET if is_asset else Kind.PAGE)
         return document
+
+    def _guard(self, url: str, document: Document, page: bytes) -> None:
+        access = self._requests.access
+        has_cookie = not access.may_be_logged_in and self._requests.cookies.header_for(url)
+        if has_cookie and marking.offers_to_log_out(document, page):
+            self._requests.suspect_login()
+        marking.mark_actions(document, page, logged_in=access.may_be_logged_in)
 
     def _obey_nofollow(self, document: Document, response: Response) -> None:
         for value in response.lines_of("x-robots-tag"):

@@ -10,7 +10,15 @@ from spider.config.network import Proxies
 from spider.config.options import Settings
 from spider.config.seeds import basic_authorization
 from spider.content.links import Kind
-from spider.content.urls import host_of, normalize, origin_of, resolve, split_fragment, split_host
+from spider.content.urls import (
+    host_of,
+    normalize,
+    origin_of,
+    resolve,
+    split_fragment,
+    split_host,
+    target_of,
+)
 from spider.engine.body import NOTE, Body
 from spider.engine.messages import Fault, FetchError, Headers, Origin, Proxy, Request, Response
 from spider.engine.network import is_public, tls_context
@@ -20,6 +28,7 @@ from spider.fetch.cookies import Cookies
 from spider.fetch.heads import look_at_head, on_the_wire
 from spider.frontier.job import Job
 from spider.policy import clutter, robots
+from spider.policy.actions import signs_in
 from spider.policy.addresses import may_be_private
 from spider.policy.selection import Selection
 
@@ -37,7 +46,8 @@ class Access:
     is_public: dict[str, bool] = field(default_factory=dict)  # of the seeds' hosts, when last seen
     certificates: str = ""  # PEM
     unchecked: list[str] = field(default_factory=list)  # names whose certificates go unchecked
-    logged_in: bool = False
+    logged_in: bool = False  # The user has given a login.
+    may_be_logged_in: bool = False  # That, or the site may have. It only ever turns true.
 
 
 class Requests:
@@ -53,6 +63,7 @@ class Requests:
         self._named.update(host for hosts in settings.host for host in hosts.split(","))
         self._found_now: dict[str, bool] = {}
         self._seeds_switches: set[str] = set()
+        self._was_judged_with_login = access.may_be_logged_in
         self._selection = Selection(settings)
         self._proxies = Proxies(settings)
         self._route = functools.lru_cache(4096)(self._route_to)
@@ -68,7 +79,7 @@ class Requests:
         if referer := _referer(job, url):
             headers["Referer"] = referer
         headers |= fixed
-        if (cookie := self.cookies.header_for(url)) and not self._is_switch(job):
+        if (cookie := self.cookies.header_for(url)) and not self._goes_without_cookies(job):
             headers["Cookie"] = f"{headers['Cookie']}; {cookie}" if "Cookie" in headers else cookie
         body = self._body(job)
         if body.size:
@@ -94,7 +105,11 @@ class Requests:
         if job.kinds & Kind.SEED:
             self._seeds_switches |= clutter.switches_in(job.url)
         if set_cookies := response.lines_of("set-cookie"):
-            self.cookies.take(response.request.url, self._to_keep(job, response, set_cookies))
+            is_new = self.cookies.take(
+                response.request.url, self._to_keep(job, response, set_cookies)
+            )
+            if is_new and _may_log_in(job, response):
+                self.suspect_login()
         request, host = response.request, host_of(response.request.url)
         if response.status and host in self._named and host not in self._found_now:
             addresses = (
@@ -102,8 +117,20 @@ class Requests:
             )
             self._found_now[host] = self.access.is_public[host] = all(map(is_public, addresses))
 
+    def suspect_login(self) -> None:
+        """From any thread."""
+        self.access.may_be_logged_in = True
+
     def tls(self, name: str) -> ssl.SSLContext:
         return self._tls(verify=name not in self.access.unchecked)
+
+    def _goes_without_cookies(self, job: Job) -> bool:
+        """A login may come about while jobs wait that were judged harmless for want of one."""
+        has_come_about = self.access.may_be_logged_in and not self._was_judged_with_login
+        is_link = job.kinds & Kind.VISITED and not job.kinds & Kind.SEED
+        if has_come_about and is_link and signs_in(job.url, logged_in=True):
+            return True
+        return self._is_switch(job)
 
     def _is_switch(self, job: Job) -> bool:
         """A site may keep the choice of language in our session, so a switch goes without one."""
@@ -170,6 +197,16 @@ def names_for(settings: Settings) -> Names:
 
 def is_credential(header: str) -> bool:
     return header.partition(":")[0].lower() not in HARMLESS_HEADERS
+
+
+def _may_log_in(job: Job, response: Response) -> bool:
+    """For an answer that has set a new cookie. A link from an e-mail does that, and redirects."""
+    url, location = response.request.url, response.headers.get("location")
+    if job.kinds & Kind.SEED and "?" in url:
+        return True
+    target = resolve(url, location) if location and 300 <= response.status < 400 else None
+    here = target_of(url).rstrip("/")
+    return bool(job.is_page and target and here and here != target_of(target).rstrip("/"))
 
 
 def _origin(url: str) -> Origin:

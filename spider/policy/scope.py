@@ -16,11 +16,14 @@ from spider.content.urls import (
     with_tidy_escapes,
     www_twin,
 )
-from spider.policy.actions import action_in
+from spider.policy.actions import TOKEN, signs_in
+from spider.policy.buttons import flips_a_switch
 from spider.policy.canonical import Canonical
 from spider.policy.clutter import is_form_or_service
+from spider.policy.parts import is_id, parts_of
 from spider.policy.selection import UNWANTED, Selection
 from spider.policy.states import FAILED, QUEUED, SKIPPED, UNLINKED
+from spider.policy.verbs import words_of
 
 MAX_URL_LENGTH = 8192
 
@@ -33,11 +36,14 @@ NOFOLLOW = "its page says nofollow (--follow-nofollow)"
 BY_RULES = "rejected by --url-rules"
 BY_PLUGIN = "rejected by a plug-in"
 ACTION = "an action, such as logging out or deleting, which spider never requests"
+HELD = "one of a list's links that may act, as one of them showed"
+PRESSED = "a button may ask for it, and it may set something"
 CLUTTER = "a login form, an API or the like (--keep-clutter)"
 COPY = "one of many copies of a page, as its samples show (--keep-clutter)"
 _NEVER_FETCHED = (
     (Kind.TRAP, TRAP),
-    (Kind.ACTION, ACTION),
+    (Kind.ACTS, ACTION),
+    (Kind.PRESSED, PRESSED),
     (Kind.NOFOLLOW, NOFOLLOW),
     (Kind.COPY, COPY),
     (Kind.FORM | Kind.LIVE, "a form's action or a service, which spider never calls"),
@@ -57,7 +63,7 @@ class Scope:
         self.seeds: set[str] = set()  # those, and the URLs that they redirect to
         self.hosts: set[str] = set()  # the seeds'
         self.caseless_hosts: set[str] = set()  # their servers ignore letter case
-        self.logged_in = False  # then a link could do harm in the user's name
+        self.may_be_logged_in = False  # then a link could do harm in the user's name
         self._folders: dict[str, set[str]] = {}  # those taken on each host, by its name without www
         self._named_hosts: set[str] = set()
         self._added_hosts = [host for hosts in settings.host for host in hosts.split(",")]
@@ -189,6 +195,8 @@ class Scope:
             return "too many links away (--max-depth)"
         if settings.no_guess and not kinds & Kind.FETCHED & ~(Kind.GUESS | Kind.SCRIPTED):
             return "a guess (--no-guess)"
+        if kinds & Kind.HELD and not self._is_included_by(_name_in(url), url):
+            return HELD
         return None
 
     def _is_added(self, host: str) -> bool:
@@ -202,21 +210,18 @@ class Scope:
 
     def _is_action(self, url: str, kinds: int) -> bool:
         """An --include pattern that holds the action's word frees it, unless it has a token."""
-        # Buttons do things far more often than links, so they are held to a stricter rule.
         is_button = is_only(Kind.SCRIPTED, kinds)
-        if is_button and self.logged_in and not _is_static(url):
+        if is_button and (kinds & Kind.LABELLED or flips_a_switch(url)):
             return True
-        is_wary = (
-            self.logged_in or is_button or bool(kinds & Kind.ASKED and kinds & Kind.REDIRECTED)
-        )
+        # A script needs no login to act, so it is held to the rule for one.
+        is_scripted = is_button or bool(kinds & Kind.ASKED and kinds & Kind.REDIRECTED)
         is_embedded = kinds & (Kind.ASSET | Kind.ASKED) == Kind.ASSET
-        action = action_in(url, logged_in=is_wary, is_embedded=is_embedded)
-        if not action:
-            return False
-        return action.has_token or not all(self._is_included_by(word, url) for word in action.words)
+        logged_in = self.may_be_logged_in or is_scripted
+        signs = signs_in(url, logged_in=logged_in, is_embedded=is_embedded)
+        return any(sign == TOKEN or not self._is_included_by(sign.word, url) for sign in signs)
 
     def _is_included_by(self, word: str, url: str) -> bool:
-        naming = [p for p in self._include if word in re.sub("[^a-z]", "", p.pattern.lower())]
+        naming = [p for p in self._include if word in "".join(words_of(p.pattern))]
         return _matches(naming, url)
 
 
@@ -245,8 +250,11 @@ def _is_attachment(url: str, kinds: int) -> bool:
     return has_ending or bool(kinds & Kind.ATTACHMENT or _FEED.search(url))
 
 
-def _is_static(url: str) -> bool:
-    return "?" not in url and types.ending_of(url) in types.PAGE_ENDINGS | types.DOWNLOAD_ENDINGS
+def _name_in(url: str) -> str:
+    """What the user calls it by, as `kphp` for /k.php?z=3 and `open` for /notes/3/open."""
+    parts = parts_of(url)
+    names = [segment for segment in parts.segments if not is_id(segment)]
+    return "".join(words_of(names[-1] if names else "".join(dict(parts.parameters))))
 
 
 def _matches(patterns: list[re.Pattern[str]], url: str) -> bool:

@@ -113,6 +113,7 @@ def make_order(space: Workspace, jobs: list[Job]) -> Order:
             "certificates": access.certificates,
             "unchecked": [n for host in hosts if (n := split_host(host)[0]) in access.unchecked],
             "logged_in": access.logged_in,
+            "may_be_logged_in": space.scope.may_be_logged_in,
         },
         schemes={
             host: scheme for host in hosts if (scheme := space.scope.canonical.schemes.get(host))

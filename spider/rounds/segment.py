@@ -18,7 +18,7 @@ from spider.errors import UsageError
 from spider.fetch.examine import Outcome
 from spider.frontier.job import Job
 
-VERSION = 2  # 1 had fewer fields and settings, and the defaults serve for the rest
+VERSION = 3  # 1 and 2 had fewer fields and settings, and the defaults serve for the rest
 ORDER, RESPONSES, OUTCOMES, DONE = "segment.json", "responses.warc", "outcomes.jsonl", "done.json"
 _NOT_STORED = ("payload", "sitemaps", "retry_in", "same_text", "loses_text")
 

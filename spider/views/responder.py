@@ -14,6 +14,7 @@ class Responder(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
     allowed_origin = ""  # whose scripts may read the answer to this request
+    is_for_any_origin = False  # Else the browser itself keeps it from the pages of other origins.
 
     def log_message(self, *_: Any) -> None:
         pass
@@ -36,6 +37,8 @@ class Responder(BaseHTTPRequestHandler):
     ) -> None:
         # Without no-cache, a browser would show this site's redirects for the next on this port.
         headers = {"Content-Type": content_type, "Cache-Control": "no-cache", **(headers or {})}
+        if not self.is_for_any_origin:
+            headers["Cross-Origin-Resource-Policy"] = "same-origin"
         if self.allowed_origin:
             headers["Access-Control-Allow-Origin"] = self.allowed_origin
             headers["Access-Control-Allow-Credentials"] = "true"

@@ -18,7 +18,7 @@ from typing import Any
 from spider.content import types
 from spider.content.links import Kind
 from spider.content.urls import host_of, normalize, split_fragment, split_host
-from spider.crawler.errands import Errand, Stopped, Why
+from spider.crawler.errands import Errand, Stopped
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.db.database import explaining_read_errors, state_path
@@ -26,8 +26,8 @@ from spider.db.rows import Row
 from spider.errors import SpiderError
 from spider.fetch.examine import REDIRECTS
 from spider.mirror.history import file_of
-from spider.policy.actions import action_in
 from spider.policy.busters import without_busters
+from spider.policy.buttons import Why
 from spider.views.lookup import look_up
 from spider.views.own_pages import own_page
 from spider.views.responder import Responder
@@ -114,11 +114,18 @@ class _Handler(Responder):
         self._port = port or self.server.port  # a tunnel may lead here from another
         self._addresses = self.server.site.addresses(own_name, self._port)
         asker = "/".join(self.headers.get("Origin", "").split("/")[:3])
+        self.is_for_any_origin = False
         self.allowed_origin = asker if self._addresses.is_ours(asker) else ""
         # Another site could point its own name at 127.0.0.1, and read the mirror through a browser.
         if not (origin := self._addresses.origin_at(name)):
             self.send_message(403, "Wrong host name", f"Use {self.server.address}/.")
             return
+        if self._is_barred(origin):
+            self.send_message(
+                403, "Not for other sites", "Only the mirror's own pages may load this."
+            )
+            return
+        self.is_for_any_origin = self._is_foreign() or self._addresses.is_ours(self._source())
         # The base class rewrites a path that starts with two slashes.
         target = self.requestline.split()[1].encode("latin-1").decode(errors="replace")
         try:
@@ -167,10 +174,8 @@ class _Handler(Responder):
     def _find(self, db: CrawlDb, url: str) -> Row | None:
         answer = look_up(db, url)
         if answer.is_lacking and self.server.fetch and self._is_asked_by_the_mirror(url):
-            source = self._addresses.to_live(self.headers.get("Referer", ""))
-            why = Why.OPENED if self._is_navigation() else Why.WANTED
             with suppress(Stopped):
-                self.server.fetch(Errand(without_busters(url), source, why))
+                self.server.fetch(self._errand(url))
             db.make_room(everything=True)  # what we have read of the rows is out of date
             answer = look_up(db, url)
         if answer.row and answer.is_lacking:
@@ -228,16 +233,35 @@ class _Handler(Responder):
 
     def _is_asked_by_the_mirror(self, url: str) -> bool:
         """No other site may get a URL fetched, or onto the list, and no other host is meant."""
-        is_from_elsewhere = self.headers.get("Sec-Fetch-Site") == "cross-site"
-        if is_from_elsewhere and not self._addresses.is_ours(self._source()):
+        return not self._is_foreign() and bool(self._addresses.local(url)) and not self.server.at
+
+    def _is_barred(self, origin: str) -> bool:
+        """A person may follow a link to the mirror, but another site's page may load nothing.
+
+        A page of ours that sends no referrer looks foreign to the hosts of its assets.
+        """
+        if not self._is_foreign() or self._is_navigation():
             return False
-        return bool(self._addresses.local(url)) and self.server.at is None
+        return bool(self._source()) or not self.server.site.has_only_assets(f"{origin}/")
+
+    def _is_foreign(self) -> bool:
+        """Whether a page of another origin has asked. A port is enough to make it one."""
+        relation, source = self.headers.get("Sec-Fetch-Site"), self._source()
+        if relation in ("same-origin", "none") or not (relation or source):
+            return False
+        return not self._addresses.is_ours(source)
+
+    def _errand(self, url: str) -> Errand:
+        source = self._addresses.to_live(self.headers.get("Referer", ""))
+        why = Why.OPENED if self._is_navigation() else Why.WANTED
+        return Errand(without_busters(url), source, why, self.headers.get("Sec-Fetch-Dest", ""))
 
     def _note_missing(self, db: CrawlDb, url: str) -> None:
+        """`spider add` fetches the whole list, so what may act stays off it."""
         known = db.find(url)
-        is_never_fetched = known and known.kinds & (Kind.ACTION | Kind.LIVE)
-        is_action = is_never_fetched or action_in(url, logged_in=True, is_embedded=False)
-        if self._is_asked_by_the_mirror(url) and not is_action:
+        is_never_fetched = known and known.kinds & (Kind.ACTS | Kind.HELD | Kind.LIVE)
+        may_act = is_never_fetched or self._errand(url).refusal(logged_in=db.meta.may_be_logged_in)
+        if self._is_asked_by_the_mirror(url) and not may_act:
             self.server.note_missing(without_busters(url))
 
     # Answers of our own

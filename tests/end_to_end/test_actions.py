@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.support.mirrors import followed, run
+from tests.support.mirrors import causes, followed, records, run
 from tests.support.serving import get, served
-from tests.support.web import page, redirect
+from tests.support.web import Reply, page, prose, redirect
 
 LOGIN = {"header": "Cookie: in=1"}
 
@@ -63,3 +63,135 @@ def test_serve_does_not_offer_an_action_as_a_seed(serve, crawl, out):
         for target in ("/logout", "/x?action=trash", "/photos/8", "/lazy.js"):
             assert get(server, target).status == 404
     assert [url.rpartition("/")[2] for url in missing] == ["lazy.js"]
+
+
+def test_a_labelled_link_is_left_unless_a_plain_one_leads_there_too(serve, crawl, out):
+    home = """<a href="/i?x=1">Delete</a> <a href="/i?x=2">Delete</a>
+        <a href="/posts/3">Cancel</a> <a href="/list">All</a>"""
+    site = serve({"/": home, "/list": '<a href="/posts/3">Tea</a>', "/posts/3": "tea"})
+    crawl(site, **LOGIN)
+    assert site.paths() == ["/", "/list", "/posts/3"]
+    assert followed(out, site.url())[1:3] == [site.url("/i?x=2"), b"tea"]
+
+
+@pytest.mark.parametrize(
+    ("seed", "home"),
+    [
+        ("/?token=4e07408562bedb8b", page("/booking/cancel")),
+        ("/invite/ida", page("/booking/cancel")),
+        ("/", page("/booking/cancel", text='<a href="/k">Abmelden</a>')),
+    ],
+)
+def test_a_login_that_the_site_itself_gives_is_guarded_too(serve, crawl, seed, home):
+    cookie = {"Set-Cookie": "member=b7e41c90aa35; Path=/"}
+    site = serve({seed: redirect("/", **cookie)} | {"/": Reply(home, headers=cookie)})
+    crawl(site.url(seed))
+    crawl(site.url())
+    assert set(site.paths()) == {seed, "/"}
+
+
+def test_a_link_that_waits_when_a_login_comes_about_goes_without_it(serve, crawl):
+    entered = redirect("/inside", **{"Set-Cookie": "member=1; Path=/"})
+    site = serve({"/": page("/enter", "/booking/cancel"), "/enter": entered, "*": "in"})
+    crawl(site, per_host=1)
+    with_cookie = {each.path for each in site.log if "cookie" in each.headers}
+    assert "/inside" in with_cookie
+    assert "/booking/cancel" not in with_cookie
+
+
+def test_a_visitor_cookie_alone_is_no_login(serve, crawl):
+    cookie = {"Set-Cookie": "visitor=b7e41c90aa35; Path=/"}
+    site = serve({"/d": redirect("/d/", **cookie), "/d/": page("cancel"), "/d/cancel": "rules"})
+    crawl(site.url("/d"))
+    assert "/d/cancel" in site.paths()
+
+
+class Notes:
+    """A list whose rows have a link that nothing marks, and that takes the row away."""
+
+    def __init__(self, serve, answer, link="/k.php?z={}"):
+        self.left, self._link, self._answer = set(range(12)), link, answer
+        self.site = serve({"*": self._route, "/robots.txt": ""})
+
+    def list(self, notice=""):
+        row = '<li><a href="/note/{0}">Note {0}</a> <a href="' + self._link + '">&#9672;</a>'
+        rows = (row.replace("{}", "{0}").format(n) for n in sorted(self.left))
+        return f"<title>Notes</title>{notice}{''.join(rows)}"
+
+    def _route(self, request):
+        for n in self.left.copy():
+            if request.path == self._link.format(n):
+                if "cookie" not in request.headers:
+                    return redirect("/login")
+                self.left.remove(n)
+                return self._answer(self)
+        return self.list() if request.path.partition("?")[0] == "/" else prose(request.path)
+
+
+@pytest.mark.parametrize("link", ["/k.php?z={}", "/n/note-{}x/go"])
+@pytest.mark.parametrize(
+    "answer",
+    [
+        lambda notes: redirect("/", 303),
+        lambda notes: redirect(f"/?done={len(notes.left)}"),
+        lambda notes: Reply("", 204),
+        lambda notes: notes.list("That was put away."),
+        lambda notes: page("/", text="Done."),
+    ],
+)
+def test_of_unmarked_links_in_rows_only_one_is_tried_and_never_again(
+    serve, crawl, out, answer, link
+):
+    notes = Notes(serve, answer, link)
+    result = crawl(notes.site, **LOGIN)
+    [warning] = [each for each in result.warnings if each.cause == "may_have_acted"]
+    assert (len(notes.left), link.format(0) in warning) == (11, True)
+    assert all(records(out)[f"/note/{n}"].path for n in range(12))
+    notes.left.add(0)
+    for options in ({}, {"prune": True}):
+        assert "may_have_acted" not in causes(crawl(notes.site, **LOGIN, **options))
+    assert len(notes.left) == 12
+
+
+@pytest.mark.parametrize("options", [{"max_pages": 1}, {"cluster": "local:1"}])
+def test_a_trial_lasts_through_runs_and_rounds(serve, crawl, out, options):
+    notes = Notes(serve, lambda notes: redirect("/"))
+    crawl(notes.site, **LOGIN, **options)
+    crawl(notes.site, **LOGIN)
+    assert (len(notes.left), bool(records(out)["/note/11"].path)) == (11, True)
+
+
+def test_a_mirror_that_gets_a_login_later_is_guarded_from_its_first_request(serve, crawl):
+    notes = Notes(serve, lambda notes: redirect("/"))
+    notes.site.routes["/more"] = '<a href="/y?n=1">Approve</a> <a href="/y?n=2">Approve</a>'
+    seeds = notes.site.url(), notes.site.url("/more")
+    crawl(*seeds)
+    notes.site.log.clear()
+    crawl(*seeds, **LOGIN, prune=True)
+    assert (len(notes.left), notes.site.requests("/y?n=1")) == (11, [])
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        lambda n: page("/", text=prose(n)),
+        lambda n: redirect(f"/files/{n}.pdf"),
+        lambda n: prose(n) if n > 1 else Reply("", 404),
+    ],
+)
+def test_links_in_rows_that_read_are_all_followed(serve, crawl, answer):
+    links = {f"/k.php?z={n}": answer(n) for n in range(6)}
+    site = serve({"/": page(*links), "*": b"%PDF-1.4", "/robots.txt": ""} | links)
+    assert "may_have_acted" not in causes(crawl(site, **LOGIN))
+    assert links.keys() <= set(site.paths())
+
+
+def test_one_locked_item_does_not_cost_the_others_and_include_frees_a_family(serve, crawl):
+    titles = "".join(f'<a href="/item/{n}">Item {n}</a>' for n in range(5))
+    marks = {f"/k.php?z={n}": redirect("/") for n in range(5)}
+    items = {f"/item/{n}": prose(n) if n else redirect("/") for n in range(5)}
+    site = serve({"/": page(*marks, text=titles)} | items | marks)
+    crawl(site, **LOGIN)
+    assert set(site.paths()) == {"/", *items, "/k.php?z=0"}
+    crawl(site, include=[r"k\.php", "."], **LOGIN)
+    assert marks.keys() <= set(site.paths())

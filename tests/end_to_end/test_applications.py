@@ -289,9 +289,12 @@ def test_record_keeps_what_a_browser_misses_by_the_same_rules(serve, crawl, out,
         ("/blog/", {}),
         ("/elsewhere/", as_page),
         ("/docs/x?action=delete", {}),
-        ("/docs/u.png", {"Sec-Fetch-Site": "cross-site"}),
+        ("/docs/heating?room=2&level=0", {}),
+        ("/docs/u.png", {"Sec-Fetch-Site": "cross-site"} | as_page),
     ]:
         assert status_of(address + path, **headers) == 404
+    neighbour = {"Sec-Fetch-Site": "same-site", "Referer": "http://127.0.0.1:1/"}
+    assert status_of(f"{address}/docs/u.png", **neighbour) == 403
     assert status_of(f"{address}/js/part.js") == 200
     process.send_signal(signal.SIGINT)
     assert f"Saved {site.url('/lazy.js')}" in process.communicate()[1]

@@ -22,6 +22,7 @@ pytestmark = pytest.mark.usefixtures("browser")  # it skips or fails if there is
 # No reader can work out a URL that goes through this.
 GET = "<script>const get = (...parts) => fetch('/' + parts.join('/')).then(r => r.text())</script>"
 ICON = "<link rel=icon href=data:,>"
+FILE = "<script>const file = (...parts) => get('api', parts.join('/') + '.js' + 'on')</script>"
 
 
 def data(body):
@@ -29,7 +30,7 @@ def data(body):
 
 
 def scripted(body, topic=0):
-    return f"<!doctype html>{ICON}{prose(topic)}{GET}{body}"
+    return f"<!doctype html>{ICON}{prose(topic)}{GET}{FILE}{body}"
 
 
 def catch_all(home, **more):
@@ -60,38 +61,29 @@ TEXTS = {"home": "Welcome all", "otter": "Otters hold hands", "stoat": "Stoats t
 
 def test_it_finds_what_only_using_a_page_would_load(serve, crawl, out):
     site = serve(catch_all(scripted("""
-        <button onclick="get('api', 'click')">More</button>
+        <button onclick="file('click')">More</button>
         <div id=plain>Hover</div><div id=menu style="cursor: pointer">Menu</div>
-        <select onchange="get('api', 'choice', this.value)"><option>a<option>b<option>c</select>
+        <select onchange="file('choice', this.value)"><option>a<option>b<option>c</select>
         <input type=search
-            oninput="clearTimeout(window.t); t = setTimeout(() => get('api', 'index'), 300)">
+            oninput="clearTimeout(window.t); t = setTimeout(() => file('index'), 300)">
         <div style="height: 9000px"></div><p id=end>End</p><div style="height: 3000px"></div>
         <script>
         setTimeout(() => get("api", "late"), 900);
-        plain.addEventListener("mouseenter", () => get("api", "hover"));
+        plain.addEventListener("mouseenter", () => file("hover"));
         document.addEventListener("click", event => event.target == menu && menu.insertAdjacentHTML(
-            "afterend", `<button onclick="get('api', 'nested')">Inner</button>
+            "afterend", `<button onclick="file('nested')">Inner</button>
                 <a href=/${"ma" + "de"}>x</a>`));
         new IntersectionObserver(([seen]) => seen.isIntersecting && get("api", "scroll"))
             .observe(end);
         </script>"""), **{"/made": "made"}))  # fmt: skip
     result = crawl(site, browser=True)
-    asked = [
-        "click",
-        "hover",
-        "choice/a",
-        "choice/b",
-        "choice/c",
-        "index",
-        "late",
-        "nested",
-        "scroll",
-    ]
+    pressed = ["click", "hover", "choice/a", "choice/b", "choice/c", "index", "nested"]
+    asked = ["late", "scroll", *(f"{each}.json" for each in pressed)]
     assert set(site.paths()) == {"/", "/made", *(f"/api/{each}" for each in asked)}
     assert (result.ok, result.needs, result.warnings) == (True, ["serve"], [])
 
     site.log.clear()
-    site.routes["/api/click"] = data("changed")
+    site.routes["/api/click.json"] = data("changed")
     assert crawl(site, tidy=True).changes == {"changed": 1}  # and this one has no browser
     assert len(site.paths()) == sum(bool(each.path) for each in records(out).values()) == 11
 
@@ -123,8 +115,7 @@ def test_only_allowed_gets_reach_the_site_and_nothing_reaches_another(serve, cra
             <button onclick="get('docs', 'items', 3, 'delete')">Tidy</button>
             <button onclick="location = '/docs/?act' + 'ion=remove'">Away</button>
             <button onclick="confirm('Sure?') && get('docs', 'sure')">Ask</button>
-            <button onclick="get('docs', 'one'); get('docs', 'two'); get('docs', 'private')">
-                More</button>
+            <button onclick="for (n of ['one', 'private']) get('docs', n + '?page=2')">More</button>
             <script>
             for (const host of [location.host, {", ".join(hidden)}]) {{
                 for (const method of ["POST", "PUT", "DELETE"])
@@ -148,7 +139,8 @@ def test_only_allowed_gets_reach_the_site_and_nothing_reaches_another(serve, cra
         assert crawl(site.url("/docs/"), browser=True, delay=0.3).warnings == []
         with pytest.raises(BlockingIOError):
             stun.recv(1, socket.MSG_DONTWAIT)
-    assert (other.connections, sorted(site.paths())) == (0, ["/docs/", "/docs/one", "/docs/two"])
+    assert other.connections == 0
+    assert sorted(site.paths()) == ["/docs/", "/docs/one?page=2", "/docs/two"]
     assert {(each.method, each.headers["user-agent"][:6]) for each in site.log} == {
         ("GET", "spider")
     }
@@ -169,15 +161,31 @@ def test_with_a_login_a_click_brings_only_static_files(serve, crawl):
     assert sorted(site.paths()) == ["/", "/a.css", "/api/me", "/list"]
 
 
+def test_a_button_may_bring_a_fragment_or_a_next_page_but_sets_nothing(serve, crawl, out):
+    controls = """
+        <button data-url="/tabs/specs" onclick="fetch(this.dataset.url + '?id=' + 4)">Specs</button>
+        <button onclick="get('api', 'list?shelf=tea&of' + 'fset=20')">More</button>
+        <button onclick="get('relay?sta' + 'te=on')">Lights on</button>
+        <button data-url="/door" onclick="fetch(this.dataset.url + '?angle=' + 90)">Door</button>
+        <button onclick="get('poll.ph' + 'p?answer=1')">Yes</button>
+        <script>get('api', 'list?shelf=' + 'tea')</script>"""
+    site = serve(catch_all(scripted(controls)))
+    crawl(site, browser=True)
+    assert set(site.paths()) - {"/tabs/specs", "/door"} == {
+        *("/", "/tabs/specs?id=4", "/api/list?shelf=tea", "/api/list?shelf=tea&offset=20")
+    }
+    assert "may set something" in records(out)["/relay?state=on"].reason
+
+
 def test_what_a_page_reads_as_it_loads_is_fetched_or_accounted_for(serve, crawl, out):
     reads = "get('backend', 'posts'); get('api', 'vote'); get('posts', 3, 'delete'); get('none')"
     site = serve(catch_all(scripted(f"<script>{reads}</script><img src=/gone.png>")))
     site.routes |= dict.fromkeys(["/none", "/gone.png"], Reply("", 404))
     problems = crawl(site, browser=True).problems
-    assert {"/backend/posts", "/api/vote"} < set(site.paths())
+    assert "/backend/posts" in site.paths()
     assert {problem.reason[:9]: [url for url, _ in problem.examples] for problem in problems} == {
         "HTTP 404": [site.url("/gone.png")],
-        "an action": [site.url("/posts/3/delete")],
+        "an action": [site.url("/api/vote"), site.url("/posts/3/delete")],
     }
 
 
@@ -305,10 +313,10 @@ def visits_in(monkeypatch):
 def test_pages_that_yield_nothing_are_only_sampled(serve, crawl, monkeypatch):
     visits = visits_in(monkeypatch)
     pages = {f"/p{n}": scripted("", n) for n in range(200)} | {"/plain": prose("plain")}
-    pages["/p99"] = scripted("<button onclick=\"get('api', 'rare')\">More</button>")
+    pages["/p99"] = scripted("<button onclick=\"file('rare')\">More</button>")
     site = serve(catch_all(page(*pages), **pages))
     crawl(site, browser=True)
-    assert "/api/rare" in site.paths()
+    assert "/api/rare.json" in site.paths()
     assert (len(visits) < 25, site.url("/plain") in visits) == (True, False)
     visits.clear()
     crawl(site, browser=True)

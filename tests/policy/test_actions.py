@@ -2,7 +2,11 @@
 
 import pytest
 
-from spider.policy.actions import action_in
+from spider.content.links import Kind
+from spider.content.read import read
+from spider.policy.actions import signs_in
+from spider.policy.buttons import Why, continues, only_reads, says_it_acts, shows_action
+from spider.policy.marking import mark_actions
 
 FOR_ANYONE = [
     "/cache.php?_wpnonce=9f2c41d7ab",
@@ -17,37 +21,51 @@ FOR_ANYONE = [
     "/x?do=deleteItem",
     "/x?op=del",
     "/x?task=article.publish",
-    "/x?fuseaction=cart.add",
     "/x?tx_news%5Baction%5D=delete",
     "/x?del=3",
     "/shop/?add-to-cart=5",
     "/cart/?remove_item=ab",
-    "/x?logout",
     "/x?_method=POST",
     "/report.pdf?action=delete",
     "/x?action=deleteproduct&id=2",
     "/x?delete_id=4",
     "/x?delid=4",
-    "/x?@action=retire",
     "/x?@remove@files=3",
     "/x?action=markasread;sa=all",
     "/x?action=truncate",
+    "/posts/12/delete",
+    "/del/3",
+    "/posts/3/delete.json",
+    "/delete_gizmo/4",
+    "/delete-gizmo/7",
+    "/book/delete_book?id=4",
+    "/Posts/Delete/3",
+    "/anzeige.php?aktion=loeschen&id=41",
+    "/anzeigen/42/entfernen",
+    "/tareas/3/eliminar",
+    "/zadania/3/usu%C5%84",
+    "/notes.php?op=supprimer&id=2",
+    "/%E5%88%A0%E9%99%A4/7",
 ]
 WITH_A_LOGIN = [
+    "/x?fuseaction=cart.add",
+    "/x?logout",
+    "/x?@action=retire",
+    "/membres/deconnexion.php",
+    "/konto/abmelden",
+    "/cerrar-sesion",
+    "/booking/cancel",
     "/logout",
     "/users/sign_out",
     "/signOut",
     "/log-off.aspx",
     "/commands/delete/",
-    "/posts/12/delete",
     "/posts/12/close",
     "/posts/12/archive",
-    "/del/3",
     "/delete-account",
     "/deletepost.php",
     "/delete_gallery_entry.php",
     "/move.php",
-    "/posts/3/delete.json",
     "/wp-admin/",
     "/administrator/index.php",
     "/admin.php?page=1",
@@ -57,11 +75,8 @@ WITH_A_LOGIN = [
     "/flag/7?token=Zx81",
     "/viewtopic.php?t=1&hash=0a1b2c3d",
     "/x?action=archive",
-    "/delete_gizmo/4",
     "/deleteGizmo",
-    "/delete-gizmo/7",
     "/notes/7/soft-delete",
-    "/book/delete_book?id=4",
     "/?page=delete_gizmo",
     "/remove-from-cart/blue-shirt",
     "/delete/report.pdf",
@@ -73,12 +88,17 @@ WITH_A_LOGIN = [
     "/notifications/mark-all-read",
     "/j_spring_security_logout",
     "/job/x/doDelete",
-    "/Posts/Delete/3",
     "/blog/wp-admin/",
     "/wiki/Page/delete",
     "/x?a1b2c3d4e5=0123456789abcdef0123456789abcdef",
 ]
 NEVER = [
+    "/books.php?a=Mark+Twain",
+    "/manual/commands/delete/",
+    "/docs/16/sql-delete.html",
+    "/help?cmd=clone",
+    "/man.cgi?command=rm",
+    "/wissen/12",
     "/how-to-delete-a-git-branch/",
     "/remove-stains/",
     "/wiki/Deleted_scenes",
@@ -124,14 +144,98 @@ NEVER = [
 @pytest.mark.parametrize("target", FOR_ANYONE + WITH_A_LOGIN + NEVER)
 def test_a_link_is_judged_by_its_form(target):
     verdicts = [
-        bool(action_in(f"http://a.test{target}", logged_in=logged_in, is_embedded=False))
-        for logged_in in (False, True)
+        bool(signs_in(f"http://a.test{target}", logged_in=logged_in)) for logged_in in (False, True)
     ]
     assert verdicts == [target in FOR_ANYONE, target not in NEVER]
 
 
 def test_a_page_may_load_a_signed_picture_but_not_an_action():
     def is_action(target):
-        return bool(action_in(f"http://a.test{target}", logged_in=True, is_embedded=True))
+        return bool(signs_in(f"http://a.test{target}", logged_in=True, is_embedded=True))
 
     assert [is_action(each) for each in ("/avatar.php?nonce=a1", "/logout")] == [False, True]
+
+
+def rows(link, count=3):
+    return "".join(f'<li><a href="/m/{n}">Letter {n}</a> {link.format(n)}' for n in range(count))
+
+
+def index(*titles):
+    return "".join(f'<a href="/show?n={n}">{title}</a>' for n, title in enumerate(titles))
+
+
+def marked(markup, *, logged_in):
+    data = markup.encode()
+    document = read(data, "http://a.test/", "text/html; charset=utf-8", "text/html")
+    mark_actions(document, data, logged_in=logged_in)
+    return sum(link.kind == Kind.LABELLED for link in document.links)
+
+
+@pytest.mark.parametrize(
+    ("markup", "for_anyone", "with_a_login"),
+    [
+        *(
+            (rows(f'<a href="/i.php?x={{}}">{label}</a>'), 3, 3)
+            for label in ("Delete", "[Löschen]", "Удалить", "削除する", "Supprimer", "🗑")
+        ),
+        (rows('<a href="/i.php?x={}"><i class="fa fa-trash-o"></i></a>'), 3, 3),
+        (rows('<a href="/i.php?x={}"><img src="/icons/delete.gif"></a>'), 3, 3),
+        (rows('<a href="/i.php?x={}" aria-label="Remove">&times;</a>'), 3, 3),
+        (rows('<a href="/i.php?x={}"><svg><use href="#icon-trash"/></svg></a>'), 3, 3),
+        (rows("<button onclick=\"location='/i.php?x={}'\">Delete</button>"), 3, 3),
+        (rows('<a href="/i.php?x={}">Approve</a>'), 0, 3),
+        ('<a href="/k.php">Se déconnecter</a>', 0, 1),
+        (rows('<a href="/i.php?x={}">Read more</a>'), 0, 0),
+        (rows('<a href="/i.php?x={}" class="remove-underline">Open</a>'), 0, 0),
+        (index("SELECT", "INSERT", "DELETE", "GRANT", "BEGIN", "COMMIT", "VACUUM"), 0, 0),
+        ('<a href="/p?id=4">How to delete a branch</a><a href="/p?id=5">Remove stains</a>', 0, 0),
+        ('<a href="/box?id=2"><i class="icon-trash"></i> Old letters</a>', 0, 0),
+        ('<a href="/docs/cli/rm/">delete</a>', 0, 0),
+    ],
+)
+def test_a_link_is_judged_by_its_label(markup, for_anyone, with_a_login):
+    counts = [marked(markup, logged_in=logged_in) for logged_in in (False, True)]
+    assert counts == [for_anyone, with_a_login]
+
+
+@pytest.mark.parametrize(
+    ("target", "why", "for_anyone", "with_a_login"),
+    [
+        ("/search/part-4.js?v=3", Why.CLICKED, True, True),
+        ("/img/lamp-on.png", Why.CLICKED, True, True),
+        ("/api/posts?page=2&per_page=20", Why.CLICKED, True, True),
+        ("/blog/page/3", Why.CLICKED, True, True),
+        ("/find?q=tea", Why.CLICKED, True, True),
+        ("/tabs/specs?id=4", Why.ANNOUNCED, True, True),
+        ("/docs/commands/delete.md", Why.LOADED, True, True),
+        ("/data/index.json", Why.CLICKED, True, False),
+        ("/api/menu", Why.WANTED, True, False),
+        ("/wp-admin/admin-ajax.php?action=more", Why.LOADED, True, False),
+        ("/api/menu", Why.CLICKED, False, False),
+        ("/poll.php?answer=1", Why.CLICKED, False, False),
+        ("/poll.php?answer=1&page=2", Why.CLICKED, False, False),
+        ("/relay?state=on", Why.ANNOUNCED, False, False),
+        ("/led/off.html", Why.CLICKED, False, False),
+        ("/heating.cgi?room=2&level=0", Why.WANTED, False, False),
+        ("/api/posts/12/close", Why.LOADED, False, False),
+        ("/vote.php?id=4", Why.LOADED, False, False),
+    ],
+)
+def test_what_a_script_may_ask_for(target, why, for_anyone, with_a_login):
+    url = f"http://a.test{target}"
+    assert [
+        not shows_action(url, logged_in=logged_in) and only_reads(url, why, logged_in=logged_in)
+        for logged_in in (False, True)
+    ] == [for_anyone, with_a_login]
+
+
+def test_a_list_goes_on_with_the_choices_that_the_page_made():
+    loaded = ["http://a.test/items?shelf=tea"]
+    assert continues("http://a.test/items?shelf=tea&offset=20", loaded)
+    assert not continues("http://a.test/items?shelf=tea&sold=1", loaded)
+
+
+def test_which_buttons_are_left_unpressed():
+    acting = ["Delete", "Vote up", "Eintrag löschen", "btn btn-delete", "Add to cart"]
+    others = ["Load more", "Toggle menu", "Close", "Specifications", "Show edit history"]
+    assert list(filter(says_it_acts, acting + others)) == acting
