@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
-from spider.config.load import checked, load_settings, parse_keywords
+from spider.config.load import load_settings, parse_keywords, settings_from
 from spider.config.options import Settings
 from spider.config.plugins import Page
 from spider.config.seeds import read_seeds
@@ -67,9 +67,7 @@ def crawl(
     flags = parse_keywords({"url": seeds or None, "out": out} | options)
     monitor = Monitor()
     settings = (
-        load_settings(flags, os.fspath(config), monitor.say)
-        if config
-        else checked(Settings(**flags))
+        load_settings(flags, os.fspath(config), monitor.say) if config else settings_from({}, flags)
     )
     return _run(settings, monitor)
 

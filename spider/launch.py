@@ -15,6 +15,10 @@ class Runnable(Protocol):
 
 
 def new_crawl(settings: Settings, monitor: Monitor) -> Runnable:
+    if settings.trace:
+        from spider.views.timeline import refuse_to_overwrite
+
+        refuse_to_overwrite(settings.trace)
     companion = None
     if settings.browser:
         from spider.browser.explorer import Explorer

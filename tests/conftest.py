@@ -27,11 +27,12 @@ settings.load_profile(os.environ.get("SPIDER_HYPOTHESIS", "seeded"))
 
 
 @pytest.fixture(autouse=True)
-def isolated(tmp_path, monkeypatch):
-    """No proxy or spider.conf of the developer's applies, and retries in this process are quick."""
+def isolated(tmp_path, tmp_path_factory, monkeypatch):
+    """No proxy, login or spider.conf of the developer's applies, and retries here are quick."""
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         monkeypatch.delenv(name)
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
     monkeypatch.setattr(pace, "FIRST_BACKOFF", 0.01)
 
 

@@ -12,7 +12,7 @@ from dataclasses import replace
 from spider.cli.closing import closing_lines
 from spider.cli.display import open_display
 from spider.cli.parser import flags_of
-from spider.config.load import checked, load_settings, read_config, without_rivals
+from spider.config.load import load_settings, read_config, settings_from, without_rivals
 from spider.config.options import OPTIONS, Settings
 from spider.config.seeds import read_seeds
 from spider.crawler.adding import Adding, settings_for_errands
@@ -75,7 +75,7 @@ def undo(arguments: Namespace) -> int:
 def demo(arguments: Namespace) -> int:
     """A spider.conf that is not named is for some other site."""
     flags, config = flags_of(arguments), arguments.config
-    settings = load_settings(flags, config, tell) if config else checked(Settings(**flags))
+    settings = load_settings(flags, config, tell) if config else settings_from({}, flags)
     return _demo(settings, arguments.latency)
 
 

@@ -1,13 +1,19 @@
-"""A cookies.txt, as browsers, curl and wget write it."""
+"""A file of cookies: a cookies.txt, or the JSON of a browser's extension or of Playwright."""
 
+import json
 import time
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 from spider.config.text import numbered_lines
 from spider.config.values import has_control
 from spider.content.urls import split_host
 from spider.errors import UsageError
+
+_NOT_JSON_COOKIES = (
+    "expected a list of cookies with a domain, a name and a value each, as browser extensions and"
+    " Playwright's storage state have"
+)
 
 
 class Cookie(NamedTuple):
@@ -20,9 +26,32 @@ class Cookie(NamedTuple):
 
 
 def read_cookie_file(path: str) -> list[Cookie]:
-    """Netscape's cookies.txt. The library's reader refuses much that curl and browsers write."""
-    cookies = []
-    for place, line in numbered_lines(path, strip=False):
+    """Expired ones too, so that the user can be told of them."""
+    lines = list(numbered_lines(path, strip=False))
+    first = lines[0][1].strip() if lines else ""
+    is_json = first.startswith(("[", "{")) and "TRUE" not in first and "FALSE" not in first
+    return list(_in_json(path, lines) if is_json else _in_columns(lines))
+
+
+def unexpired(cookies: list[Cookie]) -> list[Cookie]:
+    return [each for each in cookies if not each.expires or each.expires > time.time()]
+
+
+def cookies_for(hosts: Iterable[str], cookies: list[Cookie]) -> list[Cookie]:
+    """Those that could be sent to one of these hosts, of which `*.example.org` may be one."""
+    names = {f".{_jar_domain(split_host(host)[0], subdomains=False)}" for host in hosts}
+    domains = {name[at:] for name in names for at, char in enumerate(name) if char == "."}
+    families = tuple(name[2:] for name in names if name.startswith(".*."))
+    return [
+        cookie
+        for cookie in cookies
+        if (domain := f".{cookie.domain.lstrip('.')}") in domains or domain.endswith(families)
+    ]
+
+
+def _in_columns(lines: list[tuple[str, str]]) -> Iterator[Cookie]:
+    """Netscape's format. The library's reader refuses much that curl and browsers write."""
+    for place, line in lines:
         line = line.lstrip().removeprefix("#HttpOnly_")
         if line.startswith("#"):
             continue
@@ -35,26 +64,52 @@ def read_cookie_file(path: str) -> list[Cookie]:
                 f"{place}: expected the seven columns of a Netscape cookies.txt: domain, TRUE or "
                 "FALSE, path, TRUE or FALSE, expiry, name, value"
             )
-        if has_control(name + value):
-            raise UsageError(f"{place}: the cookie holds a control character")
-        try:
-            expires = max(int(float(expiry or 0)), 0) or None  # 0: until the browser closes
-        except (ValueError, OverflowError):
-            raise UsageError(f"{place}: the expiry is not a number of seconds since 1970") from None
-        if not expires or expires > time.time():
-            wire_name, wire_value = (text.encode().decode("latin-1") for text in (name, value))
-            domain = _jar_domain(domain.lower(), subdomains.upper() == "TRUE")
-            cookies.append(
-                Cookie(domain, folder, secure.upper() == "TRUE", expires, wire_name, wire_value)
-            )
-    return cookies
+        domain = _jar_domain(domain.lower(), subdomains.upper() == "TRUE")
+        yield _cookie(
+            place, Cookie(domain, folder, secure.upper() == "TRUE", None, name, value), expiry
+        )
 
 
-def cookies_for(hosts: Iterable[str], cookies: list[Cookie]) -> list[Cookie]:
-    """Those that could be sent to one of these hosts."""
-    names = {f".{_jar_domain(split_host(host)[0], subdomains=False)}" for host in hosts}
-    domains = {name[at:] for name in names for at, char in enumerate(name) if char == "."}
-    return [cookie for cookie in cookies if f".{cookie.domain.lstrip('.')}" in domains]
+def _in_json(path: str, lines: list[tuple[str, str]]) -> Iterator[Cookie]:
+    try:
+        listed = json.loads("\n".join(line for _, line in lines))
+    except json.JSONDecodeError as error:
+        place = lines[min(error.lineno, len(lines)) - 1][0]
+        raise UsageError(f"{place}: this is not whole JSON: {error.msg}") from None
+    except (ValueError, RecursionError):
+        raise UsageError(f"{path}: {_NOT_JSON_COOKIES}") from None
+    listed = listed.get("cookies") if isinstance(listed, dict) else listed
+    if not isinstance(listed, list):
+        raise UsageError(f"{path}: {_NOT_JSON_COOKIES}")
+    for number, fields in enumerate(listed, 1):
+        yield _from_fields(f"{path}, cookie {number}", fields)
+
+
+def _from_fields(place: str, fields: Any) -> Cookie:
+    """The names are those of `chrome.cookies`, of Playwright and of WebDriver."""
+    texts = [fields.get(key) for key in ("domain", "name", "value")] if type(fields) is dict else []
+    if not texts or not all(isinstance(text, str) for text in texts):
+        raise UsageError(f"{place}: {_NOT_JSON_COOKIES}")
+    domain = _jar_domain(fields["domain"].lower(), fields.get("hostOnly") is False)
+    folder, is_secure = str(fields.get("path") or "/"), fields.get("secure") is True
+    expiry = fields.get("expirationDate") or fields.get("expires") or fields.get("expiry")
+    cookie = Cookie(domain, folder, is_secure, None, fields["name"], fields["value"])
+    return _cookie(place, cookie, expiry)
+
+
+def _cookie(place: str, cookie: Cookie, expiry: Any) -> Cookie:
+    """With its expiry, and as it goes on the wire."""
+    if has_control(f"{cookie.name}{cookie.value}"):
+        raise UsageError(f"{place}: the cookie holds a control character")
+    try:
+        expires = max(int(float(expiry or 0)), 0) or None  # 0 or -1: until the browser closes
+    except (ValueError, TypeError, OverflowError):
+        raise UsageError(f"{place}: the expiry is not a number of seconds since 1970") from None
+    name, value = (
+        text.encode(errors="replace").decode("latin-1")
+        for text in (cookie.name, cookie.value or "")
+    )
+    return cookie._replace(expires=expires, name=name, value=value)
 
 
 def _jar_domain(domain: str, subdomains: bool) -> str:

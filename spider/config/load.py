@@ -14,6 +14,8 @@ from spider.errors import UsageError
 DEFAULT_FILE = "spider.conf"
 _LINE = re.compile(r"([\w -]++)\s*+(?:[=:]\s*+(.*)|#.*)?")
 _FREE_TEXT = ("header", "user_agent", "include", "exclude")
+# These decide who sees a crawl's requests, or which files it writes.
+_FOR_ITS_OWN_SEEDS = {"proxy", "nameserver", "cluster", "ca_file", "insecure", "trace", "warc"}
 
 
 def load_settings(
@@ -23,18 +25,51 @@ def load_settings(
     path = config or DEFAULT_FILE
     from_file = read_config(path) if config or os.path.exists(path) else {}
     if not config:
-        # It merely lies in the working folder, and may be someone else's or for another site.
-        if from_file.pop("plugin", None) and "plugin" not in flags:
-            say(f"The plug-ins in {path} are not loaded: add --config {path} to allow them.")
-        if secrets := [name for name in ("header", "cookies") if name in from_file.keys() - flags]:
-            from spider.config.seeds import read_seeds
-            from spider.content.urls import host_of
+        from_file = _as_far_as_trusted(from_file, flags, say)
+    return settings_from(without_rivals(from_file, flags), flags)
 
-            own = read_seeds(from_file.get("url", []), from_file.get("seeds"))
-            from_file["only_for"] = {name: [host_of(seed.url) for seed in own] for name in secrets}
-            if not own:
-                say(f"The credentials in {path} are not sent: give it a url, or use --config.")
-    return checked(Settings(**without_rivals(from_file, flags) | flags))
+
+def settings_from(options: dict[str, Any], flags: dict[str, Any]) -> Settings:
+    """An empty pattern would match every URL, so it is the way to drop a remembered one."""
+    dropped = [name for name in ("include", "exclude") if flags.get(name) == [""]]
+    flags = flags | {name: [] for name in dropped}
+    if flags.get("insecure") is False:
+        dropped.append("insecure")
+    return checked(Settings(**options | flags, dropped=dropped))
+
+
+def _as_far_as_trusted(
+    from_file: dict[str, Any], flags: dict[str, Any], say: Callable[[str], None]
+) -> dict[str, Any]:
+    """The file merely lies in the working folder, and may be someone else's or for another site."""
+    if from_file.pop("plugin", None) and "plugin" not in flags:
+        say(
+            f"The plug-ins in {DEFAULT_FILE} are not loaded: add --config {DEFAULT_FILE} to allow"
+            " them."
+        )
+    own_keys = {name for name in from_file.keys() - flags if from_file[name]}
+    secrets, routes = own_keys & {"header", "cookies"}, own_keys & _FOR_ITS_OWN_SEEDS
+    if not (secrets or routes):
+        return from_file
+    own = _hosts_of(from_file)
+    if secrets:
+        from_file["only_for"] = {name: sorted(own) for name in secrets}
+        if not own:
+            say(f"The credentials in {DEFAULT_FILE} are not sent: give it a url, or use --config.")
+    if routes and not (own and _hosts_of(flags) <= own):
+        say(
+            f"{DEFAULT_FILE} does not name this site, so this run goes without its"
+            f" {', '.join(sorted(routes))}: add --config {DEFAULT_FILE} to use them."
+        )
+        return {name: value for name, value in from_file.items() if name not in routes}
+    return from_file
+
+
+def _hosts_of(options: dict[str, Any]) -> set[str]:
+    from spider.config.seeds import read_seeds
+    from spider.content.urls import host_of
+
+    return {host_of(seed.url) for seed in read_seeds(options.get("url", []), options.get("seeds"))}
 
 
 def without_rivals(options: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any]:

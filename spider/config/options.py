@@ -136,14 +136,16 @@ class Settings:
     max_parse_size: int = _one(LIMITS, "BYTES", size, "32MiB", "largest file to read for links")
 
     header: list[str] = _many(ACCESS, "'K: V'", values.header, "a header for the seeds' hosts")
-    cookies: str | None = _one(ACCESS, "FILE", path, "", "a cookies.txt from a browser or curl")
+    cookies: str | None = _one(ACCESS, "FILE", path, "",
+        "a browser's or curl's cookies, as cookies.txt or JSON")
     user_agent: str = _one(ACCESS, "TEXT", values.word, f"spider/{__version__} (site mirror)",
         "how spider names itself")
     proxy: str | None = _one(ACCESS, "URL", values.proxy, "",
         "an HTTP proxy; without it, http_proxy, https_proxy, all_proxy and no_proxy apply")
     ca_file: str | None = _one(ACCESS, "FILE", path, "",
         "trust these certificates too; SSL_CERT_FILE replaces the system's")
-    insecure: bool = _switch(ACCESS, "accept any certificate from the seeds' hosts")
+    insecure: bool = _switch(ACCESS,
+        "accept the certificate that each seed's host has now, and remember that one")
     nameserver: str | None = _one(ACCESS, "IP[:PORT]", values.nameserver, "",
         "ask this DNS server, not the system's")
 
@@ -175,6 +177,9 @@ class Settings:
     only_for: dict[str, list[str]] = field(default_factory=dict)
     # Not an option: what the folder remembers, but is not trusted with. See `crawler.remembered`.
     not_named_again: dict[str, Any] = field(default_factory=dict)
+    # Not options: the names of those that come from the folder, and of those that were turned off.
+    remembered: list[str] = field(default_factory=list)
+    dropped: list[str] = field(default_factory=list)
 # fmt: on
 
 

@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing, suppress
 
 from spider.config.options import Settings
 from spider.crawler.errands import Companion, Errands
+from spider.crawler.login_check import LoginCheck
 from spider.crawler.run import Run, open_run
 from spider.crawler.summary import CrawlResult
 from spider.crawler.worker import Worker
@@ -29,6 +30,7 @@ class Crawl:
         self._companion = companion
         self._monitor = monitor
         self._fetcher: Fetcher | None = None
+        self._login: LoginCheck | None = None
         self._stopped = False
 
     def run(self) -> CrawlResult:
@@ -37,11 +39,13 @@ class Crawl:
             trace = cleanup.enter_context(closing(self._open_trace()))
             run = cleanup.enter_context(open_run(settings, monitor, trace))
             space = run.space
+            if settings.trace:
+                trace.masked = space.masked
             requests = Requests(
                 settings, space.access, space.credentials.cookies, space.store.spool
             )
             fetcher = cleanup.enter_context(closing(Fetcher(settings, requests, trace)))
-            self._fetcher, frontier = fetcher, fetcher.frontier
+            self._fetcher, self._login, frontier = fetcher, run.login, fetcher.frontier
             attempts = Attempts(
                 settings, frontier, requests, space.plugins, space.scope.canonical, monitor
             )
@@ -61,6 +65,8 @@ class Crawl:
         self._stopped = True
         if self._fetcher:
             self._fetcher.loop.stop()
+        if self._login:
+            self._login.stop()
 
     def _begin(self, run: Run, fetcher: Fetcher, worker: Worker) -> None:
         if fetcher.connections < self._settings.connections:
@@ -70,11 +76,13 @@ class Crawl:
             if self._companion and self._companion.command:
                 run.begin_errands(self._companion.command)
                 return
-            waiting = run.begin()
+            waiting = dict(run.begin())
             if self._settings.max_host_pages:
                 # The rows know the count even after a kill. All else is asked of the host anew.
                 counts = queries.pages_fetched(run.space.db)
                 fetcher.restore_hosts({host: HostState(pages=n) for host, n in counts.items()})
+            fetcher.restore_hosts(run.login.before_fetching(fetcher.host_states()))
+        waiting = {host: n for host, n in waiting.items() if not run.judge.has_stopped(host)}
         for host, count in waiting.items():
             fetcher.frontier.add_backlog(host, count)
         for host in waiting:  # only now is each host's share of memory known
@@ -92,7 +100,10 @@ class Crawl:
         with run.space.db.lock:
             if self._companion and self._companion.command:
                 return run.finish_errands(fetched=frontier.fetched_count(), interrupted=not ended)
-            run.keep_host_states(fetcher.host_states())
+            run.keep_host_states(states := fetcher.host_states())
+            if ended:
+                run.login.after_fetching(states)
+                ended = not self._stopped
             return run.finish(
                 complete=ended and not frontier.pending.count,
                 fetched=frontier.fetched_count(),

@@ -1,55 +1,76 @@
-"""What a crawl must remember of its credentials, in a file that only its owner can read."""
+"""What a crawl must remember to get in again: its login, with its bounds and its trust."""
 
 import hashlib
 import json
-import os
+import re
 from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
-from spider.config.cookies import Cookie, cookies_for
+from spider.config.cookies import Cookie, cookies_for, unexpired
+from spider.config.options import Settings
+from spider.config.rules import Rules
 from spider.config.seeds import Seed
 from spider.content.urls import origin_of
-from spider.db.database import state_path
-from spider.errors import UsageError
+from spider.crawler import login_file
+from spider.errors import SpiderError
 from spider.fetch.cookies import Cookies
+from spider.fetch.requests import is_credential
+from spider.policy.keys import named_keys_in
+from spider.policy.secrets import secrets_of
 
-
-def write_private(path: str, value: object) -> None:
-    with open(os.open(f"{path}.new", os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
-        json.dump(value, file)
-    os.replace(f"{path}.new", path)
-
-
-def stored_credentials(folder: str) -> dict[str, Any]:
-    path = state_path(folder, "credentials.json")
-    try:
-        with open(path) as file:
-            return dict(json.load(file))
-    except FileNotFoundError:
-        return {}
-    except (ValueError, TypeError):
-        raise UsageError(f"{path} is damaged: delete it, and log in again") from None
+MOST_RETIRED = 1000
 
 
 class Credentials:
     """The crawl db's lock guards all but `cookies`, which has a lock of its own."""
 
-    def __init__(self, folder: str, seeds: list[Seed], from_file: list[Cookie]) -> None:
-        self._path = state_path(folder, "credentials.json")
-        stored = stored_credentials(folder)
+    def __init__(
+        self, settings: Settings, seeds: list[Seed], hosts: list[str], from_file: list[Cookie]
+    ) -> None:
+        """Only the cookies of `hosts` are taken from the file, and only theirs are kept."""
+        self._folder, self._is_dry_run, self._hosts = settings.out, settings.dry_run, hosts
+        self._stored = stored = login_file.read_login(settings.out)
+        self._id = login_file.claim(settings.out, stored)
+        # A seed's key needs the id too, as the salt of its stand-in.
+        needs_file = bool(stored) or any(named_keys_in(seed.url) for seed in seeds)
+        self._must_write = needs_file and not login_file.is_settled(self._folder, stored)
         self.options: dict[str, Any] = stored.get("options", {})  # see `crawler.remembered`
-        self.logins: dict[str, str] = stored.get("logins", {})  # Authorization, by origin
+        self.logins: dict[str, str] = dict(stored.get("logins", {}))  # Authorization, by origin
         self.logins |= {origin_of(s.url): s.authorization for s in seeds if s.authorization}
+        # By name: the digests of those that --insecure has accepted
+        self.certificates: dict[str, list[str]] = dict(stored.get("certificates", {}))
+        if "insecure" in settings.dropped:
+            self.certificates.clear()
+        self.bounds: dict[str, Any] | None = stored.get("bounds")
         self.cookies = Cookies()
-        self.cookies.add([Cookie(*cookie) for cookie in stored.get("cookies", ())])
+        self.cookies.add(cookies_for(hosts, [Cookie(*each) for each in stored.get("cookies", ())]))
+        stored["cookies"] = [list(each) for each in self.cookies.all()]
         # The same file again must not undo what the server has set since. A new one must.
         self.cookie_file: str = stored.get("cookie_file", "")
-        digest = hashlib.sha256(json.dumps(from_file).encode()).hexdigest()
-        if from_file and digest != self.cookie_file:
-            self.cookie_file = digest
-            self.cookies.add(from_file)
+        from_file = unexpired(from_file)
+        own = cookies_for(hosts, from_file)
+        if own and self.cookie_file not in (_digest(own), _digest(from_file)):
+            self.cookies.add(own)
+        if own:
+            self.cookie_file = _digest(own)
         self._first_cookies = self.cookies.all()
-        self._saved = (-1 if self.logins else 0, self.options)
+
+    def bind(self, settings: Settings, rules: Rules, *, is_stored: bool) -> tuple[Settings, Rules]:
+        """Note this run's exclusions. With a stored login, those of earlier runs hold too."""
+        if is_stored and (bounds := self.bounds):
+            kept = {name: bounds[name] for name in bounds.keys() - settings.dropped}
+            exclude = list(dict.fromkeys([*settings.exclude, *kept.get("exclude", ())]))
+            include = settings.include or kept.get("include", [])
+            settings = replace(settings, exclude=exclude, include=include)
+            rules = rules or [(ok, re.compile(rule)) for ok, rule in kept.get("url_rules", ())]
+        self.bounds = {
+            "exclude": settings.exclude,
+            "include": settings.include,
+            "url_rules": [[ok, rule.pattern] for ok, rule in rules],
+        }
+        return settings, rules
 
     def revert_cookies(self, hosts: Collection[str]) -> None:
         """A site that was not itself may have ended the login, or set a cookie of its own."""
@@ -57,12 +78,33 @@ class Credentials:
         self.cookies.add(cookies_for(hosts, self._first_cookies))
 
     def save(self) -> None:
-        if (now := (self.cookies.changes, self.options)) != self._saved:
-            state = {
-                "logins": self.logins,
-                "cookies": self.cookies.all(),
-                "cookie_file": self.cookie_file,
-                "options": self.options,
-            }
-            write_private(self._path, state)
-            self._saved = now
+        now = self.as_stored()
+        has_changed = any((now[name] or None) != (self._stored.get(name) or None) for name in now)
+        if self._is_dry_run or not (has_changed or self._must_write):
+            return
+        # Older pages may repeat a session that has been replaced, and that still works.
+        retired = secrets_of(self._stored).items() - secrets_of(now).items()
+        now["retired"] = [*self._stored.get("retired", ()), *sorted(retired)][-MOST_RETIRED:]
+        is_given = self.logins or self.cookie_file or any(map(is_credential, self._headers))
+        # A crawl that has only a visitor's cookies must not need a home folder.
+        with suppress(*() if is_given else (SpiderError,)):
+            login_file.write_login(self._folder, self._id, now)
+        self._stored, self._must_write = now, False
+
+    def as_stored(self) -> dict[str, Any]:
+        return {
+            "logins": self.logins,
+            "cookies": [list(each) for each in cookies_for(self._hosts, self.cookies.all())],
+            "cookie_file": self.cookie_file,
+            "options": self.options,
+            "certificates": dict(self.certificates),
+            "bounds": self.bounds,
+        }
+
+    @property
+    def _headers(self) -> list[str]:
+        return list(self.options.get("header", ()))
+
+
+def _digest(cookies: list[Cookie]) -> str:
+    return hashlib.sha256(json.dumps(cookies).encode()).hexdigest()

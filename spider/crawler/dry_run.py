@@ -1,13 +1,12 @@
 """--dry-run: a real crawl into a folder that is then thrown away. Downloads are only begun."""
 
 import shlex
-import shutil
 import tempfile
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from spider.config.options import Settings
+from spider.crawler import login_file
 from spider.crawler.crawl import Crawl
 from spider.crawler.errands import Companion
 from spider.crawler.remembered import seeds_without_db
@@ -16,7 +15,7 @@ from spider.crawler.warnings import CrawlWarning
 from spider.crawler.workspace import no_seeds
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
-from spider.db.database import has_mirror, state_path
+from spider.db.database import has_mirror
 from spider.fetch.monitor import Monitor
 
 
@@ -36,9 +35,7 @@ class DryRun:
                 settings.url = _seeds_of(out)
             if not (settings.url or settings.seeds):
                 raise no_seeds(out)
-            Path(state_path(scratch, "")).mkdir()
-            with suppress(FileNotFoundError, NotADirectoryError):  # so that its login holds
-                shutil.copy(state_path(out, "credentials.json"), state_path(scratch, ""))
+            login_file.lend(out, scratch)
             self._crawl = Crawl(settings, self._monitor, self._companion)
             if self._stopped:
                 self._crawl.stop()

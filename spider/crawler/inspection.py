@@ -164,7 +164,7 @@ class Inspection:
     def _of_walls(self) -> Iterator[CrawlWarning]:
         """A site may show its front page to anyone, and one answer for all the rest."""
         barred = sum(map(looks_like_login, queries.linked_redirects(self._db)))
-        barred += len(queries.ids_with_reason(self._db, "HTTP 401"))
+        barred += queries.count_with_status(self._db, 401)
         if barred >= max(self._pages, FEW_PAGES):
             yield CrawlWarning(
                 "login_page",

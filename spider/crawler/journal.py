@@ -3,14 +3,13 @@
 import os
 from typing import TYPE_CHECKING
 
-from spider.config.options import Settings
-from spider.db.crawldb import CrawlDb
+from spider.crawler.workspace import Workspace
 from spider.db.database import state_path
 from spider.engine.messages import Response
 from spider.fetch.examine import Outcome
 from spider.fetch.logs import LogEntry, add_exchange, log_entry, open_archive
-from spider.fetch.monitor import Monitor
 from spider.frontier.job import Job
+from spider.mirror.store import keep_from_others
 
 if TYPE_CHECKING:
     from spider.mirror.warc import Archive
@@ -19,9 +18,11 @@ if TYPE_CHECKING:
 class Journal:
     """`add` and `log` need no lock. All else needs the crawl db's."""
 
-    def __init__(self, settings: Settings, db: CrawlDb, monitor: Monitor) -> None:
+    def __init__(self, space: Workspace) -> None:
+        settings, db = space.settings, space.db
         self._db = db
-        self._monitor = monitor
+        self._monitor = space.monitor
+        self._masked = space.masked
         self.warc: Archive | None = None
         self._warc_path = os.path.abspath(settings.warc) if settings.warc else ""
         self._has_missed_a_run = db.meta.last_archive not in (None, self._warc_path)
@@ -30,6 +31,7 @@ class Journal:
             keep = db.meta.open_archives.get(self._warc_path)
             self.warc = open_archive(settings.warc, settings, keep)
             self._note_open_archive(self.warc.length)
+            self._keep_archive_from_others()
         # A buffered binary file has a lock of its own, and keeps each write in one piece.
         self._log = open(state_path(db.folder, "crawl.log"), "ab")  # noqa: SIM115
 
@@ -55,6 +57,7 @@ class Journal:
                 add_exchange(self.warc, response)
 
     def log(self, entry: LogEntry) -> None:
+        entry = entry._replace(line=self._masked(entry.line))
         self._log.write(f"{entry.line}\n".encode())
         self._monitor.fetched(*entry)
 
@@ -66,6 +69,7 @@ class Journal:
 
     def finish(self) -> None:
         """The caller commits next."""
+        self._keep_archive_from_others()
         if self.warc and self.warc.length == os.path.getsize(self._warc_path):
             self._note_open_archive(None)
 
@@ -73,6 +77,10 @@ class Journal:
         self._log.close()
         if self.warc:
             self.warc.close()
+
+    def _keep_archive_from_others(self) -> None:
+        if self.warc and self._db.meta.was_logged_in:
+            keep_from_others(self._warc_path)
 
     def _note_open_archive(self, length: int | None) -> None:
         self._db.meta.open_archives |= {self._warc_path: length}

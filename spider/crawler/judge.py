@@ -80,6 +80,9 @@ class Judge:
     def has_stopped(self, host: str) -> bool:
         return host in self.held_back or host in self.blocked
 
+    def hold_back(self, host: str, finding: Finding) -> None:
+        self._stop(self.held_back, host, finding)
+
     def weigh(self, job: Job, outcome: Outcome) -> list[str]:
         """Returns the hosts that must now be asked no more. It may also turn down the outcome."""
         if job.prerequisite:

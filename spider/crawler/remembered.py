@@ -1,7 +1,7 @@
 """The options that a folder remembers from its last crawl, for `spider update`.
 
 They are in `.spider/options.json`, and not in the crawl db, so that they outlive damage to that.
-Those that may hold a secret are kept with the credentials.
+Those that may hold a secret are kept with the login.
 """
 
 import json
@@ -9,10 +9,10 @@ import os
 from dataclasses import replace
 from typing import Any
 
-from spider.config.load import checked, parse_keywords, without_rivals
+from spider.config.load import parse_keywords, settings_from, without_rivals
 from spider.config.options import OPTIONS, Settings
 from spider.content.urls import host_of
-from spider.crawler.credentials import stored_credentials
+from spider.crawler.login_file import read_login
 from spider.db.crawldb import CrawlDb
 from spider.db.database import explaining_read_errors, has_mirror, no_mirror, state_path
 from spider.errors import UsageError
@@ -46,7 +46,8 @@ def remember(settings: Settings, seeds: list[str], all_seeds: list[str]) -> dict
     defaults = Settings()
     options = settings.not_named_again | {
         name: value
-        for name in OPTIONS.keys() - _FOR_ONE_RUN - _NOT_OPTIONS_OF_A_FOLDER
+        # The certificate is remembered in place of --insecure. Format 3 had only the flag.
+        for name in OPTIONS.keys() - _FOR_ONE_RUN - _NOT_OPTIONS_OF_A_FOLDER - {"insecure"}
         if (value := getattr(settings, name)) != getattr(defaults, name)
     }
     for name in options.keys() & _PATHS:
@@ -54,6 +55,8 @@ def remember(settings: Settings, seeds: list[str], all_seeds: list[str]) -> dict
     secret = {name: options.pop(name) for name in _SECRET if name in options}
     # A later update takes in all the folder's seeds, but a header stays with its own.
     header_hosts = settings.only_for.get("header", sorted({host_of(url) for url in seeds}))
+    if "header" in secret:
+        secret["header_hosts"] = header_hosts
     stored = {"seeds": all_seeds, "options": options, "header_hosts": header_hosts}
     path = state_path(settings.out, "options.json")
     with open(f"{path}.new", "w") as file:
@@ -66,11 +69,9 @@ def settings_for_update(folder: str, given: dict[str, Any]) -> Settings:
     """`given` holds parsed values for the options that this run names, which beat the others."""
     if not has_mirror(folder) and not seeds_without_db(folder):
         raise no_mirror(folder)
-    # An empty pattern would match every URL. Here it is the way to drop a remembered one.
-    given = given | {name: [] for name in ("include", "exclude") if given.get(name) == [""]}
     stored = _read(folder)
     if stored:
-        kept = stored["options"] | stored_credentials(folder).get("options", {})
+        kept = stored["options"] | read_login(folder).get("options", {})
     else:
         kept = {} if given.get("repair") else _from_older_format(folder, given)
     names = kept.keys() & OPTIONS.keys() - _FOR_ONE_RUN - _NOT_OPTIONS_OF_A_FOLDER - given.keys()
@@ -79,10 +80,16 @@ def settings_for_update(folder: str, given: dict[str, Any]) -> Settings:
     except UsageError as error:
         raise _damaged(folder, error) from None
     not_named_again = _take_out_untrusted(folder, options)
-    settings = replace(Settings(**options | given), out=folder, not_named_again=not_named_again)
+    settings = replace(settings_from(options, given), out=folder, not_named_again=not_named_again)
+    settings.remembered = sorted(options)
     if "header" in options:
-        settings = replace(settings, only_for={"header": stored["header_hosts"]})
-    return checked(settings)
+        settings.only_for = {"header": kept.get("header_hosts", stored["header_hosts"])}
+    return settings
+
+
+def remembered_bounds(folder: str) -> dict[str, Any]:
+    options = _read(folder).get("options", {})
+    return parse_keywords({name: options.get(name) for name in ("exclude", "include")})
 
 
 def seeds_without_db(folder: str) -> list[str]:
@@ -106,7 +113,7 @@ def _take_out_untrusted(folder: str, options: dict[str, Any]) -> dict[str, Any]:
         if _inside(folder, path):
             options[name] = path
         elif name == "cookies":
-            del options[name]  # its cookies are among the credentials, so nothing is missed
+            del options[name]  # its cookies are kept with the login, so nothing is missed
         else:
             untrusted.append(name)
     return {name: options.pop(name) for name in sorted(untrusted)}

@@ -17,6 +17,7 @@ from spider.crawler import copies, review, upkeep, warnings
 from spider.crawler.inspection import Inspection
 from spider.crawler.journal import Journal
 from spider.crawler.judge import Judge
+from spider.crawler.login_check import LoginCheck
 from spider.crawler.remembered import DEMO_URL, remember
 from spider.crawler.review import Want
 from spider.crawler.save import Saver
@@ -62,9 +63,10 @@ class Run:
 
     def __init__(self, space: Workspace) -> None:
         self.space = space
-        self.journal = Journal(space.settings, space.db, space.monitor)
+        self.journal = Journal(space)
         self.saver = Saver(space.settings, space.db, space.store, space.scope, space.plugins)
         self.judge = Judge(space)
+        self.login = LoginCheck(space, self.judge, self.journal)
         self._began = time.monotonic()
         self._damaged: list[int] = []
 
@@ -87,7 +89,10 @@ class Run:
             db.distrust_all_copies()
         self.journal.note_archive()
         if space.settings.insecure:
-            space.monitor.say("Certificates from the seeds' hosts are not checked (--insecure).")
+            space.monitor.say(
+                "Certificates from the seeds' hosts are not checked (--insecure). Later runs accept"
+                " the same ones."
+            )
         db.meta.running = True
         space.inject_seeds(reschedule=True)
         space.discovery.trials.resume()
@@ -201,9 +206,13 @@ class Run:
             graph.mark_unlinked(db, db.meta.seeds)
         # A front page without its links may be a passing fault, which must not empty the mirror.
         cut_off = queries.pages_cut_off(db) if complete and not space.settings.force else 0
-        if complete and space.settings.prune:
+        tally.logged_in = self.login.works
+        if self.login.is_in_doubt and (space.settings.prune or space.settings.tidy):
+            space.monitor.say("The site did not show whether the login works, so all copies stay.")
+        may_take_out = complete and not self.login.is_in_doubt
+        if may_take_out and space.settings.prune:
             tally.pruned = upkeep.prune(space)
-        if complete and space.settings.tidy and not cut_off:
+        if may_take_out and space.settings.tidy and not cut_off:
             tally.tidied = upkeep.tidy(space)
         unmended = upkeep.beyond_mending(space, self._damaged)
         tally.mended = len(self._damaged) - len(unmended)
@@ -274,6 +283,8 @@ class Run:
         space = self.space
         found = [*warnings.of_the_site(space, self.judge), *warnings.of_the_options(space)]
         found += warnings.of_the_trials(space.db)
+        if not self.login.works and not self.judge.held_back:
+            found += warnings.of_the_login(space, self.login.pages_without_mark)
         if cut_off and (space.settings.tidy or "unlinked" in queries.change_totals(space.db)):
             found.append(warnings.of_pages_cut_off(space, cut_off))
         if space.settings.repair and space.db.history.run == 1:

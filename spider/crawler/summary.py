@@ -5,7 +5,7 @@ from pathlib import Path
 
 from spider.content.urls import host_of
 from spider.crawler.outside import Outside, left_outside
-from spider.crawler.warnings import CrawlWarning
+from spider.crawler.warnings import CrawlWarning, why_login_fails
 from spider.crawler.workspace import Workspace
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
@@ -44,7 +44,7 @@ class CrawlResult:
     blocked: bool = False
     same_text: int = 0  # of the changed pages, those in which a reader sees no change
     mended: int = 0  # files that were missing or altered
-    logged_in: bool = False
+    logged_in: bool = False  # The login was seen to work.
     strict: bool = False
     outside: Outside = field(default_factory=lambda: Outside({}, {}, {}))
     needs: list[str] = field(default_factory=list)  # see `needs_of`
@@ -79,6 +79,7 @@ class Tally:
     mended: int = 0
     held_back: bool = False
     blocked: bool = False
+    logged_in: bool = False
     warnings: list[CrawlWarning] = field(default_factory=list)
     causes: list[queries.Cause] = field(default_factory=list)
 
@@ -120,7 +121,7 @@ def summarize(space: Workspace, tally: Tally, seconds: float) -> CrawlResult:
         blocked=tally.blocked,
         same_text=queries.same_text_total(db),
         mended=tally.mended,
-        logged_in=space.access.logged_in,
+        logged_in=tally.logged_in,
         strict=space.settings.strict,
         outside=left_outside(db),
         needs=needs_of(db),
@@ -156,4 +157,6 @@ def _why_lost(space: Workspace, url: str) -> str | None:
         return f"{row.reason}. Credentials go only to the host named, so use {row.url}"
     if row.reason == "HTTP 401" and not space.access.logged_in:
         return f"{row.reason}. To log in, put user:password@ before the host, or give --cookies"
+    if row.status in (401, 403) and space.access.logged_in and row.reason == f"HTTP {row.status}":
+        return f"{row.reason}. The site did not take the login: {why_login_fails(space)}"
     return row.reason if row.url == url else f"it redirects to {row.url}: {row.reason}"

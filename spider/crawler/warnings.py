@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Self
 
+from spider.config.cookies import cookies_for, unexpired
 from spider.config.options import OPTIONS
 from spider.crawler.judge import Judge
 from spider.crawler.workspace import Workspace
@@ -17,6 +18,7 @@ from spider.db.rows import Row
 from spider.fetch.requests import is_credential
 from spider.mirror.names import host_folder
 from spider.policy.blocking import BOT_CHECK, REFUSALS_IN_A_ROW
+from spider.policy.keys import is_name_of_key
 from spider.wording import command, counted
 
 MOST_OF_ONE_CAUSE = 5
@@ -68,7 +70,7 @@ def of_the_site(space: Workspace, judge: Judge) -> Iterator[CrawlWarning]:
     update, force = command("update", folder), command("update", folder, "--force")
     for finding in dict.fromkeys(judge.held_back.values()):
         again = f"Once the site is back, run {update}."
-        if space.access.logged_in:
+        if space.db.meta.was_logged_in:
             again += f" If the login has lapsed, log in again and run {with_login(space)}."
         yield CrawlWarning(
             "held_back",
@@ -98,6 +100,41 @@ def of_the_site(space: Workspace, judge: Judge) -> Iterator[CrawlWarning]:
                 f"{host} refused {counted(refusals.total, 'page')}: {refusals.example}. If they"
                 f" need a login, run {with_login(space)}.",
             )
+
+
+def of_the_login(space: Workspace, pages_without_mark: int) -> Iterator[CrawlWarning]:
+    """For a login that was not seen to work. A header may be meant for something else."""
+    names = [line.partition(":")[0] for line in space.settings.header]
+    has_header = any(name.lower() == "cookie" or is_name_of_key(name) for name in names)
+    is_given = has_header or space.credentials.cookie_file or space.access.logins
+    if pages_without_mark and is_given:
+        seen = f"the site shows {counted(pages_without_mark, 'sampled URL')} the same without it"
+        what = f"The login seems to do nothing, since {seen}"
+    elif space.settings.cookies and not is_given:
+        what = "The crawl had no login"
+    else:
+        return
+    yield CrawlWarning(
+        "login_does_nothing",
+        f"{what}: {why_login_fails(space)}. Log in again, and run {with_login(space)}.",
+    )
+
+
+def why_login_fails(space: Workspace) -> str:
+    """The likely cause."""
+    hosts, file = sorted(space.scope.hosts), space.settings.cookies
+    own = cookies_for(hosts, space.given_cookies)
+    if file and not own:
+        return f"{file} has no cookie for {hosts[0]}"
+    if expired := [cookie.name for cookie in own if not unexpired([cookie])]:
+        return f"the cookie {expired[0]} in {file} has expired"
+    if own and not any(space.credentials.cookies.header_for(seed.url) for seed in space.seeds):
+        return f"the cookies in {file} are only for https, or for another path"
+    if space.access.logins:
+        return "the password may be wrong, or the site may want its own form filled in"
+    if space.credentials.cookie_file:
+        return "the session may have ended, or be tied to the browser's --user-agent"
+    return "the header's value may be wrong, or out of date"
 
 
 def of_the_trials(db: CrawlDb) -> Iterator[CrawlWarning]:

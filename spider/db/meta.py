@@ -45,7 +45,11 @@ class Meta:
     makes_up_urls = Fact(False)  # some script does, so only a browser finds all that it loads
     varies_on = Fact[dict[str, list[str]]]({})  # by host: the request headers that change its pages
     spent_on_traps = Fact[dict[str, int]]({})  # see `Traps.spending`
-    was_logged_in = Fact(False)  # in any run
+    was_logged_in = Fact(False)  # a login was given, or seen to work, in any run
+    # By host: a page that shows the login's mark. None until `crawler.login_check` has looked.
+    login_marks = Fact[dict[str, dict[str, Any]] | None](None)
+    public_keys = Fact[list[str]]([])  # those that a visitor without the login was given too
+    added_hosts = Fact[list[str]]([])  # by --host, in any run
     may_be_logged_in = Fact(False)  # see `Access`
     is_guarded = Fact(False)  # the stored pages have been read as one must with a login
     is_browsing = Fact(False)  # the browser has begun on this pass, and has not finished

@@ -222,6 +222,21 @@ def nearest_pages(db: CrawlDb, most: int) -> list[Row]:
     return [Row._make(row) for row in db.rows(f"{_ROWS} WHERE {where}", *PAGES, most)]
 
 
+def nearest_copies(db: CrawlDb, host: str, first: str) -> list[Row]:
+    """Some of a host's current copies: that of the URL `first`, pages, data, and then files."""
+    rows = db.rows(
+        f"{_ROWS} WHERE u.host = ? AND u.path IS NOT NULL AND u.location IS NULL"
+        " AND (u.url = ?2 OR (u.linked AND u.state != 'gone')) AND NOT u.kinds & ?3"
+        " ORDER BY u.url != ?2, u.media NOT IN (?4, ?5), u.depth, u.url LIMIT ?6",
+        host,
+        first,
+        Kind.ROUTE | Kind.SCRIPT | Kind.STYLE,
+        *PAGES,
+        BATCH,
+    )
+    return list(map(Row._make, rows))
+
+
 def unread_rows(db: CrawlDb, larger_than: int) -> list[Row]:
     """The files that could hold links, but were too large to be read."""
     rows = db.rows(
@@ -331,3 +346,7 @@ def causes(db: CrawlDb, since_pass: int = 0, examples: int = 3) -> list[Cause]:
 
 def ids_with_reason(db: CrawlDb, reason: str) -> list[int]:
     return [id for (id,) in db.rows("SELECT id FROM urls WHERE reason = ?", reason)]
+
+
+def count_with_status(db: CrawlDb, status: int) -> int:
+    return int(db.value("SELECT count(*) FROM urls WHERE status = ? AND linked", status))

@@ -5,6 +5,7 @@ import socket
 import ssl
 import struct
 import time
+from collections.abc import Callable
 
 from spider.engine.messages import Fault, FetchError
 
@@ -31,6 +32,11 @@ class TlsSocket(ssl.SSLSocket):
 
     _is_inside_record = False
 
+    def do_handshake(self, block: bool = False) -> None:
+        super().do_handshake(block)
+        if check := getattr(self.context, "check_certificate", None):
+            check(self.server_hostname, self.getpeercert(binary_form=True))
+
     def recv(self, buflen: int = 1024, flags: int = 0) -> bytes:
         if socket.socket.recv(self, 1, socket.MSG_PEEK):
             self._is_inside_record = True
@@ -40,8 +46,13 @@ class TlsSocket(ssl.SSLSocket):
         return data
 
 
-def tls_context(certificates: str = "", *, verify: bool = True) -> ssl.SSLContext:
-    """It speaks to the servers that browsers speak to, which Python's default does not."""
+def tls_context(
+    certificates: str = "", check: Callable[[str, bytes], None] | None = None
+) -> ssl.SSLContext:
+    """It speaks to the servers that browsers speak to, which Python's default does not.
+
+    `check` takes the place of verifying. It gets a server's name and certificate, and may raise.
+    """
     context = ssl.create_default_context()
     context.sslsocket_class = TlsSocket
     context.options &= ~getattr(ssl, "OP_IGNORE_UNEXPECTED_EOF", 0)  # TlsSocket must see it
@@ -51,7 +62,8 @@ def tls_context(certificates: str = "", *, verify: bool = True) -> ssl.SSLContex
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # a trusted one need not be a root
     if certificates:
         context.load_verify_locations(cadata=certificates)
-    if not verify:
+    if check:
+        context.check_certificate = check  # type: ignore[attr-defined]
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     return context
 

@@ -1,12 +1,15 @@
 """What the engine tells a tracer. This one ignores it all; `trace_file` has one that records."""
 
 import threading
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 
 Lock = AbstractContextManager[object]
 
 
 class Tracer:
+    masked: Callable[[str], str] = str  # takes the secrets out of a URL
+
     def polled(self, began: float, ready: list[tuple[int, int]]) -> None:
         """epoll_wait has returned these descriptors and events."""
 

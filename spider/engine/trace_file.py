@@ -99,6 +99,8 @@ class TraceFile(Tracer):
             self._write(lane, event | {"ts": round((when - self._zero) * 1e6, 1)})
 
     def _write(self, lane: str, event: dict[str, Any]) -> None:
+        if url := event.get("args", {}).get("url"):
+            event["args"]["url"] = self.masked(url)
         self._file.write(f",\n{json.dumps(event | {'pid': 1, 'tid': self._lanes[lane]})}")
 
 

@@ -46,6 +46,8 @@ class Access:
     is_public: dict[str, bool] = field(default_factory=dict)  # of the seeds' hosts, when last seen
     certificates: str = ""  # PEM
     unchecked: list[str] = field(default_factory=list)  # names whose certificates go unchecked
+    # By name: the SHA-256 of each certificate that was accepted unchecked, in this run or before
+    accepted: dict[str, list[str]] = field(default_factory=dict)
     logged_in: bool = False  # The user has given a login.
     may_be_logged_in: bool = False  # That, or the site may have. It only ever turns true.
 
@@ -62,6 +64,7 @@ class Requests:
         self._named = {host_of(f"{origin}/") for origin in access.origins}
         self._named.update(host for hosts in settings.host for host in hosts.split(","))
         self._found_now: dict[str, bool] = {}
+        self._has_new_certificate: set[str] = set()
         self._seeds_switches: set[str] = set()
         self._was_judged_with_login = access.may_be_logged_in
         self._selection = Selection(settings)
@@ -69,7 +72,7 @@ class Requests:
         self._route = functools.lru_cache(4096)(self._route_to)
         # Made on first use and shared, since loading the system's certificates is slow.
         self._tls = functools.cache(functools.partial(tls_context, access.certificates))
-        self._left_by_last_run = _partial_downloads(spool)
+        self._left_by_last_run = _partial_downloads(spool) if spool else frozenset()
 
     def make(self, job: Job) -> Request:
         url = job.url_to_ask
@@ -108,7 +111,8 @@ class Requests:
             is_new = self.cookies.take(
                 response.request.url, self._to_keep(job, response, set_cookies)
             )
-            if is_new and _may_log_in(job, response):
+            is_choice = all(map(clutter.is_switch_cookie, set_cookies))
+            if is_new and not is_choice and _may_log_in(job, response):
                 self.suspect_login()
         request, host = response.request, host_of(response.request.url)
         if response.status and host in self._named and host not in self._found_now:
@@ -122,7 +126,20 @@ class Requests:
         self.access.may_be_logged_in = True
 
     def tls(self, name: str) -> ssl.SSLContext:
-        return self._tls(verify=name not in self.access.unchecked)
+        has_accepted = name in self.access.accepted and name not in self._has_new_certificate
+        is_unverified = has_accepted or name in self.access.unchecked
+        return self._tls(self._check_certificate if is_unverified else None)
+
+    def _check_certificate(self, name: str, certificate: bytes) -> None:
+        digest, accepted = hashlib.sha256(certificate).hexdigest(), self.access.accepted
+        if digest in accepted.get(name, ()):
+            return
+        if name in self.access.unchecked:
+            accepted[name] = [*accepted.get(name, ()), digest]
+            return
+        # Nothing has been sent yet. The next try verifies it, since the site may have mended it.
+        self._has_new_certificate.add(name)
+        raise FetchError(Fault.UNANSWERED, "the certificate is not the one that was accepted")
 
     def _goes_without_cookies(self, job: Job) -> bool:
         """A login may come about while jobs wait that were judged harmless for want of one."""

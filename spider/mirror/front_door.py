@@ -73,6 +73,7 @@ def _write(store: Store, files: dict[str, str]) -> bool:
     if not (is_ours(path) if os.path.lexists(path) else files):
         return False
     store.write_if_different(NAME, page_for(files))
+    store.keep_from_others(NAME)  # A seed's address may be a key.
     return bool(files)
 
 

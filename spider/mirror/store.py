@@ -11,7 +11,7 @@ from functools import lru_cache
 
 from spider.content.urls import host_of
 from spider.db.crawldb import CrawlDb
-from spider.db.database import state_path
+from spider.db.database import FOLDER, state_path
 from spider.db.rows import Known
 from spider.errors import UsageError
 from spider.mirror import names
@@ -33,6 +33,11 @@ def digest_of(path: str) -> str | None:
         return None
 
 
+def keep_from_others(path: str) -> None:
+    with suppress(PermissionError):  # Some file systems have no modes.
+        os.chmod(path, os.stat(path).st_mode & 0o700)
+
+
 class Store:
     """Names are given out under the crawl db's lock. Files are written without it.
 
@@ -49,6 +54,7 @@ class Store:
         if native and not db.meta.native_names:
             db.tell_names_apart_by_case()
         self._tells_case = db.meta.native_names  # once two such names may exist, for ever
+        self._is_private = db.meta.was_logged_in  # It changes only while no worker runs.
         self._folders: dict[str, str] = {}  # the name wanted, and the name given
         self._unsettled = state_path(db.folder, "unsettled")
         self._unsettled_fd: int | None = None
@@ -60,6 +66,18 @@ class Store:
 
     def path(self, name: str) -> str:
         return self._db.file(name)
+
+    def make_private(self) -> None:
+        """Close our own folders to other accounts. The output folder itself may hold much else."""
+        self._is_private = True
+        entries = [each.name for each in os.scandir(self.folder) if not each.is_symlink()]
+        for name in entries:
+            if name == FOLDER or self._db.has_name(self.key_of(name)):
+                self.keep_from_others(name)
+
+    def keep_from_others(self, name: str) -> None:
+        if self._is_private:
+            keep_from_others(self.path(name))
 
     # With the lock: which files may disagree with their rows
 
@@ -170,11 +188,11 @@ class Store:
             try:
                 os.replace(temporary, path)
             except FileNotFoundError:
-                os.makedirs(os.path.dirname(path), exist_ok=True)
+                self._make_folders(name)
                 os.replace(temporary, path)
         except (IsADirectoryError, NotADirectoryError, FileExistsError):
             self._clear_the_way(name)
-            os.makedirs(os.path.dirname(path), exist_ok=True)
+            self._make_folders(name)
             os.replace(temporary, path)
 
     def move_aside(self, name: str, shelf: str = DISPLACED) -> None:
@@ -189,6 +207,11 @@ class Store:
     def shelf(self, kind: str) -> str:
         """The folder for what this run moves aside."""
         return state_path(self.folder, f"{kind}-{self._db.history.run}")
+
+    def _make_folders(self, name: str) -> None:
+        if self._is_private and "/" in name:
+            os.makedirs(self.path(name.partition("/")[0]), 0o700, exist_ok=True)
+        os.makedirs(os.path.dirname(self.path(name)), exist_ok=True)
 
     def _temporary(self, data: bytes) -> str:
         # One file for each thread: a worker writes one page at a time.

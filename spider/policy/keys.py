@@ -14,7 +14,7 @@ from urllib.parse import unquote
 
 from spider.content.urls import parameters_of, target_of
 
-SHORTEST, SHORTEST_UNNAMED = 10, 16
+SHORTEST_CHOSEN, SHORTEST, SHORTEST_UNNAMED = 8, 10, 16
 _NAME = (
     r"(?:token|key|secret|passw(?:or)?d|pwd|auth(?:orization)?|bearer|jwt|nonce|csrf|xsrf"
     r"|sig(?:nature)?|sess(?:ion)?(?:[-_]?id)?|(?<![a-z])sid|credentials?|ticket)"
@@ -26,7 +26,7 @@ _IS_HARMLESS = re.compile(
 ).fullmatch
 _VALUE = rf"[\w+/%.~|-]{{{SHORTEST},4096}}+"
 _BETWEEN = (
-    r"""(?:[\s"'\\:=\],(>]|&quot;|&\#0?3[49];|%22|%3[AD]|\\u0022|</?[a-z][^<>="']{0,20}+"""
+    r"""(?:[\s"'\\:=\],(>]|&quot;|&\#0?3[49];|%22|%3[AD]|\\u0022|</?[a-z]\w{0,20}+"""
     r"""|(?:class|id|type|style)="[^"<>]{0,200}+"|(?:value|content|is|bearer)\b){1,30}?"""
 )
 _NAMED_VALUE = re.compile(
@@ -49,6 +49,8 @@ def is_opaque(value: str, shortest: int = SHORTEST) -> bool:
         return False
     if re.fullmatch("[0-9a-f]+|[0-9A-F]+", signs):
         return True
+    if sum(map(str.isalpha, signs)) < 3:
+        return False
     words = sum(map(len, re.findall("(?:[A-Z]?[a-z]{3,})", value)))
     changes = sum(
         a.isdigit() != b.isdigit() or (a.islower() and b.isupper()) for a, b in pairwise(signs)
@@ -62,7 +64,13 @@ def is_name_of_key(name: str) -> bool:
 
 def named_keys_in(url: str) -> dict[str, str]:
     pairs = ((unquote(name), unquote(value)) for name, value in parameters_of(url))
-    return {value: name for name, value in pairs if is_name_of_key(name) and len(value) >= 6}
+    return {value: name for name, value in pairs if is_name_of_key(name) and _is_key(name, value)}
+
+
+def _is_key(name: str, value: str) -> bool:
+    """A person may have chosen a password, but `?key=general` and `?sid=20240` name things."""
+    is_chosen = re.search("token|secret|pass|pwd", name, re.I) and len(value) >= SHORTEST_CHOSEN
+    return bool(is_chosen) or is_opaque(value, SHORTEST_CHOSEN)
 
 
 def keys_in_private_link(url: str) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """What anyone should know before a mirror leaves their hands."""
 
-from spider.crawler.credentials import stored_credentials
+from spider.crawler.known_secrets import has_had_login
 from spider.crawler.warnings import CrawlWarning
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
@@ -18,12 +18,11 @@ def cautions(db: CrawlDb) -> list[CrawlWarning]:
     totals, found = queries.host_totals(db), []
     if not any(total.files for total in totals):
         raise UsageError(f"{db.folder} holds no files yet")
-    # Formats 1 and 2 did not note a login, but their credentials show it.
-    credentials = stored_credentials(db.folder)
-    if db.meta.was_logged_in or credentials.get("logins") or credentials.get("cookie_file"):
+    if has_had_login(db) and (db.meta.was_logged_in or db.version < 3):
+        how = "was logged in" if db.meta.login_marks else "was given a login"
         text = (
-            "The crawl was logged in, so its pages may hold private data, such as drafts, names and"
-            " tokens. Look through them before anyone else can."
+            f"The crawl {how}, so its pages may hold private data, such as drafts and names."
+            " Look through them before anyone else can."
         )
         found.append(CrawlWarning("logged_in", text))
     failed = sum(cause.total for cause in queries.causes(db) if cause.incomplete)

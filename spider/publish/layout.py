@@ -12,6 +12,7 @@ one whose place is taken, and one with a name that a server would run or obey.
 import hashlib
 import os
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from urllib.parse import unquote, unquote_to_bytes
 
@@ -86,7 +87,9 @@ class Entry:
 
 
 class Layout:
-    def __init__(self, db: CrawlDb, origin: str) -> None:
+    def __init__(self, db: CrawlDb, origin: str, masked: Callable[[str], str]) -> None:
+        """`masked` takes the secrets out of a URL."""
+        self._masked = masked
         self.host = host_of(f"{origin}/")
         self.entries: dict[str, Entry] = {}  # by target
         self._files: dict[str, Entry] = {}
@@ -110,8 +113,8 @@ class Layout:
 
     def target_for(self, url: str) -> str:
         if self.is_own(host := host_of(url)):
-            return target_of(url)
-        return f"/{OTHER_HOSTS}/{host_folder(host)}{target_of(url)}"
+            return self._masked(target_of(url))
+        return f"/{OTHER_HOSTS}/{host_folder(host)}{self._masked(target_of(url))}"
 
     def entry_of(self, url: str) -> Entry | None:
         target = self.target_for(url)

@@ -17,6 +17,7 @@ from spider.errors import SpiderError, UsageError
 from spider.mirror import front_door, names
 from spider.mirror.store import digest_of
 from spider.publish.cautions import cautions
+from spider.publish.withholding import Withholding
 from spider.wording import command, counted, size
 
 # Windows opens no file whose whole path is longer than 260, and the user's folder takes some.
@@ -42,21 +43,23 @@ def pack(db: CrawlDb, file: str, warc: str | None = None) -> PackResult:
         raise UsageError(f"{file} lies among the mirror's own files: choose a place outside them")
     if warc and ending != "wacz":
         raise UsageError("--warc is only for a .wacz")
-    warnings = cautions(db)
+    warnings, withholding = cautions(db), Withholding(db)
+    withholding.check(queries.saved_rows(db))
     with tempfile.TemporaryDirectory(prefix=".spider-pack-", dir=folder) as scratch:
         draft = os.path.join(scratch, f"draft.{ending}")
         if ending == "zip":
-            entries = _write_zip(db, draft, Path(file).stem, warnings)
+            entries = _write_zip(db, draft, Path(file).stem, withholding, warnings)
         elif ending == "wacz":
             from spider.publish.wacz import write_wacz
 
-            entries = write_wacz(db, draft, warc, warnings)
+            entries = write_wacz(db, draft, warc, withholding, warnings)
         else:
             from spider.publish.zim import write_zim
 
             _check_room(db, scratch)
-            entries = write_zim(db, draft, _sound_rows(db))
+            entries = write_zim(db, draft, _sound_rows(db), withholding)
         os.replace(draft, file)
+    warnings += withholding.warnings()
     return PackResult(Path(file), entries, os.path.getsize(file), warnings)
 
 
@@ -79,17 +82,27 @@ def _sound_rows(db: CrawlDb) -> Iterator[Row]:
         yield row
 
 
-def _write_zip(db: CrawlDb, path: str, title: str, warnings: list[CrawlWarning]) -> int:
+def _write_zip(
+    db: CrawlDb, path: str, title: str, withholding: Withholding, warnings: list[CrawlWarning]
+) -> int:
     """All in one folder, so that unpacking it scatters nothing."""
     top, unportable, keys = names.host_folder(title or "mirror"), [], set()
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
         door = zipfile.ZipInfo(f"{top}/{front_door.NAME}")
         door.external_attr = 0o100644 << 16
-        archive.writestr(door, front_door.page_for(front_door.entrances(db, db.meta.seeds)))
+        page = front_door.page_for(front_door.entrances(db, db.meta.seeds))
+        archive.writestr(door, withholding.secrets.without(page))
         for row in _sound_rows(db):
-            name = f"{top}/{row.path}"
+            name, file = (
+                f"{top}/{withholding.secrets.masked(row.path or '')}",
+                db.file(row.path or ""),
+            )
             is_packed = (row.media or "").startswith(_IS_PACKED) and row.media != types.SVG
-            archive.write(db.file(row.path or ""), name, zipfile.ZIP_STORED if is_packed else None)
+            if (cleaned := withholding.content_of(row)) is None:
+                archive.write(file, name, zipfile.ZIP_STORED if is_packed else None)
+            else:
+                entry = zipfile.ZipInfo.from_file(file, name, strict_timestamps=False)
+                archive.writestr(entry, cleaned, zipfile.ZIP_DEFLATED)
             if (
                 len(name) > LONGEST_ON_WINDOWS
                 or names.key_of(name) in keys

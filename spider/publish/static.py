@@ -14,11 +14,13 @@ from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.errors import UsageError
 from spider.mirror.history import file_of
+from spider.mirror.store import digest_of
 from spider.publish.cautions import cautions
 from spider.publish.destination import Destination
 from spider.publish.layout import Entry, Layout
 from spider.publish.relocate import Leftover, Relocator
 from spider.publish.rules import Rules
+from spider.publish.withholding import Withholding
 from spider.views.site import Site
 from spider.wording import command, counted
 
@@ -43,7 +45,10 @@ def publish(db: CrawlDb, dest: str, base_url: str | None, host: str | None) -> P
     _check_places(db.folder, dest, root)
     base_url = _checked(base_url) if base_url is not None else None
     warnings, site = cautions(db), Site(db, host)
-    layout = Layout(db, site.origin)
+    withholding = Withholding(db)
+    secrets = withholding.secrets
+    layout = Layout(db, site.origin, secrets.masked)
+    withholding.check(entry.row for entry in layout.entries.values() if not entry.is_redirect)
     relocator = Relocator(db, layout, base_url)
     rules = Rules(layout, relocator)
 
@@ -68,11 +73,12 @@ def publish(db: CrawlDb, dest: str, base_url: str | None, host: str | None) -> P
     for name, source in files.items():
         db.make_room()
         if not isinstance(source, Entry):
-            destination.write(name, source())
-        elif not _put(db, destination, relocator, name, source):
+            destination.write(name, secrets.without(source()))
+        elif not _put(db, destination, relocator, withholding, name, source):
             damaged.append(source.url)
     destination.finish()
 
+    warnings += withholding.warnings()
     warnings += _warnings(db, destination, damaged, rules.unservable)
     hosts = {host_of(url) for url in site.seeds} | {
         name for name, url in queries.first_page_of_each_host(db) if not layout.entry_of(url)
@@ -102,15 +108,24 @@ def publish(db: CrawlDb, dest: str, base_url: str | None, host: str | None) -> P
 
 
 def _put(
-    db: CrawlDb, destination: Destination, relocator: Relocator, name: str, entry: Entry
+    db: CrawlDb,
+    destination: Destination,
+    relocator: Relocator,
+    withholding: Withholding,
+    name: str,
+    entry: Entry,
 ) -> bool:
     """False if the mirror's file is damaged."""
-    if entry.is_redirect:
-        destination.write(name, relocator.stub_to(entry.row.location or ""))
-    elif (data := relocator.content_of(entry)) is not None:
+    row, file = entry.row, file_of(db, entry.row)
+    data = relocator.stub_to(row.location) if row.location else relocator.content_of(entry)
+    if data is not None:
+        destination.write(name, withholding.secrets.without(data))
+    elif withholding.secrets and digest_of(file) != row.file_digest:
+        return False
+    elif (data := withholding.content_of(row)) is not None:
         destination.write(name, data)
     else:
-        return destination.copy(name, file_of(db, entry.row), entry.row.file_digest or "")
+        return destination.copy(name, file, row.file_digest or "")
     return True
 
 

@@ -4,6 +4,8 @@ import hashlib
 import json
 import os
 import re
+import shutil
+import tempfile
 import zipfile
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
@@ -12,6 +14,7 @@ from typing import Any, NamedTuple
 
 from warcio.archiveiterator import ArchiveIterator
 from warcio.exceptions import ArchiveLoadFailed
+from warcio.warcwriter import WARCWriter
 
 from spider import __version__
 from spider.content import types
@@ -24,6 +27,8 @@ from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.db.rows import Row
 from spider.errors import SpiderError, UsageError
+from spider.policy.keys import keys_in_text
+from spider.publish.withholding import LARGEST_TEXT, Withholding, is_text
 from spider.views.pages import characters_of
 from spider.views.records import find_row
 from spider.wording import command, counted
@@ -31,6 +36,7 @@ from spider.wording import command, counted
 PIECE = 1024 * 1024
 EMPTY_ZIP_FIELD = b"\xfe\xca\0\0"  # an id that readers pass over, and a length of 0
 _SECRETS = ("Authorization", "Proxy-Authorization", "Cookie", "Set-Cookie")
+_OF_THE_OLD_BODY = ("content-length", "content-encoding", "transfer-encoding")
 
 
 class Capture(NamedTuple):
@@ -39,7 +45,13 @@ class Capture(NamedTuple):
     fields: dict[str, object]
 
 
-def write_wacz(db: CrawlDb, path: str, named: str | None, warnings: list[CrawlWarning]) -> int:
+def write_wacz(
+    db: CrawlDb,
+    path: str,
+    named: str | None,
+    withholding: Withholding,
+    warnings: list[CrawlWarning],
+) -> int:
     source = _find_warc(db, named)
     name = "data.warc.gz" if source.endswith(".gz") else "data.warc"
     captures = _best_captures(db, source, name)
@@ -57,13 +69,20 @@ def write_wacz(db: CrawlDb, path: str, named: str | None, warnings: list[CrawlWa
     seeds = {row.url for url in db.meta.seeds if (row := queries.landing_row(db, url))}
     pages = [row for row in rows if row.url in captures and row.media in types.PAGES]
     pages.sort(key=lambda row: (row.url not in seeds, row.depth))
+    masked = withholding.secrets.masked
+    if withholding.secrets:
+        source = _without_secrets(db, source, f"{path}.{name}", captures, withholding)
     index = sorted(_index_line(capture) for capture in captures.values())
 
     with zipfile.ZipFile(path, "w") as archive, open(source, "rb") as warc:
         resources = [
             _add(archive, f"archive/{name}", iter(partial(warc.read, PIECE), b"")),
             _add(archive, "indexes/index.cdxj", map(str.encode, index)),
-            _add(archive, "pages/pages.jsonl", _page_lines(db, pages, captures, seeds)),
+            _add(
+                archive,
+                "pages/pages.jsonl",
+                map(withholding.secrets.without, _page_lines(db, pages, captures, seeds)),
+            ),
         ]
         package = {
             "profile": "data-package",
@@ -75,7 +94,9 @@ def write_wacz(db: CrawlDb, path: str, named: str | None, warnings: list[CrawlWa
         }
         if pages:
             package |= {"mainPageUrl": pages[0].url, "mainPageDate": captures[pages[0].url].date}
-        written = _add(archive, "datapackage.json", [json.dumps(package, indent=1).encode()])
+        written = _add(
+            archive, "datapackage.json", [masked(json.dumps(package, indent=1)).encode()]
+        )
         digest = {"path": "datapackage.json", "hash": written["hash"]}
         _add(archive, "datapackage-digest.json", [json.dumps(digest).encode()])
     return len(captures)
@@ -143,6 +164,49 @@ def _capture(record: Any, row: Row | None, records: ArchiveIterator, name: str) 
         "filename": name,
     }
     return Capture(2 if is_shown else int(status < "400"), facts.get_header("WARC-Date"), fields)
+
+
+def _without_secrets(
+    db: CrawlDb, source: str, path: str, captures: dict[str, Capture], withholding: Withholding
+) -> str:
+    """Write a WARC of the captures alone, since earlier answers may hold keys that we do not know.
+
+    Their fields are made to fit it.
+    """
+    secrets = withholding.secrets
+    with open(source, "rb") as old, open(path, "wb") as new:
+        writer = WARCWriter(new, gzip=path.endswith(".gz"), warc_version="1.1")
+        for url, capture in captures.items():
+            old.seek(int(str(capture.fields["offset"])))
+            record, row = next(iter(ArchiveIterator(old))), find_row(db, url)
+            head = record.http_headers
+            with tempfile.TemporaryFile(dir=os.path.dirname(path)) as body:
+                shutil.copyfileobj(record.content_stream(), body)
+                size, is_shown = body.tell(), capture.fitness == 2 and row and row.path
+                body.seek(0)
+                if is_text(row) if row and is_shown else size <= LARGEST_TEXT:
+                    data = body.read()
+                    if not is_shown:  # An error's page, or an earlier version, was not searched.
+                        secrets.add_found(keys_in_text(data.decode("latin-1")))
+                    body.seek(0)
+                    body.write(secrets.without(data))
+                body.seek(0)
+                withholding.check_file(body, url)
+                body.seek(0)
+                head.headers = [
+                    (name, secrets.masked(value))
+                    for name, value in head.headers
+                    if name.lower() not in _OF_THE_OLD_BODY
+                ] + [("Content-Length", str(size))]
+                target, offset = secrets.masked(str(capture.fields["url"])), new.tell()
+                facts = {"WARC-Date": capture.date}
+                record = writer.create_warc_record(
+                    target, "response", body, size, http_headers=head, warc_headers_dict=facts
+                )
+                writer.write_record(record)
+            capture.fields.update(url=target, offset=offset, length=new.tell() - offset)
+            capture.fields["digest"] = record.rec_headers.get_header("WARC-Payload-Digest")
+    return path
 
 
 def _index_line(capture: Capture) -> str:

@@ -17,6 +17,7 @@ from spider.db.crawldb import CrawlDb
 from spider.db.rows import Row
 from spider.errors import SpiderError, UsageError
 from spider.mirror import front_door
+from spider.publish.withholding import Withholding
 from spider.views.pages import characters_of
 
 try:
@@ -33,12 +34,16 @@ ICON_SIZE, LONGEST_TITLE, LONGEST_DESCRIPTION = 48, 30, 80  # openZIM's rules fo
 LARGEST_ICON = 2 * 1024 * 1024
 
 
-def write_zim(db: CrawlDb, path: str, rows: Iterable[Row]) -> int:
-    entrances = front_door.entrances(db, db.meta.seeds)
+def write_zim(db: CrawlDb, path: str, rows: Iterable[Row], withholding: Withholding) -> int:
+    masked = withholding.secrets.masked
+    entrances = {
+        masked(url): masked(file) for url, file in front_door.entrances(db, db.meta.seeds).items()
+    }
     seeds = (queries.landing_row(db, url) for url in db.meta.seeds)
     home = next((row for row in seeds if row and row.path and row.media in types.PAGES), None)
     home = home or next(iter(queries.nearest_pages(db, 1)), None)
     page, url = (characters_of(db, home), home.url) if home else ("", db.meta.seeds[0])
+    page, url = masked(page), masked(url)
     title, language = title_of(page) or host_of(url), _language_of(page)
     now = datetime.now(UTC).date()
     metadata = {
@@ -59,7 +64,10 @@ def write_zim(db: CrawlDb, path: str, rows: Iterable[Row]) -> int:
                 creator.add_metadata(name, value)
             creator.add_illustration(ICON_SIZE, _icon(db, page, url, title))
             for row in rows:
-                creator.add_item(_File(db, row))
+                file = db.file(row.path or "")
+                if (cleaned := withholding.content_of(row)) is not None:
+                    Path(file := f"{path}.{row.id}").write_bytes(cleaned)
+                creator.add_item(_File(row, masked(row.path or ""), file))
                 count += 1
             if len(set(entrances.values())) == 1:
                 creator.set_mainpath(next(iter(entrances.values())))
@@ -74,9 +82,9 @@ def write_zim(db: CrawlDb, path: str, rows: Iterable[Row]) -> int:
 class _File(writer.Item):
     """libzim calls it from threads of its own, so it must not need the crawl db."""
 
-    def __init__(self, db: CrawlDb, row: Row) -> None:
+    def __init__(self, row: Row, path: str, file: str) -> None:
         super().__init__()
-        self._path, self._file, self._media = row.path or "", db.file(row.path or ""), row.media
+        self._path, self._file, self._media = path, file, row.media
         self._is_page = row.media in types.PAGES
         self._title = title_of(_text_in(self._file)) if self._is_page else ""
         if self._is_page:

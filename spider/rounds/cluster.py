@@ -16,6 +16,7 @@ from spider.rounds import remote
 from spider.rounds.segment import Order
 
 CONNECT_TIMEOUT = 5
+_NEEDS_DASK = "--cluster needs Dask: in spider's folder, run `pip install '.[cluster]'`"
 
 
 class SegmentLostError(Exception):
@@ -27,9 +28,7 @@ def connect(address: str, scratch: str) -> Iterator["Cluster"]:
     try:
         import distributed
     except ImportError:
-        raise UsageError(
-            "--cluster needs Dask: in spider's folder, run `pip install '.[cluster]'`"
-        ) from None
+        raise UsageError(_NEEDS_DASK) from None
     dask_api: Any = distributed
     logger = logging.getLogger("distributed")
     with ExitStack() as cleanup:
@@ -58,17 +57,28 @@ def _local_cluster(address: str, scratch: str) -> Iterator[Any]:
     # They inherit this mask. The resource tracker would lift it if it started later.
     resource_tracker.ensure_running()
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-    with dask.config.set({"logging": {"distributed": "critical"}, "temporary-directory": scratch}):
+    config = {
+        "logging": {"distributed": "critical"},
+        "temporary-directory": scratch,
+        **{f"distributed.{role}.http.routes": [] for role in ("scheduler", "worker")},
+    }
+    with dask.config.set(config):
         try:
             cluster = distributed.LocalCluster(  # type: ignore[no-untyped-call]
                 n_workers=int(address.removeprefix("local:")),
                 threads_per_worker=1,
                 host="127.0.0.1",  # or Dask aims a socket at a public address, to learn its own
+                # Whoever can reach a worker can make it run any code, and loopback is open to all
+                # accounts. So the processes accept only a certificate that is made for this run.
+                protocol="tls://",
+                security=True,
                 dashboard_address=None,
                 worker_dashboard_address=None,
                 scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
                 silence_logs=logging.CRITICAL + 1,
             )
+        except ImportError:
+            raise UsageError(_NEEDS_DASK) from None
         except RuntimeError as error:
             raise SpiderError(f"the local workers did not start: {error}") from None
         finally:

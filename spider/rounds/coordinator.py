@@ -15,6 +15,7 @@ from queue import Empty, SimpleQueue
 
 from spider.config.options import Settings
 from spider.content.links import Kind, is_only
+from spider.crawler.login_check import LoginCheck
 from spider.crawler.run import open_run
 from spider.crawler.summary import CrawlResult
 from spider.db.database import state_path
@@ -42,6 +43,7 @@ class Coordinator:
         self._key_of = QueueKeys(settings)
         self._ended: SimpleQueue[Order | None] = SimpleQueue()  # safe in a signal handler
         self._stopped = False
+        self._login: LoginCheck | None = None
         self._offered: dict[str, None] = {}  # hosts that may have URLs waiting, oldest first
         self._given_up: set[str] = set()
         self._under_way: dict[str, Order] = {}
@@ -61,12 +63,16 @@ class Coordinator:
             mirror = mirror_id(run.space)
             self._offer(run.begin())
             cluster.discard(mirror)  # what a killed coordinator left running
+            self._login = run.login
+            run.keep_host_states(run.login.before_fetching(run.space.host_states()))
             self._monitor.watch(lambda: self._progress)
             try:
                 self._run_rounds(cluster)
                 self._keep_what_is_fetched(cluster, mirror)
             finally:
                 cluster.abandon(mirror)
+            if not self._stopped:
+                run.login.after_fetching(run.space.host_states())
             return run.finish(
                 complete=not self._stopped and not self._offered,
                 fetched=self._progress.done,
@@ -76,6 +82,8 @@ class Coordinator:
     def stop(self) -> None:
         self._stopped = True
         self._ended.put(None)
+        if self._login:
+            self._login.stop()
 
     def _offer(self, waiting: Mapping[str, int]) -> None:
         """So many more URLs of each host wait in the crawl db for a segment to take them."""

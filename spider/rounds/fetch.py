@@ -12,7 +12,7 @@ from dataclasses import asdict
 from spider.config.cookies import Cookie
 from spider.config.options import Settings
 from spider.config.plugins import Plugins
-from spider.crawler.credentials import write_private
+from spider.crawler.login_file import write_private
 from spider.db.database import explaining_disk_errors
 from spider.engine.messages import Response
 from spider.errors import UsageError
@@ -77,6 +77,7 @@ class SegmentFetch:
                 "cookies_set": list(set(cookies.all()) - set(before)),
                 "cookies_dropped": list(set(before) - set(cookies.all())),
                 "is_public": requests.access.is_public,
+                "accepted": requests.access.accepted,
                 "sizes": {
                     name: os.path.getsize(self._path(name)) for name in (RESPONSES, OUTCOMES)
                 },

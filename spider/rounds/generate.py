@@ -99,6 +99,7 @@ def make_order(space: Workspace, jobs: list[Job]) -> Order:
     settings, access = space.settings, space.access
     hosts = {host: asdict(space.host_state(host)) for host in {job.host for job in jobs}}
     origins = [origin for origin in access.origins if host_of(f"{origin}/") in hosts]
+    names = {split_host(host)[0] for host in hosts}
     return Order(
         id=f"{time.strftime('%Y%m%d%H%M%S', time.gmtime())}-{uuid.uuid4().hex[:8]}",
         mirror=mirror_id(space),
@@ -111,7 +112,8 @@ def make_order(space: Workspace, jobs: list[Job]) -> Order:
             # One public seed is all that the rule on private addresses needs to know of.
             "is_public": dict(sorted(access.is_public.items(), key=lambda item: item[1])[-1:]),
             "certificates": access.certificates,
-            "unchecked": [n for host in hosts if (n := split_host(host)[0]) in access.unchecked],
+            "unchecked": sorted(names.intersection(access.unchecked)),
+            "accepted": {n: access.accepted[n] for n in names if n in access.accepted},
             "logged_in": access.logged_in,
             "may_be_logged_in": space.scope.may_be_logged_in,
         },

@@ -10,6 +10,7 @@ from typing import Any
 from spider.config.cookies import Cookie
 from spider.config.options import Settings
 from spider.content.sniff import Labels
+from spider.crawler import login_file
 from spider.crawler.run import Run, open_run
 from spider.crawler.summary import CrawlResult
 from spider.db import graph, leases
@@ -51,7 +52,11 @@ def merge(out: str, folders: list[str], monitor: Monitor) -> CrawlResult:
                 fetched += len(Merger(run).merge(folder, orders[folder]).fetched)
                 db.meta.note_merged(orders[folder].id)
                 run.checkpoint()
+            if fetched and not leases.any_waiting(db):
+                run.login.after_fetching(run.space.host_states())
             result = run.finish(complete=not leases.any_waiting(db), fetched=fetched)
+            for folder in batch:
+                login_file.forget_in_segment(folder)
     return replace(result, seconds=time.monotonic() - began)
 
 
@@ -95,6 +100,7 @@ class Merger:
         space.credentials.cookies.remove([Cookie(*cookie) for cookie in done["cookies_dropped"]])
         space.credentials.cookies.add([Cookie(*cookie) for cookie in done["cookies_set"]])
         space.access.is_public |= done["is_public"]
+        space.access.accepted |= done.get("accepted", {})  # Formats 1 and 2 had none.
         leases.release(space.db, list(jobs.values()), order.leased_until)
         if self._run.journal.warc:
             self._run.journal.warc.copy_from(os.path.join(folder, RESPONSES))

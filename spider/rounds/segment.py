@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from spider.content.links import Document, Link
-from spider.crawler.credentials import write_private
+from spider.crawler.login_file import write_private
 from spider.db.crawldb import JOB_FIELDS
 from spider.errors import UsageError
 from spider.fetch.examine import Outcome

@@ -12,11 +12,13 @@ from spider.content import types
 from spider.content.links import Kind
 from spider.content.text import title_of
 from spider.content.urls import host_of, origin_of
+from spider.crawler.known_secrets import has_had_login, known_secrets
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.db.database import can_write, is_being_written, state_path
 from spider.db.rows import Row
 from spider.mirror.names import reference
+from spider.policy.keys import keys_in_link, keys_in_text
 from spider.policy.scope import OTHER_HOST
 from spider.policy.states import SKIPPED
 from spider.views.faults import Faults
@@ -67,7 +69,7 @@ def report_page(db: CrawlDb, link_to: Callable[[Row], str], *, served: bool = Fa
         return unquote(url.removeprefix(origin) if url.startswith(f"{origin}/") else url)
 
     skipped = [cause for cause in queries.causes(db, examples=20) if cause.state == SKIPPED]
-    return render(
+    page = render(
         "report.html",
         served=served,
         state=state,
@@ -86,6 +88,12 @@ def report_page(db: CrawlDb, link_to: Callable[[Row], str], *, served: bool = Fa
         diffs=_diffs(db, survey.changed.get("changed", [])),
         **survey.charts(),
     )
+    secrets = known_secrets(db)
+    if has_had_login(db):
+        for row in queries.all_rows(db):
+            secrets.add_found(keys_in_link(row.url))
+        secrets.add_found(keys_in_text(page.decode()))
+    return secrets.without(page)
 
 
 def _diffs(db: CrawlDb, changed: list[Row]) -> dict[int, list[str]]:

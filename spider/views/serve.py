@@ -28,6 +28,7 @@ from spider.fetch.examine import REDIRECTS
 from spider.mirror.history import file_of
 from spider.policy.busters import without_busters
 from spider.policy.buttons import Why
+from spider.views import accounts
 from spider.views.lookup import look_up
 from spider.views.own_pages import own_page
 from spider.views.responder import Responder
@@ -64,6 +65,7 @@ class MirrorServer(ThreadingHTTPServer):
         self.missing_file = state_path(db.folder, "missing.txt")
         self.fetch = fetch
         self._host = host
+        self._is_private = db.meta.was_logged_in
         self._on_missing = on_missing
         self._lock = threading.Lock()
         for candidate in (DEFAULT_PORT, 0) if port is None else (port,):
@@ -83,6 +85,10 @@ class MirrorServer(ThreadingHTTPServer):
         if is_newer := db.meta.tick != self.site.tick:
             self.site = Site(db, self._host)
         return is_newer
+
+    def verify_request(self, request: Any, client_address: Any) -> bool:
+        """Loopback is open to every account, and a logged-in mirror is for its owner's alone."""
+        return not self._is_private or accounts.is_ours(client_address, self.socket)
 
     def server_bind(self) -> None:
         TCPServer.server_bind(self)  # HTTPServer's own would ask DNS for this machine's name

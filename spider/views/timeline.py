@@ -2,11 +2,13 @@
 
 import json
 import os
+from contextlib import suppress
 from functools import cache
 from itertools import islice
 from typing import Any
 
 from spider.content.urls import normalize
+from spider.errors import UsageError
 from spider.views.render import render
 
 MOST_EVENTS = 150_000  # A browser is slow to draw more than this.
@@ -28,11 +30,24 @@ def write_timeline(trace: str) -> str:
         most_events=MOST_EVENTS,
         trace=os.path.basename(trace),
     )
-    stem, ending = os.path.splitext(trace)
-    path = f"{trace}.html" if ending == ".html" else f"{stem}.html"
-    with open(path, "wb") as output:
+    with open(path := _page_beside(trace), "wb") as output:
         output.write(page)
     return path
+
+
+def refuse_to_overwrite(trace: str) -> None:
+    """Only an earlier trace, and its page, may be replaced."""
+    marks = {trace: b'"args": {"name": "spider"}', _page_beside(trace): b"Timeline of a crawl"}
+    for path, mark in marks.items():
+        if os.path.isfile(path):
+            with suppress(OSError), open(path, "rb") as file:
+                if (start := file.read(1000)) and mark not in start:
+                    raise UsageError(f"--trace would overwrite {path}: choose another name")
+
+
+def _page_beside(trace: str) -> str:
+    stem, ending = os.path.splitext(trace)
+    return f"{trace}.html" if ending == ".html" else f"{stem}.html"
 
 
 def _arrange(events: list[Event]) -> dict[str, Any]:

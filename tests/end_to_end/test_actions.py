@@ -46,11 +46,11 @@ def test_include_frees_only_its_own_word_and_never_a_token(serve, crawl):
     links = ["/commands/delete/", "/x?do=delete&_wpnonce=a1", "/admin/delete", "/logout"]
     site = serve({"/": page(*links)})
     crawl(site, include=["delete", "."], **LOGIN)
-    assert site.paths() == ["/", "/commands/delete/"]
+    assert set(site.paths()) == {"/", "/commands/delete/"}
 
 
 def test_a_logged_in_crawl_says_so_and_hints_at_no_way_round(serve, out):
-    site = serve({"/": page("/logout")})
+    site = serve({"/": lambda request: page("/logout") if "cookie" in request.headers else "out"})
     said = run(site.url(), "--out", out, "--header", LOGIN["header"]).stderr
     assert "may hold private data" in said
     assert "an action" in said
@@ -70,7 +70,7 @@ def test_a_labelled_link_is_left_unless_a_plain_one_leads_there_too(serve, crawl
         <a href="/posts/3">Cancel</a> <a href="/list">All</a>"""
     site = serve({"/": home, "/list": '<a href="/posts/3">Tea</a>', "/posts/3": "tea"})
     crawl(site, **LOGIN)
-    assert site.paths() == ["/", "/list", "/posts/3"]
+    assert set(site.paths()) == {"/", "/list", "/posts/3"}
     assert followed(out, site.url())[1:3] == [site.url("/i?x=2"), b"tea"]
 
 

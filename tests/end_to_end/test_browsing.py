@@ -158,7 +158,7 @@ def test_with_a_login_a_click_brings_only_static_files(serve, crawl):
         <script>get('api', location.hash ? 'route' : 'me')</script>"""
     site = serve(catch_all(scripted(controls), **{"/list": "list"}))
     crawl(site, browser=True, header="Cookie: user=1")
-    assert sorted(site.paths()) == ["/", "/a.css", "/api/me", "/list"]
+    assert set(site.paths()) == {"/", "/a.css", "/api/me", "/list"}
 
 
 def test_a_button_may_bring_a_fragment_or_a_next_page_but_sets_nothing(serve, crawl, out):

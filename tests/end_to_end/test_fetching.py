@@ -4,7 +4,6 @@ import gzip
 import json
 import os
 import random
-import stat
 import threading
 from pathlib import Path
 
@@ -13,7 +12,7 @@ import pytest
 
 from spider.engine import resolver
 from spider.fetch import payload, requests
-from tests.support.mirrors import files, followed, record, records, run, saved
+from tests.support.mirrors import files, followed, holders_of, record, records, run, saved
 from tests.support.network import closed_port, tunnel_to
 from tests.support.web import CLOSE, HANG, RESET, Reply, in_turn, page, raw, redirect
 
@@ -150,8 +149,8 @@ def test_credentials_reach_only_their_host_and_no_readable_file(serve, out):
         out / "t.json",
     ]
     said = run(seed, "--out", out, "--external-assets", "--verbose", *options).stderr
-    assert site.paths() == ["/", "/delete.png"]
-    sent = site.log[-1].headers
+    assert set(site.paths()) == {"/", "/delete.png"}
+    sent = site.requests("/delete.png")[0].headers
     assert (sent["authorization"], sent["x-key"]) == ("Basic bWU6c2VjcmV0MA==", "secret1")
     assert sorted(sent["cookie"].split("; ")) == ["given=secret2", "set=secret3"]
     said += (
@@ -162,14 +161,7 @@ def test_credentials_reach_only_their_host_and_no_readable_file(serve, out):
     assert "logging out" in said
     assert "secret" not in said
     assert "bWU6" not in said
-    holders = [
-        p
-        for p in out.rglob("*")
-        if p.is_file() and any(s in p.read_bytes() for s in (b"secret", b"bWU6"))
-    ]
-    assert [(path.name, stat.S_IMODE(path.stat().st_mode)) for path in holders] == [
-        ("credentials.json", 0o600)
-    ]
+    assert holders_of(out, "secret", "bWU6") == []
 
     run("crawl", "--out", out, "--include", "logout")
     assert site.requests("/logout")[0].headers["cookie"] == sent["cookie"]

@@ -183,7 +183,7 @@ def test_cookies_headers_and_the_rate_limit(secure, crawl, out):
         {"/": redirect("/in", **{"Set-Cookie": "a=1"}), "/in": Reply(BIG, type="image/png")}
     )
     result = crawl(site, header=["X-Key: k", "Connection: close"], limit_rate=250_000, timeout=0.9)
-    sent = site.log[-1].headers
+    sent = site.requests("/in")[0].headers
     assert (sent["cookie"], sent["x-key"], sent[":authority"]) == ("a=1", "k", site.host)
     assert (result.ok, result.seconds > 0.9, versions(site)) == (True, True, {"2"})
 

@@ -192,7 +192,7 @@ def test_it_names_what_still_needs_the_old_site(serve, crawl, out):
         ("link", site.url("/shop/"), 2),
     ]
     assert f"{site.url('/shop/')}, on 2 pages" in said
-    assert "Warning: The crawl was logged in" in said
+    assert "Warning: The crawl was given a login" in said
     assert b"url=/d/" in files("public/site")["index.html"]
 
 

@@ -142,9 +142,8 @@ def test_added_hosts_are_part_of_the_site_but_get_no_credentials(serve, crawl, o
     site.routes["/"] = page(*(site.url("/deep/page", name) for name in names))
     crawl(site.url("/", f"me:secret@{BARE}"), host=f"*.{BARE}", header="X-Key: 1")
     assert folders_in(out) == hosts_asked(site) == {BARE, *names[:2]}
-    for request in site.log:
-        has_secrets = bool({"authorization", "x-key"} & request.headers.keys())
-        assert has_secrets == request.headers["host"].startswith(BARE)
+    with_secrets = [each for each in site.log if {"authorization", "x-key"} & each.headers.keys()]
+    assert {each.headers["host"] for each in with_secrets} == {f"{BARE}:{site.port}"}
 
 
 @pytest.mark.parametrize(

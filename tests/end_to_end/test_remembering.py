@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import spider
-from tests.support.mirrors import causes, run
+from tests.support.mirrors import causes, holders_of, run
 from tests.support.web import page, web_of
 
 
@@ -33,10 +33,10 @@ def test_a_header_is_kept_in_private_and_stays_with_its_own_site(serve, crawl, o
     crawl(other)
     crawl(own, header="X-Key: secret")
     for _ in range(2):
+        own.log.clear()
         spider.update(out)
-        assert [site.log[-1].headers.get("x-key") for site in (own, other)] == ["secret", None]
-    holders = [p.name for p in out.rglob("*") if p.is_file() and b"secret" in p.read_bytes()]
-    assert holders == ["credentials.json"]
+        assert [site.values_of("x-key") for site in (own, other)] == [{"secret"}, set()]
+    assert holders_of(out, "secret") == []
 
 
 def test_plug_ins_and_outside_paths_count_only_if_named_again(serve, crawl, out):

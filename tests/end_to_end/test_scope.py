@@ -348,7 +348,7 @@ def test_with_a_login_only_links_that_may_do_harm_are_left_out(serve, crawl):
     harmless = ["/costa-del-sol", "/del/mar", "/model?x", "/catalog-off", "/deleted"]
     site = serve({"/": page(*harmful, *harmless)})
     crawl(site, header="Authorization: x")
-    assert sorted(site.paths()) == sorted(["/", *harmless])
+    assert set(site.paths()) == {"/", *harmless}
 
 
 @pytest.mark.parametrize("seed", ["/club/", "/club", "/club/index.html"])

@@ -40,8 +40,8 @@ def test_a_file_that_was_not_named_is_not_trusted(serve):
     )
     Path("jar").write_text("127.0.0.1 FALSE / FALSE 0 a 1\n127.0.0.2 FALSE / FALSE 0 b 2")
     assert "--config" in run(own.url(), other.url()).stderr
-    assert [site.log[-1].headers.get("x-key") for site in (own, other)] == ["secret", None]
-    assert [site.log[-1].headers.get("cookie") for site in (own, other)] == ["a=1", None]
+    assert [site.values_of("x-key") for site in (own, other)] == [{"secret"}, set()]
+    assert [site.values_of("cookie") for site in (own, other)] == [{"a=1"}, set()]
     assert not Path("loaded").exists()
     run("crawl", "--config", "spider.conf")
     assert Path("loaded").exists()

@@ -71,3 +71,9 @@ def die(moment, *arguments):
 
 def causes(result):
     return [warning.cause for warning in result.warnings]
+
+
+def holders_of(folder, *secrets):
+    """The files under it that hold one of them, hidden ones too."""
+    paths = (path for path in sorted(Path(folder).rglob("*")) if path.is_file())
+    return [p.name for p in paths if any(each.encode() in p.read_bytes() for each in secrets)]

@@ -100,6 +100,9 @@ class Site(ThreadingTCPServer):
     def requests(self, path):
         return [request for request in self.log if request.path == path]
 
+    def values_of(self, header):
+        return {request.headers[header] for request in self.log if header in request.headers}
+
     def wait_for(self, condition):
         with self.changed:
             assert self.changed.wait_for(condition, timeout=40), "the server waited in vain"

@@ -1,0 +1,192 @@
+"""Whether the login works, as seen by asking for pages with it and without it.
+
+A page has a mark if its saved copy and its answer to the login share something that a visitor
+does not get. The crawl db notes one such page for each host. An update looks for a mark before it
+replaces anything, and again before it prunes.
+
+The caller holds the crawl db's lock, and no other fetcher runs meanwhile.
+"""
+
+from typing import NamedTuple
+
+from spider.config.cookies import cookies_for
+from spider.content import types
+from spider.content.urls import host_of
+from spider.crawler.journal import Journal
+from spider.crawler.judge import Judge, is_login_page
+from spider.crawler.workspace import Workspace
+from spider.db import queries
+from spider.fetch.asking import Asker, answer_in
+from spider.fetch.requests import is_credential
+from spider.frontier.hosts import HostState
+from spider.policy import keys, marks
+from spider.policy.disaster import Finding
+from spider.policy.marks import Answer
+from spider.policy.states import QUEUED
+
+MOST_PAGES, FEWEST_OF_HOST = 30, 3  # sampled in all, if the first page shows no mark
+MOST_CANDIDATES = 5
+PUBLIC_KEYS_KEPT = 200
+
+
+class Sight(NamedTuple):
+    """What some pages of one host have shown."""
+
+    marked: str = ""  # a page that has a mark
+    offers_logout: bool = False
+    compared: int = 0  # pages that were answered
+    lost: str = ""  # a page that was saved, and that the login no longer gets as it was
+
+
+class LoginCheck:
+    def __init__(self, space: Workspace, judge: Judge, journal: Journal) -> None:
+        self.works = False  # That was seen in this run.
+        self.is_in_doubt = False  # It worked once, and the site has not said whether it still does.
+        self.pages_without_mark = 0
+        self._space, self._db, self._judge = space, space.db, judge
+        self._journal = journal
+        self._asker: Asker | None = None
+        self._is_stopped = False
+
+    def before_fetching(self, hosts: dict[str, HostState]) -> dict[str, HostState]:
+        """Takes what is known of the hosts, and returns it with what has been learnt since."""
+        # A login that the site gives is made anew by each crawl, so it cannot be tried before.
+        marked = self._db.meta.login_marks or {}
+        was_given = any(mark["was_given"] for mark in marked.values())
+        is_due = was_given or (self._space.access.logged_in and self._was_never_checked)
+        return self._check(hosts) if is_due and not self._space.settings.force else hosts
+
+    def after_fetching(self, hosts: dict[str, HostState]) -> dict[str, HostState]:
+        return self._check(hosts) if self._space.scope.may_be_logged_in else hosts
+
+    def stop(self) -> None:
+        """From any thread."""
+        self._is_stopped = True
+        if self._asker:
+            self._asker.stop()
+
+    @property
+    def _was_never_checked(self) -> bool:
+        """As for a mirror of format 3, or one whose first run was stopped."""
+        return self._space.had_login and self._db.meta.login_marks is None
+
+    def _check(self, states: dict[str, HostState]) -> dict[str, HostState]:
+        space, marked = self._space, self._db.meta.login_marks or {}
+        self.works, self.is_in_doubt, self.pages_without_mark = False, False, 0
+        self._asker = self._asker or Asker(
+            space.settings, space.access, space.credentials.cookies, self._journal.log
+        )
+        if self._is_stopped:
+            self._asker.stop()
+        self._asker.hosts = dict(states)
+        hosts = [host for host in sorted(space.scope.hosts) if self._is_checked(host)]
+        for host in hosts:
+            known = marked.get(host, {})
+            sight = self._look_at(host, known, max(MOST_PAGES // len(hosts), FEWEST_OF_HOST))
+            if sight.marked:
+                self._note_mark(host, sight)
+            elif not sight.compared:
+                self.is_in_doubt |= bool(known)
+            elif (known or (sight.lost and self._was_never_checked)) and not space.settings.force:
+                example = f"{sight.lost or known['url']} is now what any visitor gets"
+                self._judge.hold_back(host, Finding("the login no longer works", example))
+            else:
+                self.pages_without_mark += sight.compared
+                others = (self._db.meta.login_marks or {}).items()
+                self._db.meta.login_marks = {name: mark for name, mark in others if name != host}
+        return self._asker.hosts
+
+    def _is_checked(self, host: str) -> bool:
+        space = self._space
+        if self._judge.has_stopped(host):
+            return False
+        has_login = (
+            cookies_for([host], space.credentials.cookies.all())
+            or any(host_of(f"{origin}/") == host for origin in space.access.logins)
+            or any(map(is_credential, space.settings.header))
+        )
+        return bool(has_login) or host in (self._db.meta.login_marks or {})
+
+    def _note_mark(self, host: str, sight: Sight) -> None:
+        self.works = True
+        self._space.make_private()
+        mark = {
+            "url": sight.marked,
+            "offers_logout": sight.offers_logout,
+            "was_given": self._space.access.logged_in,
+        }
+        self._db.meta.login_marks = (self._db.meta.login_marks or {}) | {host: mark}
+
+    # Looking
+
+    def _look_at(self, host: str, known: dict[str, object], most: int) -> Sight:
+        """One page is mostly enough: the one that had the mark, or the nearest to the seed."""
+        sample = self._sample(host, str(known.get("url", "")), most)
+        needs_logout = bool(known.get("offers_logout"))
+        first = self._compare(sample[:1], needs_logout)
+        if first.marked or not first.compared:
+            return first
+        rest = self._compare(sample[1:], needs_logout)
+        return rest._replace(compared=first.compared + rest.compared, lost=first.lost or rest.lost)
+
+    def _sample(self, host: str, marked: str, most: int) -> list[str]:
+        """A URL that holds a key would let a visitor in too."""
+        rows = [
+            row
+            for row in queries.nearest_copies(self._db, host, marked)
+            if self._space.scope.verdict(row.url, row.kinds, row.depth)[0] == QUEUED
+            and not keys.named_keys_in(row.url)
+        ]
+        return marks.most_unlike(((row.url, row.media or "") for row in rows), most)
+
+    def _compare(self, urls: list[str], needs_logout: bool) -> Sight:
+        assert self._asker
+        visitor = self._ask_as_visitor(urls)
+        copies = {url: self._copy_of(url) for url in visitor}
+        found = {url: copies[url].traits - answer.traits for url, answer in visitor.items()}
+        # A visitor's 404 is the least telling, since the site may simply have deleted the page.
+        ranked = sorted(found, key=lambda url: (visitor[url].status == 404, -len(found[url])))
+        differing = [url for url in ranked if found[url]]
+        missing = [url for url in differing if visitor[url].status == 404]
+        asked = list(dict.fromkeys(differing[:MOST_CANDIDATES] + missing))
+        member = self._asker.ask(asked, as_visitor=False)
+        lost = next(
+            (url for url in member if (found[url] - member[url].traits) & marks.CERTAIN), ""
+        )
+        compared = len(visitor) - len(asked) + len(member)
+        for url, answer in member.items():
+            mark = self._confirmed(url, found[url] & answer.traits, answer)
+            has_logout = marks.OFFERS_LOGOUT in mark
+            # Where the mark was a link to log out, mere words are more likely a notice or chance.
+            if mark and (not needs_logout or mark & marks.CERTAIN):
+                return Sight(url, has_logout, compared)
+        return Sight(compared=compared, lost=lost)
+
+    def _confirmed(self, url: str, mark: frozenset[str], answer: Answer) -> frozenset[str]:
+        """Words may differ by chance, as a quotation of the day does, so they must do so again."""
+        assert self._asker
+        if is_login_page(answer.text) and marks.OFFERS_LOGOUT not in mark:
+            return frozenset()  # It may say that the session has expired.
+        # In this order, a site that takes turns between two texts cannot keep step.
+        for as_visitor in (False, True, True, False):
+            if not mark or mark & marks.CERTAIN:
+                break
+            again = self._asker.ask([url], as_visitor=as_visitor)
+            if url in again:
+                mark = mark - again[url].traits if as_visitor else mark & again[url].traits
+        return mark
+
+    def _ask_as_visitor(self, urls: list[str]) -> dict[str, Answer]:
+        assert self._asker
+        answers = self._asker.ask(urls, as_visitor=True)
+        public = [key for answer in answers.values() for key in keys.keys_in_text(answer.text)]
+        kept = dict.fromkeys([*self._db.meta.public_keys, *public])
+        self._db.meta.public_keys = list(kept)[-PUBLIC_KEYS_KEPT:]
+        return answers
+
+    def _copy_of(self, url: str) -> Answer:
+        row = queries.row_of(self._db, url)
+        assert row
+        stored = self._db.documents.get(row.id)
+        data = (stored and stored.original) or b""
+        return answer_in(url, data, row.content_type or "", row.media or types.BINARY)

@@ -1,0 +1,153 @@
+"""Asks for a few URLs and saves nothing, as the crawl itself or as a visitor who has no login.
+
+Each call runs a fetcher of its own, so robots.txt and politeness apply, and the loop does the work.
+"""
+
+from collections.abc import Callable
+from contextlib import closing, suppress
+from dataclasses import replace
+
+from spider.config.options import Settings
+from spider.config.plugins import Plugins
+from spider.content import types
+from spider.content.links import Kind, UnreadableError
+from spider.content.read import read
+from spider.content.urls import host_of, origin_of, split_fragment
+from spider.engine.body import Body
+from spider.engine.decoding import decode
+from spider.engine.messages import FetchError, Request, Response
+from spider.fetch.attempts import Attempts
+from spider.fetch.cookies import Cookies
+from spider.fetch.examine import Outcome, by_status
+from spider.fetch.fetcher import Fetcher
+from spider.fetch.logs import LogEntry, log_entry
+from spider.fetch.monitor import Monitor
+from spider.fetch.requests import Access, Requests, is_credential
+from spider.frontier.hosts import HostState
+from spider.frontier.job import ASSETS, Job
+from spider.policy import marking, marks
+from spider.policy.actions import signs_in
+from spider.policy.canonical import Canonical
+from spider.policy.clutter import is_switch_cookie
+from spider.policy.marks import Answer
+from spider.policy.states import REDIRECT, SAVED, SKIPPED
+
+LARGEST = 2 * 1024 * 1024  # So much of a page is looked at.
+MOST_REDIRECTS = 5
+
+
+def answer_in(url: str, data: bytes, content_type: str, media: str) -> Answer:
+    """For a URL that was shown. Of a file, only that counts."""
+    if media not in (*types.PAGES, types.JSON):
+        return Answer(frozenset([marks.SHOWN, f" {media}"]), status=200)
+    codec, offers_logout = "utf-8", False
+    with suppress(UnreadableError):
+        document = read(data := data[:LARGEST], url, content_type, media)
+        codec = document.codec
+        offers_logout = media in types.PAGES and marking.offers_to_log_out(document, data)
+    text = data.decode(codec, "replace")
+    return Answer(marks.traits_of(text, offers_logout=offers_logout), text, 200)
+
+
+class _Glances(Requests):
+    """Requests for no more than the start of a body, which stays in memory."""
+
+    def make(self, job: Job) -> Request:
+        request = super().make(job)
+        request.on_head = None
+        if not job.prerequisite:
+            is_page = types.expected_type(job.url) in (*types.PAGES, types.JSON)
+            request.body = Body(limit=LARGEST if is_page else 1024, truncate=True)
+        return request
+
+
+class Asker:
+    """The caller's thread becomes the loop's. A worker sets only its job's key of `_answers`."""
+
+    def __init__(
+        self, settings: Settings, access: Access, cookies: Cookies, log: Callable[[LogEntry], None]
+    ) -> None:
+        self.hosts: dict[str, HostState] = {}  # handed from each fetcher to the next
+        self._settings = replace(settings, max_pages=None, max_host_pages=None, quota=None)
+        self._member = _Glances(self._settings, access, cookies, "")
+        harmless = [line for line in settings.header if not is_credential(line)]
+        choices = Cookies()  # The visitor must read the site in the same language.
+        choices.add([each for each in cookies.all() if is_switch_cookie(f"{each.name}=")])
+        self._visitor = _Glances(
+            replace(self._settings, header=harmless), replace(access, logins={}), choices, ""
+        )
+        self._log = log
+        self._fetcher: Fetcher | None = None
+        self._is_stopped = self._is_visitor = False
+        self._answers: dict[str, Answer] = {}
+
+    def ask(self, urls: list[str], *, as_visitor: bool) -> dict[str, Answer]:
+        """A URL is left out if the site has not answered for it, as in an outage."""
+        requests = self._visitor if as_visitor else self._member
+        self._answers, self._is_visitor = {}, as_visitor
+        with closing(Fetcher(self._settings, requests)) as fetcher:
+            self._fetcher, self._frontier, plugins = fetcher, fetcher.frontier, Plugins([])
+            canonical = Canonical(self._settings, plugins)
+            self._attempts = Attempts(
+                self._settings, fetcher.frontier, requests, plugins, canonical, Monitor()
+            )
+            fetcher.restore_hosts(self.hosts)
+            fetcher.frontier.schedule(
+                [Job(id, url, host_of(url), Kind.PAGE, 0, ASSETS) for id, url in enumerate(urls, 1)]
+            )
+            if urls and not self._is_stopped:
+                fetcher.run(self, Monitor())
+            for host, state in fetcher.host_states().items():
+                pages = self.hosts[host].pages if host in self.hosts else 0
+                self.hosts[host] = replace(state, pages=pages, slow=False)
+        return {} if self._is_stopped else self._answers
+
+    def stop(self) -> None:
+        """From any thread."""
+        self._is_stopped = True
+        if self._fetcher:
+            self._fetcher.loop.stop()
+
+    # On a worker's thread
+
+    def handle(self, job: Job, response: Response | None) -> None:
+        if job.prerequisite or not response:
+            outcome = self._attempts.examine(job, response)
+        else:
+            outcome = by_status(response) or Outcome(SAVED, "")
+            outcome.status, outcome.elapsed = response.status or None, response.elapsed
+            if outcome.state == REDIRECT and self._follows(job, outcome):
+                outcome.retry_in = 0.0
+            elif not outcome.incomplete and outcome.state != SKIPPED:
+                self._answers[job.url] = self._answer_of(job, response, outcome)
+            who = "without" if self._is_visitor else "with"
+            outcome.state = f"asked {who} the login"
+            self._log(log_entry(job, outcome, response.received))
+            if outcome.retry_in is not None:
+                job.via = split_fragment(outcome.location or "")[0]
+        self._attempts.give_back(job, response, outcome)
+
+    def checkpoint(self) -> None:
+        """There is nothing to keep."""
+
+    def _follows(self, job: Job, outcome: Outcome) -> bool:
+        """A gate may give a new visitor a cookie, and send them back."""
+        target, origin = split_fragment(outcome.location or "")[0], origin_of(job.url)
+        rules = self._frontier.robots_of(job.host, origin)
+        is_allowed = origin_of(target) == origin and not (rules and not rules.allows(target))
+        is_safe = target == job.url or (self._is_visitor and not signs_in(target, logged_in=True))
+        job.redirects += 1
+        return is_allowed and is_safe and job.redirects <= MOST_REDIRECTS
+
+    def _answer_of(self, job: Job, response: Response, outcome: Outcome) -> Answer:
+        if outcome.state != SAVED or job.via not in ("", job.url):
+            return Answer(status=302 if job.via else response.status)
+        data = bytearray()
+        with response.body.open() as served, suppress(FetchError):  # It may have been cut short.
+            for piece in decode([served.read()], response.coding):
+                data += piece
+                if len(data) > LARGEST:
+                    break
+        content_type = response.headers.get("content-type", "")
+        media = types.named_type(content_type) or types.expected_type(job.url)
+        return answer_in(job.url, bytes(data), content_type, media)
