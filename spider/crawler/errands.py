@@ -175,7 +175,9 @@ class Errands:
         # A router fetches pages too, and must not get one that the scope has left out as a link.
         if kinds & (Kind.SEED | Kind.VISITED) and errand.why not in (Why.OPENED, Why.NAMED):
             return 0
-        if refusal := errand.refusal(logged_in=self.run.space.scope.may_be_logged_in):
+        is_link = kinds & Kind.VISITED and errand.why is Why.OPENED  # So the scope has judged it.
+        refusal = errand.refusal(logged_in=self.run.space.scope.may_be_logged_in)
+        if refusal and not is_link:
             return 0 if kinds else refusal
         if (
             errand.why is not Why.NAMED

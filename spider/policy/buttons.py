@@ -32,7 +32,7 @@ class Why(Enum):
     CLICKED = auto()  # a page loads it after our browser has pressed one of its buttons
     ANNOUNCED = auto()  # likewise, and the button's markup names it
     WANTED = auto()  # a page loads it, and we do not know why
-    OPENED = auto()  # a person goes there
+    OPENED = auto()  # a person goes there, perhaps by a button or a form
     NAMED = auto()  # the user has listed it
 
 
@@ -50,7 +50,7 @@ def shows_action(url: str, destination: str = "", *, logged_in: bool) -> bool:
 
 def only_reads(url: str, why: Why, destination: str = "", *, logged_in: bool) -> bool:
     """For one that shows no action. `destination` is a value of Sec-Fetch-Dest."""
-    if why in (Why.LOADED, Why.OPENED, Why.NAMED):
+    if why in (Why.LOADED, Why.NAMED):
         return True
     parts = parts_of(url)
     if flips_a_switch(url):
@@ -60,7 +60,7 @@ def only_reads(url: str, why: Why, destination: str = "", *, logged_in: bool) ->
     if not all(_only_chooses(name) for name, _ in parts.parameters):
         return False
     is_public = not logged_in and (why is Why.WANTED or destination in _EMBEDDED)
-    return is_public or why is Why.ANNOUNCED or _is_of_a_list(parts)
+    return is_public or why in (Why.ANNOUNCED, Why.OPENED) or _is_of_a_list(parts)
 
 
 def continues(url: str, loaded: Iterable[str]) -> bool:

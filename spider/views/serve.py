@@ -44,7 +44,7 @@ _FULL_LOADS = {"x-inertia": (409, "X-Inertia-Location"), "hx-request": (200, "HX
 
 
 class MirrorServer(ThreadingHTTPServer):
-    """Each connection has a thread, and each request opens the db. `_lock` guards `missing`.
+    """Each connection has a thread, and each request opens the db. `_lock` guards its sets.
 
     Any thread may replace `site`, in one assignment.
     """
@@ -64,6 +64,7 @@ class MirrorServer(ThreadingHTTPServer):
         self.missing: set[str] = set()
         self.missing_file = state_path(db.folder, "missing.txt")
         self.fetch = fetch
+        self._doubtful: set[str] = set()
         self._host = host
         self._is_private = db.meta.was_logged_in
         self._on_missing = on_missing
@@ -103,6 +104,16 @@ class MirrorServer(ThreadingHTTPServer):
                     file.write(f"{url}\n")
                 self.missing.add(url)
                 self._on_missing(url)
+
+    def note_doubtful(self, url: str) -> None:
+        with self._lock:
+            if (
+                self._on_missing
+                and url not in self._doubtful
+                and len(self._doubtful) < MOST_MISSING
+            ):
+                self._doubtful.add(url)
+                tell(f"Missing, but not listed, since asking for it may set something: {url}")
 
     def handle_error(self, *_: Any) -> None:
         if not isinstance(error := sys.exception(), ConnectionError):  # browsers hang up at will
@@ -265,9 +276,14 @@ class _Handler(Responder):
     def _note_missing(self, db: CrawlDb, url: str) -> None:
         """`spider add` fetches the whole list, so what may act stays off it."""
         known = db.find(url)
-        is_never_fetched = known and known.kinds & (Kind.ACTS | Kind.HELD | Kind.LIVE)
-        may_act = is_never_fetched or self._errand(url).refusal(logged_in=db.meta.may_be_logged_in)
-        if self._is_asked_by_the_mirror(url) and not may_act:
+        if not self._is_asked_by_the_mirror(url):
+            return
+        if known and known.kinds & (Kind.ACTS | Kind.HELD | Kind.LIVE):
+            return
+        refusal = self._errand(url).refusal(logged_in=db.meta.may_be_logged_in)
+        if refusal == Kind.PRESSED and not (known and known.kinds & Kind.FETCHED):
+            self.server.note_doubtful(without_busters(url))
+        elif refusal != Kind.ACTION:
             self.server.note_missing(without_busters(url))
 
     # Answers of our own

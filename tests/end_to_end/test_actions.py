@@ -60,7 +60,7 @@ def test_a_logged_in_crawl_says_so_and_hints_at_no_way_round(serve, out):
 def test_serve_does_not_offer_an_action_as_a_seed(serve, crawl, out):
     crawl(serve({"/": '<a href="/photos/8" data-method="delete">x</a>'}))
     with served(out, missing := []) as server:
-        for target in ("/logout", "/x?action=trash", "/photos/8", "/lazy.js"):
+        for target in ("/logout", "/x?action=trash", "/photos/8", "/set?level=0", "/lazy.js"):
             assert get(server, target).status == 404
     assert [url.rpartition("/")[2] for url in missing] == ["lazy.js"]
 

@@ -290,6 +290,7 @@ def test_record_keeps_what_a_browser_misses_by_the_same_rules(serve, crawl, out,
         ("/elsewhere/", as_page),
         ("/docs/x?action=delete", {}),
         ("/docs/heating?room=2&level=0", {}),
+        ("/docs/heating?room=2&level=1", as_page),
         ("/docs/u.png", {"Sec-Fetch-Site": "cross-site"} | as_page),
     ]:
         assert status_of(address + path, **headers) == 404
