@@ -22,7 +22,8 @@ def closing_lines(result: CrawlResult, *, quiet: bool, how_to_go_on: str) -> lis
         for problem in result.problems
         if problem.count > sum(url in result.lost_seeds for url, _ in problem.examples)
     ]
-    trouble += _section("Failed, so the mirror is incomplete", [p for p in unsaid if p.incomplete])
+    title = "Could not be updated" if _is_down(result) else "Failed, so the mirror is incomplete"
+    trouble += _section(title, [p for p in unsaid if p.incomplete])
     if result.interrupted:
         left = f" with {counted(result.remaining, 'URL')} to go" if result.remaining else ""
         trouble.append(f"Interrupted{left}. The same command resumes.")
@@ -56,12 +57,18 @@ def closing_lines(result: CrawlResult, *, quiet: bool, how_to_go_on: str) -> lis
     return lines + warnings
 
 
+def _is_down(result: CrawlResult) -> bool:
+    return any(warning.cause == "site_down" for warning in result.warnings)
+
+
 def _headline(result: CrawlResult) -> list[str]:
     """If the mirror is not what was wanted, that comes first. The reasons come last."""
     if result.held_back:
         return ["The update was held back."]
     if result.blocked:
         return ["The site blocked the crawl, so the mirror is incomplete."]
+    if _is_down(result):
+        return ["The site is down, and the mirror is intact."]
     if any(problem.incomplete for problem in result.problems):
         return ["The mirror is incomplete."]
     return ["The mirror may not be what you wanted: see the last lines."] if result.warnings else []

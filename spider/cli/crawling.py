@@ -60,7 +60,8 @@ def undo(arguments: Namespace) -> int:
     how = "as near as can be to how" if result.inexact else "as"
     tell(f"The mirror is {how} it was after run {result.to}: {describe_changes(result.changes)}.")
     if result.changes:
-        tell(f"This was run {result.run}, and {command('undo', arguments.folder)} takes it back.")
+        back = command("undo", arguments.folder, "--to", str(result.run - 1))
+        tell(f"This was run {result.run}, and {back} takes it back.")
     if result.displaced:
         files = counted(len(result.displaced), "changed file")
         tell(

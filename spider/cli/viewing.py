@@ -12,7 +12,7 @@ from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.db.database import explaining_read_errors
 from spider.errors import UsageError
-from spider.wording import command, counted, printable, show, tell
+from spider.wording import command, counted, printable, show, size, tell
 
 
 @contextmanager
@@ -62,6 +62,8 @@ def history(arguments: Namespace) -> int:
     with opened(arguments) as db:
         runs = runs_of(db)
     show(*(json.dumps(asdict(run)) if arguments.json else history_line(run) for run in runs))
+    if (cost := sum(run.bytes for run in runs)) and not arguments.json:
+        tell(f"The earlier versions take {size(cost)}. To keep fewer, update with --keep N.")
     return 0
 
 
@@ -116,7 +118,11 @@ def check(arguments: Namespace) -> int:
     if faults:
         mend = "The last crawl has not ended: finish it" if unfinished else "Mend the mirror"
         update = command("update", arguments.folder, "--refresh")
-        tell(f"{checked}: {counted(faults, 'fault')}.", f"{mend} with {update}.")
+        tell(f"{checked}: {counted(faults, 'fault')}.")
+        if faults > checker.damaged_versions:
+            tell(f"{mend} with {update}.")
+        if checker.damaged_versions:
+            tell("Only a backup of .spider/ can bring a damaged version back.")
     elif warnings or unfinished:
         rest = "ended with a warning" if not unfinished else "has not ended"
         tell(f"{checked}: they are as they were saved, but the last run {rest}.")
@@ -143,7 +149,8 @@ def search(arguments: Namespace) -> int:
         if arguments.json:
             print(json.dumps(asdict(hit)))
         else:
-            show(hit.title, f"  {hit.url}", f"  {os.path.join(arguments.folder, hit.path)}")
+            remark = "  (deleted from the site)" if hit.gone else ""
+            show(hit.title, f"  {hit.url}{remark}", f"  {os.path.join(arguments.folder, hit.path)}")
             opening, closing = ("\x1b[1m", "\x1b[0m") if bold else "[]"
             pieces = (
                 f"{opening}{printable(t)}{closing}" if lit else printable(t)

@@ -155,7 +155,8 @@ class Settings:
         "take out of the mirror, into its history, the copies of URLs that answer 404 or 410")
     tidy: bool = _switch(UPDATE,
         "likewise the copies that nothing links to, or that the options exclude")
-    keep: int = _one(UPDATE, "N", whole(0), "5", "earlier versions kept of each URL")
+    keep: int | None = _one(UPDATE, "N", whole(0), "",
+        "keep only so many earlier versions of each URL; without it, all are kept")
     force: bool = _switch(UPDATE, "accept an update that looks like a disaster, or a run of 403s")
     repair: bool = _switch(UPDATE,
         "if the crawl db is damaged or lost, make a new one for the files that are there")

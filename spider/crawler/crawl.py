@@ -5,13 +5,13 @@ from contextlib import ExitStack, closing, suppress
 
 from spider.config.options import Settings
 from spider.crawler.errands import Companion, Errands
-from spider.crawler.login_check import LoginCheck
 from spider.crawler.run import Run, open_run
 from spider.crawler.summary import CrawlResult
 from spider.crawler.worker import Worker
 from spider.db import queries
 from spider.db.database import explaining_disk_errors
 from spider.engine.trace import NO_TRACE, Tracer
+from spider.fetch.asking import Asker
 from spider.fetch.attempts import FATAL, Attempts
 from spider.fetch.fetcher import Fetcher
 from spider.fetch.monitor import Monitor
@@ -30,7 +30,7 @@ class Crawl:
         self._companion = companion
         self._monitor = monitor
         self._fetcher: Fetcher | None = None
-        self._login: LoginCheck | None = None
+        self._asker: Asker | None = None
         self._stopped = False
 
     def run(self) -> CrawlResult:
@@ -45,7 +45,7 @@ class Crawl:
                 settings, space.access, space.credentials.cookies, space.store.spool
             )
             fetcher = cleanup.enter_context(closing(Fetcher(settings, requests, trace)))
-            self._fetcher, self._login, frontier = fetcher, run.login, fetcher.frontier
+            self._fetcher, self._asker, frontier = fetcher, run.asker, fetcher.frontier
             attempts = Attempts(
                 settings, frontier, requests, space.plugins, space.scope.canonical, monitor
             )
@@ -65,8 +65,8 @@ class Crawl:
         self._stopped = True
         if self._fetcher:
             self._fetcher.loop.stop()
-        if self._login:
-            self._login.stop()
+        if self._asker:
+            self._asker.stop()
 
     def _begin(self, run: Run, fetcher: Fetcher, worker: Worker) -> None:
         if fetcher.connections < self._settings.connections:
@@ -81,7 +81,7 @@ class Crawl:
                 # The rows know the count even after a kill. All else is asked of the host anew.
                 counts = queries.pages_fetched(run.space.db)
                 fetcher.restore_hosts({host: HostState(pages=n) for host, n in counts.items()})
-            fetcher.restore_hosts(run.login.before_fetching(fetcher.host_states()))
+            fetcher.restore_hosts(run.look_before_fetching(fetcher.host_states()))
         waiting = {host: n for host, n in waiting.items() if not run.judge.has_stopped(host)}
         for host, count in waiting.items():
             fetcher.frontier.add_backlog(host, count)
@@ -102,7 +102,7 @@ class Crawl:
                 return run.finish_errands(fetched=frontier.fetched_count(), interrupted=not ended)
             run.keep_host_states(states := fetcher.host_states())
             if ended:
-                run.login.after_fetching(states)
+                run.look_after_fetching(states)
                 ended = not self._stopped
             return run.finish(
                 complete=ended and not frontier.pending.count,

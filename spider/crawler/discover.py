@@ -11,12 +11,14 @@ from spider.config.options import Settings
 from spider.config.plugins import Plugins
 from spider.content import types
 from spider.content.links import Document, Kind, is_only
-from spider.content.urls import resolve, split_fragment
+from spider.content.urls import index_twin, resolve, split_fragment
+from spider.crawler.comparison import Comparison
 from spider.crawler.copies import Copies
 from spider.crawler.folders import Folders
 from spider.crawler.guesses import Guesser
 from spider.crawler.intake import Intake, Source
 from spider.crawler.trials import Trials
+from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.db.rows import Known
 from spider.fetch.examine import Outcome
@@ -48,7 +50,7 @@ class Discovery:
         self._copies = Copies(db, scope, self.intake)
         self._second_chances: set[int] = set()
 
-    def discover(self, job: Job, outcome: Outcome) -> Found:
+    def discover(self, job: Job, outcome: Outcome, comparison: Comparison) -> Found:
         if outcome.may_be_logged_in and not self._scope.may_be_logged_in:
             self._scope.may_be_logged_in = self._db.meta.may_be_logged_in = True
         if job.prerequisite:
@@ -57,7 +59,7 @@ class Discovery:
         known, targets = self._db.entry(job.url), []
         depth = known.depth
         if self.intake.dormant:
-            self._wake_old_links(known, outcome)
+            self._wake_old_links(known, outcome, comparison)
         if outcome.state == REDIRECT:
             self._take_redirect(job, known, outcome)
         elif outcome.document and outcome.payload:
@@ -72,11 +74,20 @@ class Discovery:
         return Found(self.intake.hand_over(), targets, depth)
 
     def catch_up(self, job: Job, found: Found) -> list[Job]:
-        """Another worker may have found a shorter way to the page while we were writing it."""
+        """After a page's file has been written. Meanwhile, another worker may have acted on it."""
         known = self._db.entry(job.url)
         if known.depth < found.depth:
             self.intake.pass_on_depth(known)
+        # /d/ and /d/index.html share a file only if the other's answer was compared with this one.
+        twin = self._db.find(url) if job.digest and (url := index_twin(job.url)) else None
+        if twin and twin.location == job.url and self._has_changed(job, twin):
+            self.intake.queue_if_wanted(twin)
         return self.intake.hand_over()
+
+    def _has_changed(self, job: Job, twin: Known) -> bool:
+        """Whether the file that the twin shares is no longer the one that it was compared with."""
+        now, alias = queries.row_of(self._db, job.id), queries.row_of(self._db, twin.id)
+        return bool(now and alias and alias.status == 200 and now.digest != job.digest)
 
     def take_rendered(self, job: Job, document: Document, payload: Payload) -> Found:
         """The links of a page as its scripts have left it."""
@@ -170,13 +181,13 @@ class Discovery:
             if prefix and (url := resolve(page.base, prefixes[prefix] + package[len(prefix) :])):
                 document.add_unwritten(url, Kind.ASSET)
 
-    def _wake_old_links(self, known: Known, outcome: Outcome) -> None:
+    def _wake_old_links(self, known: Known, outcome: Outcome, comparison: Comparison) -> None:
         """A URL's old links count until it has answered with others.
 
         If it has just gone or lost its text, they count once more, since only their own answers
         can show whether the whole site has.
         """
-        has_new_links = outcome.document and not outcome.loses_text
+        has_new_links = outcome.document and not comparison.loses_text
         lost_them_before = outcome.state == known.state and outcome.state in (GONE, REDIRECT)
         if has_new_links or lost_them_before:
             return

@@ -17,7 +17,7 @@ from spider.content.urls import host_of, normalize
 from spider.crawler.intake import Source
 from spider.crawler.run import Run
 from spider.crawler.worker import Worker
-from spider.db import queries
+from spider.db import graph, queries
 from spider.db.rows import Known
 from spider.engine.messages import Response
 from spider.frontier.frontier import Frontier
@@ -159,7 +159,10 @@ class Errands:
         db.make_room()
         url = self.run.space.scope.spelling_of(errand.url)
         known = db.find(url)
-        if known and db.redirect_chain(known)[-1].path:
+        if known and (end := db.redirect_chain(known)[-1]).path:
+            if errand.why is Why.NAMED:  # An earlier `add` may have been interrupted.
+                for id in graph.lacking_assets(db, end.id):
+                    self._insist_on(db.by_ids([id])[id])
             return None
         if kind := self._kind_for(errand, url, known.kinds if known else 0):
             [known] = intake.admit(self._source_of(errand), [errand.url], [kind])
@@ -193,7 +196,8 @@ class Errands:
         self.frontier.forgive(host_of(known.url))
         is_wanted = self.run.space.scope.verdict(known.url, known.kinds, known.depth)[0] == QUEUED
         is_denied = known.state == GONE and known.id in self._insisted_on
-        if is_wanted and not (known.waiting or known.location or is_denied):
+        is_under_way = known.waiting and not self.frontier.lacks(host_of(known.url), known.id)
+        if is_wanted and not (is_under_way or known.location or is_denied):
             self.frontier.schedule([self._db.queue(known, ASSETS)])
         self._insisted_on.add(known.id)
 

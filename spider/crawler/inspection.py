@@ -8,7 +8,8 @@ from spider.content.markup import style_sheets_of
 from spider.content.text import lines_of
 from spider.content.types import PAGES
 from spider.content.urls import host_of, origin_of, split_host
-from spider.crawler.judge import TURNED_INTO_PAGE, is_login_page, stored_page
+from spider.crawler.damage import TURNED_INTO_PAGE
+from spider.crawler.judge import is_login_page, stored_page
 from spider.crawler.outside import flags_to_take
 from spider.crawler.warnings import CrawlWarning, with_login
 from spider.crawler.workspace import Workspace

@@ -12,13 +12,11 @@ from typing import NamedTuple
 from spider.config.cookies import cookies_for
 from spider.content import types
 from spider.content.urls import host_of
-from spider.crawler.journal import Journal
 from spider.crawler.judge import Judge, is_login_page
 from spider.crawler.workspace import Workspace
 from spider.db import queries
 from spider.fetch.asking import Asker, answer_in
 from spider.fetch.requests import is_credential
-from spider.frontier.hosts import HostState
 from spider.policy import keys, marks
 from spider.policy.disaster import Finding
 from spider.policy.marks import Answer
@@ -39,46 +37,33 @@ class Sight(NamedTuple):
 
 
 class LoginCheck:
-    def __init__(self, space: Workspace, judge: Judge, journal: Journal) -> None:
+    def __init__(self, space: Workspace, judge: Judge, asker: Asker) -> None:
         self.works = False  # That was seen in this run.
         self.is_in_doubt = False  # It worked once, and the site has not said whether it still does.
         self.pages_without_mark = 0
         self._space, self._db, self._judge = space, space.db, judge
-        self._journal = journal
-        self._asker: Asker | None = None
-        self._is_stopped = False
+        self._asker = asker
 
-    def before_fetching(self, hosts: dict[str, HostState]) -> dict[str, HostState]:
-        """Takes what is known of the hosts, and returns it with what has been learnt since."""
+    def before_fetching(self) -> None:
         # A login that the site gives is made anew by each crawl, so it cannot be tried before.
         marked = self._db.meta.login_marks or {}
         was_given = any(mark["was_given"] for mark in marked.values())
         is_due = was_given or (self._space.access.logged_in and self._was_never_checked)
-        return self._check(hosts) if is_due and not self._space.settings.force else hosts
+        if is_due and not self._space.settings.force:
+            self._check()
 
-    def after_fetching(self, hosts: dict[str, HostState]) -> dict[str, HostState]:
-        return self._check(hosts) if self._space.scope.may_be_logged_in else hosts
-
-    def stop(self) -> None:
-        """From any thread."""
-        self._is_stopped = True
-        if self._asker:
-            self._asker.stop()
+    def after_fetching(self) -> None:
+        if self._space.scope.may_be_logged_in:
+            self._check()
 
     @property
     def _was_never_checked(self) -> bool:
         """As for a mirror of format 3, or one whose first run was stopped."""
         return self._space.had_login and self._db.meta.login_marks is None
 
-    def _check(self, states: dict[str, HostState]) -> dict[str, HostState]:
+    def _check(self) -> None:
         space, marked = self._space, self._db.meta.login_marks or {}
         self.works, self.is_in_doubt, self.pages_without_mark = False, False, 0
-        self._asker = self._asker or Asker(
-            space.settings, space.access, space.credentials.cookies, self._journal.log
-        )
-        if self._is_stopped:
-            self._asker.stop()
-        self._asker.hosts = dict(states)
         hosts = [host for host in sorted(space.scope.hosts) if self._is_checked(host)]
         for host in hosts:
             known = marked.get(host, {})
@@ -94,7 +79,6 @@ class LoginCheck:
                 self.pages_without_mark += sight.compared
                 others = (self._db.meta.login_marks or {}).items()
                 self._db.meta.login_marks = {name: mark for name, mark in others if name != host}
-        return self._asker.hosts
 
     def _is_checked(self, host: str) -> bool:
         space = self._space
@@ -140,7 +124,6 @@ class LoginCheck:
         return marks.most_unlike(((row.url, row.media or "") for row in rows), most)
 
     def _compare(self, urls: list[str], needs_logout: bool) -> Sight:
-        assert self._asker
         visitor = self._ask_as_visitor(urls)
         copies = {url: self._copy_of(url) for url in visitor}
         found = {url: copies[url].traits - answer.traits for url, answer in visitor.items()}
@@ -164,7 +147,6 @@ class LoginCheck:
 
     def _confirmed(self, url: str, mark: frozenset[str], answer: Answer) -> frozenset[str]:
         """Words may differ by chance, as a quotation of the day does, so they must do so again."""
-        assert self._asker
         if is_login_page(answer.text) and marks.OFFERS_LOGOUT not in mark:
             return frozenset()  # It may say that the session has expired.
         # In this order, a site that takes turns between two texts cannot keep step.
@@ -177,7 +159,6 @@ class LoginCheck:
         return mark
 
     def _ask_as_visitor(self, urls: list[str]) -> dict[str, Answer]:
-        assert self._asker
         answers = self._asker.ask(urls, as_visitor=True)
         public = [key for answer in answers.values() for key in keys.keys_in_text(answer.text)]
         kept = dict.fromkeys([*self._db.meta.public_keys, *public])

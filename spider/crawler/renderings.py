@@ -19,6 +19,7 @@ from spider.content.links import Document, Kind
 from spider.content.read import read
 from spider.content.text import anchor_texts, text_of
 from spider.content.urls import origin_of, split_fragment
+from spider.crawler.comparison import Comparison
 from spider.crawler.discover import Found
 from spider.crawler.errands import Errand, Errands
 from spider.db import queries
@@ -30,7 +31,7 @@ from spider.frontier.job import Job
 from spider.mirror import relink
 from spider.policy.actions import signs_in
 from spider.policy.buttons import Why, says_it_acts
-from spider.policy.disaster import TextChange
+from spider.policy.changes import TextChange
 from spider.policy.marking import mark_actions
 from spider.policy.states import QUEUED, SAVED
 
@@ -129,7 +130,7 @@ class Renderings:
             return Taken(self._take_new_links(row, document, payload, Why.LOADED))
         why = f"after the mirror could not answer {snapshot.unanswered}"
         is_suspect = old and snapshot.unanswered and not self._space.settings.force
-        if is_suspect and TextChange(row.url, "", _text_of(old), text).loses_text:
+        if is_suspect and TextChange(row.url, _text_of(old), text).loses_text:
             return Taken(trouble=f"lost its text {why}, so its old copy was kept")
         with self._errands.locked():
             found = self._take_links(row, document, payload)
@@ -223,10 +224,9 @@ class Renderings:
         stored, targets = db.documents.get(row.id), tuple(target.id for target in found.targets)
         if not stored or known.waiting or _is_as_before(stored.rendering, targets, text):
             return
-        rendering = Stored(targets, document.codec, document.links, document.repairs, payload.data)
-        db.history.keep_copy(row.id)
+        rendering = Stored.of(document, found.targets, payload.data)
         db.add_kinds(known, Kind.RENDERED)
-        db.documents.put_stored(row.id, db.tick(), stored._replace(rendering=rendering))
+        db.put_document(row.id, stored._replace(rendering=rendering))
         relink.write_again(db, self._space.store, known, assume_saved=True)
 
     def _keep_route(
@@ -239,7 +239,9 @@ class Renderings:
         outcome = Outcome(SAVED, "shown by the page's scripts", fetched_at=time.time())
         outcome.content_type, outcome.payload, outcome.document = _CONTENT_TYPE, payload, document
         saver = self._errands.run.saver
-        if draft := saver.prepare(job, outcome, found):
+        if draft := saver.prepare(
+            job, outcome, found, Comparison(self._db.documents.packed(row.id))
+        ):
             saver.write(draft)
             saver.record(draft)
             self._errands.frontier.charge()

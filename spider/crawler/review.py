@@ -3,6 +3,7 @@
 This one step resumes a crawl, starts an update, and makes changed options take effect.
 """
 
+import math
 import time
 from collections import Counter
 from collections.abc import Container
@@ -13,6 +14,7 @@ from spider.db import queries
 from spider.db.crawldb import CrawlDb, Decision
 from spider.db.rows import Row
 from spider.frontier.job import OLD_FAILURES, priority_of
+from spider.policy.recrawl import AFTER_FAILURE, CLOCK_SKEW
 from spider.policy.scope import ELSEWHERE, Scope
 from spider.policy.states import FAILED, QUEUED, SKIPPED
 
@@ -51,7 +53,7 @@ def review(db: CrawlDb, scope: Scope, want: Want, resting: Container[int]) -> Co
 
 def _is_wanted(row: Row, want: Want, now: float) -> bool:
     if want is Want.SCHEDULED and row.due_at and not row.waiting:
-        return row.due_at <= now
+        return _is_due(row, now)
     if want is Want.EVERYTHING or row.waiting or row.state == QUEUED:
         return True
     if row.incomplete or row.must_read:
@@ -59,7 +61,14 @@ def _is_wanted(row: Row, want: Want, now: float) -> bool:
     if row.state == SKIPPED and row.fetched_at is None:
         return True  # the rule that left it out may have been lifted
     # Sitemaps say what else is due, so they always are.
-    return want is Want.DUE and bool((row.due_at or 0) <= now or row.kinds & Kind.SITEMAP)
+    return want is Want.DUE and bool(_is_due(row, now) or row.kinds & Kind.SITEMAP)
+
+
+def _is_due(row: Row, now: float) -> bool:
+    """A turn that was set by a clock that ran ahead would not come until that time did."""
+    put_off_by = AFTER_FAILURE if row.incomplete or not row.fetched_at else math.inf
+    set_at = max(row.fetched_at or 0, (row.due_at or 0) - put_off_by)
+    return (row.due_at or 0) <= now or set_at > now + CLOCK_SKEW
 
 
 def _decide(row: Row, scope: Scope, is_wanted: bool) -> Decision:

@@ -12,8 +12,7 @@ from dataclasses import replace
 from itertools import chain
 
 from spider.config.options import OPTIONS, Settings
-from spider.content.urls import host_of
-from spider.crawler import copies, review, upkeep, warnings
+from spider.crawler import copies, moving, repair_check, review, upkeep, warnings
 from spider.crawler.inspection import Inspection
 from spider.crawler.journal import Journal
 from spider.crawler.judge import Judge
@@ -22,11 +21,13 @@ from spider.crawler.remembered import DEMO_URL, remember
 from spider.crawler.review import Want
 from spider.crawler.save import Saver
 from spider.crawler.summary import CrawlResult, Tally, summarize
+from spider.crawler.undo import put_back_held
 from spider.crawler.warnings import CrawlWarning
 from spider.crawler.workspace import Workspace, open_workspace
 from spider.db import graph, queries
 from spider.db.rows import Row
 from spider.engine.trace import NO_TRACE, Tracer
+from spider.fetch.asking import Asker
 from spider.fetch.monitor import Monitor
 from spider.frontier.hosts import HostState
 from spider.mirror import front_door, history, relink
@@ -66,8 +67,12 @@ class Run:
         self.journal = Journal(space)
         self.saver = Saver(space.settings, space.db, space.store, space.scope, space.plugins)
         self.judge = Judge(space)
-        self.login = LoginCheck(space, self.judge, self.journal)
-        self._began = time.monotonic()
+        self.asker = Asker(
+            space.settings, space.access, space.credentials.cookies, self.journal.log
+        )
+        self.login = LoginCheck(space, self.judge, self.asker)
+        self._began, self._began_at = time.monotonic(), time.time()
+        self._is_repair = space.db.meta.takes_over_folders and not queries.copies_by_host(space.db)
         self._damaged: list[int] = []
 
     # Beginning
@@ -77,13 +82,8 @@ class Run:
         space, db = self.space, self.space.db
         asks_anew = space.settings.refresh or db.meta.must_start_over
         last_pass, want = db.current_pass, self._choose_pass()
-        self.take_number("crawl" if db.current_pass == 1 else "update")
-        if space.settings.force:
-            db.meta.before_pass = db.history.run
-        elif db.current_pass != last_pass:
-            db.meta.before_pass = db.history.run - 1
-        elif db.meta.before_pass:
-            self.judge.recall(db.meta.before_pass)
+        self._take_number("crawl" if db.current_pass == 1 else "update", db.current_pass)
+        self._join_pass(is_new=db.current_pass != last_pass)
         space.note_reading_options()
         if self.journal.needs_every_body:
             db.distrust_all_copies()
@@ -110,14 +110,42 @@ class Run:
 
     def begin_errands(self, command: str) -> None:
         """Fetch only what a companion asks for, and what that loads. The pass stays as it is."""
-        self.take_number(command)
+        self._take_number(command)
         self.space.discovery.intake.leaves_pages = True
         self.journal.note_archive()
         self.checkpoint()
 
-    def take_number(self, command: str) -> None:
-        self.space.db.history.begin_run(command)
+    def begin_merging(self) -> None:
+        db = self.space.db
+        self._take_number("merge", db.current_pass)
+        first = db.history.before_update(db.history.run) + 1
+        self._join_pass(is_new=first == db.history.run)
+
+    def look_before_fetching(self, hosts: dict[str, HostState]) -> dict[str, HostState]:
+        """Takes what is known of the hosts, and returns it with what has been learnt since."""
+        self.asker.hosts = hosts
+        if self._is_repair and not self.space.settings.force:
+            for found in repair_check.disasters(self.space, self.asker):
+                self.judge.hold_back(*found)
+        self.login.before_fetching()
+        return self.asker.hosts
+
+    def look_after_fetching(self, hosts: dict[str, HostState]) -> None:
+        self.asker.hosts = hosts
+        self.login.after_fetching()
+
+    def _take_number(self, command: str, part_of_pass: int | None = None) -> None:
+        self.space.db.history.begin_run(command, part_of_pass)
         history.reconcile(self.space.db, self.space.store)
+
+    def _join_pass(self, *, is_new: bool) -> None:
+        db = self.space.db
+        if self.space.settings.force:
+            db.meta.before_pass = db.meta.last_forced = db.history.run
+        elif is_new:
+            db.meta.before_pass = db.history.run - 1
+        elif db.meta.before_pass:
+            self.judge.damage.recall(db.meta.before_pass)
 
     def _choose_pass(self) -> Want:
         db, settings = self.space.db, self.space.settings
@@ -190,12 +218,12 @@ class Run:
         space, db, judge = self.space, self.space.db, self.judge
         tally = Tally(fetched=fetched, interrupted=interrupted)
         db.meta.is_public |= space.access.is_public
-        if complete:
-            judge.conclude()
+        judge.conclude(is_complete=complete)
         for host in judge.blocked:
             db.put_off(host, judge.refusals[host].ids)
         if judge.held_back:
-            self._hold_back()
+            self.checkpoint()
+            put_back_held(space, judge)
         tally.held_back, tally.blocked = bool(judge.held_back), bool(judge.blocked)
         complete = complete and not (judge.held_back or judge.blocked)
 
@@ -203,6 +231,7 @@ class Run:
         if complete:  # until then, the links that were charged may yet pay it back
             db.meta.spent_on_traps = space.discovery.intake.traps.spending()
         if complete and db.current_pass > 1:
+            moving.follow_the_site(space)
             graph.mark_unlinked(db, db.meta.seeds)
         # A front page without its links may be a passing fault, which must not empty the mirror.
         cut_off = queries.pages_cut_off(db) if complete and not space.settings.force else 0
@@ -210,6 +239,8 @@ class Run:
         if self.login.is_in_doubt and (space.settings.prune or space.settings.tidy):
             space.monitor.say("The site did not show whether the login works, so all copies stay.")
         may_take_out = complete and not self.login.is_in_doubt
+        if complete and not cut_off:
+            db.meta.last_linked_run = db.history.run
         if may_take_out and space.settings.prune:
             tally.pruned = upkeep.prune(space)
         if may_take_out and space.settings.tidy and not cut_off:
@@ -233,33 +264,14 @@ class Run:
     def _close(self, tally: Tally, ending: str) -> CrawlResult:
         space, db = self.space, self.space.db
         db.history.end_run(ending)
-        db.history.drop_old_versions(space.settings.keep)
+        if space.settings.keep is not None:
+            db.history.drop_old_versions(space.settings.keep)
         self.journal.finish()
         space.checkpoint()
         if not self.saver.being_written:  # else a worker failed in mid-write, as on a full disk
             space.store.settle()
-            history.drop_unused_files(db)
+            history.drop_unused_files(db, space.store)
         return summarize(space, tally, time.monotonic() - self._began)
-
-    def _hold_back(self) -> None:
-        """Take back what this run did to those hosts, and what earlier runs of the pass ruined."""
-        space, db, hosts = self.space, self.space.db, self.judge.held_back.keys()
-        this_run = db.history.run
-        changed = db.by_ids(db.history.changed_between(this_run - 1, this_run)).values()
-        # What came from other hosts came through the pages of these, unless there are other seeds.
-        takes_all = all(host_of(seed.url) in hosts for seed in space.seeds)
-        ids = [known.id for known in changed if takes_all or host_of(known.url) in hosts]
-        db.meta.must_start_over = True
-        space.credentials.revert_cookies(hosts)
-        self.checkpoint()
-        history.go_back(db, space.store, this_run - 1, ids)
-        db.history.forget_this_run(ids)
-        if earlier := sorted(set(self.judge.ruined_copies()).difference(ids)):
-            self.checkpoint()
-            history.go_back(db, space.store, db.meta.before_pass, earlier)
-        for host in hosts:
-            db.put_off(host, [])
-        graph.mark_unlinked(db, db.meta.seeds)
 
     def _open_front_door(self) -> str | None:
         """Returns the file that the user should open."""
@@ -282,12 +294,13 @@ class Run:
     ) -> list[CrawlWarning]:
         space = self.space
         found = [*warnings.of_the_site(space, self.judge), *warnings.of_the_options(space)]
+        found += warnings.of_an_outage(space, self._began_at)
         found += warnings.of_the_trials(space.db)
         if not self.login.works and not self.judge.held_back:
             found += warnings.of_the_login(space, self.login.pages_without_mark)
         if cut_off and (space.settings.tidy or "unlinked" in queries.change_totals(space.db)):
             found.append(warnings.of_pages_cut_off(space, cut_off))
-        if space.settings.repair and space.db.history.run == 1:
+        if self._is_repair and not self.judge.held_back:
             found += warnings.of_the_repair(space)
         if complete:
             found += Inspection(space, tally.causes).warnings()

@@ -13,9 +13,12 @@ from dataclasses import dataclass
 from spider.config.options import Settings
 from spider.config.plugins import Page, PluginError, Plugins
 from spider.content.urls import index_twin
+from spider.crawler.comparison import Comparison
 from spider.crawler.discover import Found
 from spider.db.crawldb import CrawlDb
 from spider.db.documents import Stored, pack
+from spider.db.editions import edition_of, flattened
+from spider.db.history import Replacement
 from spider.db.rows import Copy, Ending, Known
 from spider.fetch.examine import Outcome
 from spider.fetch.payload import Payload
@@ -37,14 +40,17 @@ class Draft:
     payload: Payload
     path: str
     old_copy: Copy | None
-    db_holds_old: bool  # or else the old copy is in its file alone
-    targets: list[int]
+    comparison: Comparison
+    stored: (
+        Stored | None
+    )  # its document, with the old copy's rendering if the file still shows that
     destinations: list[relink.Destination]
     written_at: int  # the tick at which those destinations were right
-    rendering: Stored | None  # the old copy's, which the file goes on showing
     # `write` fills in the rest.
     file_digest: str = ""
-    packed: bytes = b""
+    replacement: Replacement | None = None
+    db_holds_old: bool = False  # or else the old copy is in its file alone
+    has_kept_file: bool = False
 
 
 class Saver:
@@ -58,7 +64,9 @@ class Saver:
         self._plugins = plugins
         self.being_written: dict[int, list[str]] = {}  # file names by job; the db's lock guards it
 
-    def prepare(self, job: Job, outcome: Outcome, found: Found) -> Draft | None:
+    def prepare(
+        self, job: Job, outcome: Outcome, found: Found, comparison: Comparison
+    ) -> Draft | None:
         """With the lock: choose the file's name and where its links lead.
 
         An outcome that brings no new file is recorded at once, and there is no draft.
@@ -94,13 +102,14 @@ class Saver:
         self.being_written[job.id] = [path, old_copy.path] if old_copy else [path]
         for name in self.being_written[job.id]:
             self._store.unsettle(name)
-        targets = [target.id for target in found.targets]
-        is_same_shell = outcome.document and (outcome.same_text or payload.digest == job.digest)
-        if rendering := self._db.documents.rendering_of(known) if is_same_shell else None:
-            targets += rendering.targets
+        document = outcome.document
+        stored = Stored.of(document, found.targets, payload.data) if document else None
+        is_same_shell = comparison.same_text or payload.digest == job.digest
+        if stored and is_same_shell and (rendering := self._db.documents.rendering_of(known)):
+            stored = stored._replace(rendering=rendering)
             destinations = relink.destinations_in(self._db, rendering, self._store)
         else:
-            links = outcome.document.links if outcome.document else []
+            links = stored.links if stored else []
             destinations = relink.destinations_of(self._db, found.targets, links, self._store)
         return Draft(
             job=job,
@@ -108,22 +117,18 @@ class Saver:
             payload=payload,
             path=path,
             old_copy=old_copy,
-            db_holds_old=bool(old_copy) and history.db_holds_original(self._db, known),
-            targets=targets,
+            comparison=comparison,
+            stored=stored,
             destinations=destinations,
             written_at=self._db.tick(),
-            rendering=rendering,
         )
 
     def write(self, draft: Draft) -> None:
-        """With no lock: splice in the new links, and put the file in place."""
-        payload, document, data = draft.payload, draft.outcome.document, draft.payload.data
-        if document:
-            draft.packed = pack(document, data, draft.rendering)
-        if shown := draft.rendering:
-            data = relink.for_offline(shown.original or b"", shown, draft.path, draft.destinations)
-        elif document and data is not None:
-            data = relink.for_offline(data, document, draft.path, draft.destinations)
+        """With no lock: pack what the crawl db is to hold, splice in the links, write the file."""
+        self._pack(draft)
+        payload, data = draft.payload, draft.payload.data
+        if draft.stored and (shown := draft.stored.shown).original is not None:
+            data = relink.for_offline(shown.original, shown, draft.path, draft.destinations)
         is_as_served = data is None or data is payload.data
         draft.file_digest = (
             payload.digest if is_as_served else hashlib.sha256(data or b"").hexdigest()
@@ -142,13 +147,12 @@ class Saver:
         known = self._db.entry(job.url)
         del self.being_written[job.id]
         if old := draft.old_copy:
-            self._keep_old_version(draft, old)
+            self._store.has_unsynced = True
+            self._replace_document(draft, old)
             if old.path != draft.path:
                 self._store.remove(old.path)
-        if outcome.document:
-            self._db.documents.put(job.id, draft.written_at, draft.targets, draft.packed)
-        elif old:
-            self._db.documents.delete(job.id)
+        elif draft.replacement:
+            self._db.history.replace_document(job.id, draft.replacement, keeps_old=False)
         copy = Copy(
             path=draft.path,
             media=payload.media,
@@ -159,9 +163,19 @@ class Saver:
             etag=outcome.etag,
             modified=outcome.modified,
         )
-        self._finish(job, known, outcome, copy)
+        self._finish(job, known, outcome, copy, same_text=draft.comparison.same_text)
         if outcome.state == FAILED:  # in a plug-in, which must get another try
             self._db.distrust_copy(known)
+
+    def _pack(self, draft: Draft) -> None:
+        old = draft.comparison.old and draft.comparison.old.unpacked()
+        draft.db_holds_old = bool(old and old.original is not None)
+        if draft.stored:
+            flat, old = old and flattened(old), None  # A page may be large, so one copy must do.
+            edition = edition_of(flat, flattened(draft.stored)) if flat else None
+            draft.replacement = Replacement(
+                draft.stored, pack(draft.stored), draft.written_at, edition
+            )
 
     def _twin_with_same_bytes(self, known: Known, payload: Payload) -> Known | None:
         """/a/ and /a/index.html share a file. `copies.fold` sees to two that arrive together."""
@@ -174,26 +188,34 @@ class Saver:
         """An update needs them, to know what the site still leads to."""
         outcome.state, outcome.reason = SKIPPED, NOT_KEPT if outcome.document else UNWANTED
         if outcome.document:
-            targets = [target.id for target in found.targets]
-            packed = pack(outcome.document, None, None)
-            self._db.documents.put(job.id, self._db.tick(), targets, packed)
+            stored = Stored.of(outcome.document, found.targets, None)
+            self._db.put_document(job.id, stored, keeps_old=False)
         self._finish(job, known, outcome)
 
     def _make_way(self, draft: Draft) -> None:
         old = draft.old_copy
         if old:
-            history.keep_file(self._store, old, db_holds_it=draft.db_holds_old)
+            draft.has_kept_file = history.keep_file(
+                self._store, old, db_holds_it=draft.db_holds_old
+            )
         if not (old and old.path == draft.path) and os.path.lexists(self._store.path(draft.path)):
             self._store.move_aside(draft.path)
 
-    def _keep_old_version(self, draft: Draft, old: Copy) -> None:
+    def _replace_document(self, draft: Draft, old: Copy) -> None:
         """The same bytes make a new version only if their links were read differently."""
-        id, outcome = draft.job.id, draft.outcome
+        id, new, comparison = draft.job.id, draft.replacement, draft.comparison
         is_same = (old.path, old.digest) == (draft.path, draft.payload.digest)
-        if not (is_same and self._db.documents.targets_of(id) == tuple(draft.targets)):
-            self._db.history.keep_copy(
-                id, same_text=outcome.same_text, lost_text=outcome.loses_text
+        targets = draft.stored.all_targets if draft.stored else ()
+        is_new_version = not (is_same and self._db.documents.targets_of(id) == targets)
+        if new and self._db.documents.packed(id) != comparison.old:
+            new = new._replace(old=None)  # The browser has added a rendering since.
+        self._db.history.replace_document(id, new, keeps_old=is_new_version)
+        if is_new_version:
+            self._db.history.note_text(
+                id, is_same=comparison.same_text, is_lost=comparison.loses_text
             )
+        if old.digest != draft.payload.digest and not draft.has_kept_file:
+            self._db.history.note_no_file(id, old.digest)
 
     def _finish(
         self,
@@ -202,16 +224,20 @@ class Saver:
         outcome: Outcome,
         copy: Copy | None = None,
         path: str | None = None,
+        same_text: bool = False,
     ) -> None:
         """`path` is that of another URL's file, if this one is to share it."""
         change = _change(job, known, outcome, copy)
+        if change == "changed" and same_text:
+            change = "token"
         interval, due_at = self._next_turn(job, known, outcome, change)
         # A failure says nothing of where the URL leads, so an old redirect outlives it.
         # So does the file that /x/ shares with /x/index.html, as any copy would.
         shares_file = known.location and known.location == index_twin(known.url)
         keeps_location = not copy and (outcome.incomplete or (shares_file and not outcome.location))
+        is_still_gone = outcome.incomplete and known.state == GONE and not copy
         ending = Ending(
-            state=outcome.state,
+            state=GONE if is_still_gone else outcome.state,
             reason=outcome.reason,
             incomplete=outcome.incomplete,
             status=outcome.status,
@@ -278,7 +304,7 @@ def _change(job: Job, known: Known, outcome: Outcome, copy: Copy | None) -> str 
             return "added"
         if not copy or job.digest in (None, copy.digest):
             return None
-        return "token" if outcome.same_text else "changed"
+        return "changed"
     if outcome.state == GONE and was_there:
         return "gone"
     if outcome.state == REDIRECT and known.path and not known.location:

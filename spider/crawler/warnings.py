@@ -4,6 +4,7 @@ A healthy crawl gets none. Every command that a warning names is safe to run wit
 """
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import Self
@@ -22,6 +23,7 @@ from spider.policy.keys import is_name_of_key
 from spider.wording import command, counted
 
 MOST_OF_ONE_CAUSE = 5
+_IS_OUTAGE = re.compile("HTTP 5|cannot connect|connection lost|timed out|no answer").search
 
 
 class CrawlWarning(str):
@@ -85,12 +87,14 @@ def of_the_site(space: Workspace, judge: Judge) -> Iterator[CrawlWarning]:
                 f"{host} has blocked the crawl, so the mirror is incomplete: {finding.what}, and"
                 f" {finding.example}. Its URLs are kept. Wait a while, then run {slower}.",
             )
-    for (host, _), damage in judge.damage.items():
-        if not judge.has_stopped(host) and (merged := damage.merged()):
+    for host, merged in judge.damage.merged():
+        if not judge.has_stopped(host):
+            runs = (judge.damage.last_good_runs.get(id) for id in merged.ids)
+            undo = _undo_update(space.db, min(filter(None, runs), default=None))
             yield CrawlWarning(
                 "same_text",
-                f"{merged.what}: {merged.example}. If that is a fault of the site,"
-                f" {command('undo', folder)} brings the old ones back.",
+                f"{merged.what}: {merged.example}. If that is a fault of the site, {undo} brings"
+                " the old ones back.",
             )
     for host, refusals in judge.refusals.items():
         is_notable = refusals.total >= REFUSALS_IN_A_ROW or refusals.example.endswith(BOT_CHECK)
@@ -99,6 +103,25 @@ def of_the_site(space: Workspace, judge: Judge) -> Iterator[CrawlWarning]:
                 "refused",
                 f"{host} refused {counted(refusals.total, 'page')}: {refusals.example}. If they"
                 f" need a login, run {with_login(space)}.",
+            )
+
+
+def _undo_update(db: CrawlDb, to: int | None = None) -> str:
+    """It names the run, so that it is still right after later ones."""
+    return command("undo", db.folder, "--to", str(to or db.history.before_update(db.history.run)))
+
+
+def of_an_outage(space: Workspace, since: float) -> Iterator[CrawlWarning]:
+    """For each host of the mirror whose seed has failed, and that has given nothing else either."""
+    seeds = (queries.landing_row(space.db, seed.url) for seed in space.seeds)
+    failed = {row.host: row for row in seeds if row and row.path and row.incomplete}
+    for host, row in failed.items():
+        is_down = _IS_OUTAGE(row.reason or "") and not queries.has_answered(space.db, host, since)
+        if is_down:
+            yield CrawlWarning(
+                "site_down",
+                f"{host} is down, and the mirror is intact. Once the site is back, run"
+                f" {command('update', space.db.folder)}.",
             )
 
 
@@ -171,10 +194,10 @@ def of_the_options(space: Workspace) -> Iterator[CrawlWarning]:
 
 
 def of_pages_cut_off(space: Workspace, count: int) -> CrawlWarning:
-    folder = space.db.folder
+    folder, cut_in = space.db.folder, space.db.meta.last_linked_run or None
     text = (
         f"The site no longer links to {count:,} of its pages, which is nearly all of them. If that"
-        f" is a fault of the site, {command('undo', folder)} brings the links back."
+        f" is a fault of the site, {_undo_update(space.db, cut_in)} brings the links back."
     )
     if space.settings.tidy:
         text += f" Nothing was tidied; {command('update', folder, '--tidy', '--force')} would."

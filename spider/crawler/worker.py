@@ -1,5 +1,6 @@
 """What a worker does with one response, from top to bottom."""
 
+from spider.crawler.comparison import compare
 from spider.crawler.run import Run
 from spider.engine.messages import Response
 from spider.fetch.attempts import Attempts
@@ -26,13 +27,14 @@ class Worker:
             self._attempts.give_back(job, response, outcome)
             return
 
+        comparison = compare(self._db, job, outcome)  # no lock: the old text and the new
         with self._db.lock:
-            for host in self._run.judge.weigh(job, outcome):  # a disaster on the site, or a block
+            for host in self._run.judge.weigh(job, outcome, comparison):  # a disaster, or a block
                 self._frontier.give_up(host, "stopped")
-            found = discovery.discover(job, outcome)  # the seen-check, and the scope's verdicts
+            found = discovery.discover(job, outcome, comparison)  # the seen-check, and verdicts
             # Before the lock is let go, or `top_up` could load the new rows a second time.
             self._frontier.schedule(found.new_jobs)
-            draft = saver.prepare(job, outcome, found)
+            draft = saver.prepare(job, outcome, found, comparison)
         if draft:
             saver.write(draft)  # no lock: rewrite the links, write the file
             with self._db.lock:

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import asdict
@@ -29,6 +30,7 @@ from spider.frontier.hosts import HostState
 from spider.mirror.names import host_folder
 from spider.mirror.store import Store
 from spider.policy.keys import named_keys_in
+from spider.policy.recrawl import CLOCK_SKEW
 from spider.policy.scope import Scope
 from spider.policy.states import QUEUED
 
@@ -228,6 +230,8 @@ class Workspace:
         stored = self.db.meta.host_state(host)
         is_this_pass = stored.pop("pass", None) == self.db.current_pass
         state = HostState(**stored)
+        if state.rest_until > time.time() + max(self.settings.max_wait, CLOCK_SKEW):
+            state.rest_until, state.robots = 0.0, {}  # A wrong clock has set their times.
         if not is_this_pass:
             state.pages, state.wrong_guesses, state.robots = 0, 0, {}
         return state

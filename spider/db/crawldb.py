@@ -2,14 +2,17 @@
 
 import json
 import time
+from collections.abc import Callable
 from typing import NamedTuple
 
 from spider.content.links import Kind
 from spider.db import migrations, schema
 from spider.db.cache import CachedDatabase
-from spider.db.documents import Documents
-from spider.db.history import History
+from spider.db.documents import Documents, Stored, pack
+from spider.db.editions import Editions
+from spider.db.history import History, Replacement
 from spider.db.meta import Meta
+from spider.db.past import PastDocuments, look_back
 from spider.db.rows import Copy, Ending, Guess, Known, Row
 from spider.db.trials import TrialBook
 from spider.engine.trace import NO_TRACE, Tracer
@@ -72,7 +75,9 @@ class CrawlDb(CachedDatabase):
         self.at = at
         self.meta = Meta(self)
         self.documents = Documents(self)
-        self.history = History(self)
+        self.editions = Editions(self, self.documents)
+        self.history = History(self, self.documents, self.editions)
+        self.before_commit: Callable[[], None] = lambda: None
         self.trials = TrialBook(self)
         try:
             with self.lock:
@@ -82,14 +87,21 @@ class CrawlDb(CachedDatabase):
                 if self.version < schema.VERSION and write:
                     migrations.upgrade(self)
                 elif self.version < schema.VERSION:
-                    self.documents = migrations.read_as_current(self)
+                    self.documents, self.editions = migrations.read_as_current(self)
                 if at is not None:
-                    self.history.look_back_to(at)
+                    self._look_back_to(at)
         except BaseException:
             self.close()
             raise
 
+    def _look_back_to(self, run: int) -> None:
+        self.history.check_run(run)
+        if run < self.history.last_run():
+            look_back(self, run)
+            self.documents = PastDocuments(self, run, self.editions)
+
     def commit(self) -> None:
+        self.before_commit()
         self.meta.tick = self._tick
         super().commit()
 
@@ -267,6 +279,10 @@ class CrawlDb(CachedDatabase):
         else:
             self.run(f"UPDATE urls SET {_SET_ENDING} WHERE id = ?", *values)
 
+    def put_document(self, id: int, stored: Stored, *, keeps_old: bool = True) -> None:
+        new = Replacement(stored, pack(stored), self.tick())
+        self.history.replace_document(id, new, keeps_old=keeps_old)
+
     def copy_of(self, known: Known) -> Copy | None:
         if not known.path:
             return None
@@ -274,8 +290,7 @@ class CrawlDb(CachedDatabase):
         return Copy(*self.rows(f"SELECT {columns} FROM urls WHERE id = ?", known.id)[0])
 
     def forget_copy(self, known: Known) -> None:
-        self.history.keep_copy(known.id)
-        self.documents.delete(known.id)
+        self.history.replace_document(known.id, None)
         self._update(known, **dict.fromkeys(Copy._fields))
 
     def turn_into_redirect(self, known: Known, location: str) -> None:
@@ -300,6 +315,13 @@ class CrawlDb(CachedDatabase):
         self._update(known, state=state, reason=reason, status=old.status, location=old.location)
         self._update(known, change=None, incomplete=old.incomplete)
         self.distrust_copy(known)
+
+    def take_ending(self, known: Known, other: Row) -> None:
+        """Give a URL the ending that the same page had under another."""
+        self.history.keep_row(known.id)
+        ending = {name: getattr(other, name) for name in ("state", "reason", "status", "location")}
+        self._update(known, **ending, fetched_at=other.fetched_at, due_at=other.due_at)
+        known.fetched = other.fetched_at is not None
 
     def set_file_digest(self, known: Known, file_digest: str) -> None:
         self._update(known, file_digest=file_digest)

@@ -6,7 +6,7 @@ import sqlite3
 import struct
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import Any, Self
 from urllib.parse import quote
 
@@ -18,7 +18,8 @@ from spider.wording import command
 FOLDER = ".spider"
 _RESUME = "Nothing is lost: mend that, and the same command goes on from here."
 _FLOCK = struct.Struct("hhqqi4x")  # struct flock: type, whence, start, length, pid
-_WHOLE_FILE = _FLOCK.pack(fcntl.F_WRLCK, os.SEEK_SET, 0, 0, 0)
+_FOR_WRITING = _FLOCK.pack(fcntl.F_WRLCK, os.SEEK_SET, 0, 0, 0)  # the whole file
+_FOR_READING = _FLOCK.pack(fcntl.F_RDLCK, os.SEEK_SET, 0, 0, 0)
 
 
 def state_path(folder: str, name: str) -> str:
@@ -59,10 +60,25 @@ def is_being_written(folder: str) -> bool:
     """Asks about the lock without taking it, which could turn a starting crawl away."""
     try:
         with open(state_path(folder, "lock"), "rb") as file:
-            answer = fcntl.fcntl(file, fcntl.F_OFD_GETLK, _WHOLE_FILE)
+            answer = fcntl.fcntl(file, fcntl.F_OFD_GETLK, _FOR_READING)
     except OSError:
         return False
     return bool(_FLOCK.unpack(answer)[0] != fcntl.F_UNLCK)
+
+
+@contextmanager
+def held_still(folder: str) -> Iterator[None]:
+    """Keeps writers out, for a reader that must see the files and the crawl db agree."""
+    with ExitStack() as holding:
+        with suppress(FileNotFoundError):  # Then no writer has been here since it was copied.
+            file = holding.enter_context(open(state_path(folder, "lock"), "rb"))
+            try:
+                fcntl.fcntl(file, fcntl.F_OFD_SETLK, _FOR_READING)
+            except BlockingIOError:
+                raise UsageError(
+                    f"another spider is running in {folder}: wait until it has ended"
+                ) from None
+        yield
 
 
 @contextmanager
@@ -258,7 +274,7 @@ class Database:
         os.makedirs(state_path(self.folder, "spool"), exist_ok=True)
         self._lock_fd = os.open(state_path(self.folder, "lock"), os.O_RDWR | os.O_CREAT, 0o666)
         try:
-            fcntl.fcntl(self._lock_fd, fcntl.F_OFD_SETLK, _WHOLE_FILE)
+            fcntl.fcntl(self._lock_fd, fcntl.F_OFD_SETLK, _FOR_WRITING)
         except BlockingIOError:
             self._release_folder()
             raise UsageError(f"another spider is already running in {self.folder}") from None

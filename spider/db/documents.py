@@ -10,7 +10,7 @@ own. Its file is then written from that.
 
 import json
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import brotli
@@ -30,6 +30,11 @@ class Stored(NamedTuple):
     original: bytes | None  # None if only its file holds it, as for a very large sitemap
     rendering: "Stored | None" = None
 
+    @classmethod
+    def of(cls, document: Document, targets: Iterable[Known], original: bytes | None) -> "Stored":
+        ids = tuple(target.id for target in targets)
+        return cls(ids, document.codec, document.links, document.repairs, original)
+
     @property
     def all_targets(self) -> tuple[int, ...]:
         return self.targets + (self.rendering.targets if self.rendering else ())
@@ -44,25 +49,39 @@ class Stored(NamedTuple):
         return self.rendering or self
 
 
-def pack(layout: Document | Stored, original: bytes | None, rendering: Stored | None) -> bytes:
+class Packed(NamedTuple):
+    """A document's row, which any thread may unpack with no lock."""
+
+    targets: bytes
+    data: bytes
+
+    def unpacked(self) -> Stored:
+        layout, has_original, original = brotli.decompress(self.data).partition(b"\n")
+        return stored_from(
+            ids_in(self.targets), json.loads(layout), original if has_original else None
+        )
+
+
+def pack(stored: Stored) -> Packed:
     """A line of JSON and then the original, compressed. It needs no lock.
 
     Brotli's level 1 is twice as quick as zlib's on pages, and its result is a tenth smaller.
     """
-    fields: list[object] = [layout.codec, layout.links, layout.repairs]
-    if rendering:
+    line, ids = _as_json(layout_of(stored)).encode(), stored.all_targets
+    data = line if stored.original is None else b"%b\n%b" % (line, stored.original)
+    return Packed(struct.pack(f"<{len(ids)}q", *ids), brotli.compress(data, quality=1))
+
+
+def layout_of(stored: Stored) -> list[Any]:
+    fields: list[Any] = [stored.codec, stored.links, stored.repairs]
+    if rendering := stored.rendering:
         page = (rendering.original or b"").decode()
         fields.append({"links": rendering.links, "repairs": rendering.repairs, "page": page})
-    line = _as_json(fields).encode()
-    packed: bytes = brotli.compress(
-        line if original is None else b"%b\n%b" % (line, original), quality=1
-    )
-    return packed
+    return fields
 
 
-def stored_from(targets: bytes, layout: str | bytes, original: bytes | None) -> Stored:
-    codec, links, repairs, *more = json.loads(layout)
-    ids = _ids_in(targets)
+def stored_from(ids: tuple[int, ...], layout: list[Any], original: bytes | None) -> Stored:
+    codec, links, repairs, *more = layout
     stored = _stored(ids[: len(links)], codec, links, repairs, original)
     if not more or not isinstance(rendered := more[0], dict):  # format 2 had a list there
         return stored
@@ -82,28 +101,24 @@ class Documents:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def put(self, id: int, written_at: int, targets: Sequence[int], packed: bytes) -> None:
-        ids = struct.pack(f"<{len(targets)}q", *targets)
-        self._db.run("REPLACE INTO documents VALUES (?, ?, ?, ?)", id, written_at, ids, packed)
-
-    def put_stored(self, id: int, written_at: int, stored: Stored) -> None:
-        packed = pack(stored, stored.original, stored.rendering)
-        self.put(id, written_at, stored.all_targets, packed)
+    def put(self, id: int, written_at: int, packed: Packed) -> None:
+        """For a URL that may have had one, use `History.replace_document`."""
+        self._db.run("REPLACE INTO documents VALUES (?, ?, ?, ?)", id, written_at, *packed)
 
     def rendering_of(self, known: Known | Row) -> Stored | None:
         stored = self.get(known.id) if known.kinds & Kind.RENDERED else None
         return stored.rendering if stored else None
 
     def get(self, id: int) -> Stored | None:
-        for targets, packed in self._db.rows(
-            "SELECT targets, packed FROM documents WHERE id = ?", id
-        ):
-            layout, has_original, original = brotli.decompress(packed).partition(b"\n")
-            return stored_from(targets, layout, original if has_original else None)
-        return None
+        packed = self.packed(id)
+        return packed and packed.unpacked()
+
+    def packed(self, id: int) -> Packed | None:
+        rows = self._db.rows("SELECT targets, packed FROM documents WHERE id = ?", id)
+        return Packed._make(rows[0]) if rows else None
 
     def targets_of(self, id: int) -> tuple[int, ...]:
-        return _ids_in(self._db.value("SELECT targets FROM documents WHERE id = ?", id) or b"")
+        return ids_in(self._db.value("SELECT targets FROM documents WHERE id = ?", id) or b"")
 
     def has(self, id: int) -> bool:
         return bool(self._db.value("SELECT 1 FROM documents WHERE id = ?", id))
@@ -119,8 +134,8 @@ class Documents:
         for id, written_at, targets in self._db.run(
             "SELECT id, written_at, targets FROM documents"
         ):
-            yield id, written_at, _ids_in(targets)
+            yield id, written_at, ids_in(targets)
 
 
-def _ids_in(targets: bytes) -> tuple[int, ...]:
+def ids_in(targets: bytes) -> tuple[int, ...]:
     return struct.unpack(f"<{len(targets) // 8}q", targets)

@@ -55,14 +55,35 @@ def gone_with_files(db: CrawlDb) -> list[int]:
     return [id for (id,) in rows]
 
 
-def outlinks(db: CrawlDb) -> dict[int, Sequence[int]]:
+def outlinks(db: CrawlDb, *, only_answered: bool = False) -> dict[int, Sequence[int]]:
     """As the site has them now: a page that is gone, or now redirects, has lost its own."""
     links: dict[int, Sequence[int]] = {
         id: array("q", set(targets) - {id}) for id, _, targets in db.documents.all_targets()
     }
     for (id,) in db.run("SELECT id FROM urls WHERE state = 'gone' AND path IS NOT NULL"):
         links.pop(id, None)
-    return links | {source: [target] for source, target in redirects(db)}
+    links |= {source: [target] for source, target in redirects(db)}
+    if only_answered:  # in this pass
+        for (id,) in db.run("SELECT id FROM urls WHERE waiting OR pass < ?", db.current_pass):
+            links.pop(id, None)
+    return links
+
+
+def lacking_assets(db: CrawlDb, id: int) -> list[int]:
+    """What a page loads, or those files in turn, that still waits or has failed."""
+    todo, seen, lacking = [id], {id}, []
+    while todo:
+        stored = db.documents.get(source := todo.pop())
+        links = zip(stored.targets, stored.links, strict=True) if stored else ()
+        loaded = {target for target, link in links if link.kind & Kind.FREE}
+        for known in db.by_ids(loaded.union(db.guesses_of(source))).values():
+            if (end := db.redirect_chain(known)[-1]).id not in seen:
+                seen.add(end.id)
+                if end.path:
+                    todo.append(end.id)
+                elif db.value("SELECT waiting OR incomplete FROM urls WHERE id = ?", end.id):
+                    lacking.append(end.id)
+    return lacking
 
 
 def inlinks(db: CrawlDb, id: int) -> list[int]:
@@ -72,9 +93,8 @@ def inlinks(db: CrawlDb, id: int) -> list[int]:
     return sources + [source for source, target in redirects(db) if target == id]
 
 
-def mark_unlinked(db: CrawlDb, seeds: list[str]) -> None:
-    """Note what no chain of links from a seed reaches any more, and what one reaches again."""
-    links = outlinks(db)
+def reached(db: CrawlDb, seeds: list[str], links: dict[int, Sequence[int]]) -> set[int]:
+    """The ids of the URLs that a chain of these links leads to from a seed."""
     guesses: dict[int, list[int]] = {}
     for source, target in db.run("SELECT source, target FROM guesses"):
         guesses.setdefault(source, []).append(target)
@@ -82,17 +102,23 @@ def mark_unlinked(db: CrawlDb, seeds: list[str]) -> None:
     # The sitemaps of robots.txt stand in no document's links, nor does what a browser asked for.
     sql = "SELECT id FROM urls WHERE (kinds & ? AND referrer IS NULL) OR kinds & ?"
     todo += [id for (id,) in db.rows(sql, Kind.SITEMAP, Kind.ASKED)]
-    reached = set(todo)
+    found = set(todo)
     while todo:
         id = todo.pop()
-        onward = {*links.get(id, ()), *guesses.get(id, ())} - reached
-        reached |= onward
+        onward = {*links.get(id, ()), *guesses.get(id, ())} - found
+        found |= onward
         todo += onward
+    return found
+
+
+def mark_unlinked(db: CrawlDb, seeds: list[str]) -> None:
+    """Note what no chain of links from a seed reaches any more, and what one reaches again."""
+    found = reached(db, seeds, outlinks(db))
     for id, linked in db.rows("SELECT id, linked FROM urls"):
-        if id in reached and not linked:
+        if id in found and not linked:
             sql = "UPDATE urls SET linked = 1, change = nullif(change, 'unlinked') WHERE id = ?"
             db.run(sql, id)
-        elif linked and id not in reached:
+        elif linked and id not in found:
             _unlink(db, id)
     db.make_room(everything=True)
 

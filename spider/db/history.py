@@ -7,16 +7,18 @@ or, if there is none, its row as it is now.
 
 import json
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from itertools import groupby, pairwise
+from typing import Any, NamedTuple
 
 from spider.db.database import Database
+from spider.db.documents import Documents, Packed, Stored
+from spider.db.editions import Edition, Editions
 from spider.errors import UsageError
 
 KILLED = "killed"
-# A page that flips between two versions makes no new ones, but its rows must not pile up either.
-MOST_ROWS_FOR_EACH_KEPT = 4
-_COLUMNS = (
+COLUMNS = (
     "state",
     "reason",
     "incomplete",
@@ -44,28 +46,38 @@ class RunRecord:
         return bool(self.changes.keys() - {"gone"})  # a URL that is gone keeps its file
 
 
-class _Version(NamedTuple):
-    run: int
-    digest: str | None
-    size: int
-    lost_text: bool
-    dropped: bool
+class Version(NamedTuple):
+    run: int  # the one that replaced it
+    digest: str
+    file_digest: str | None
+    is_current: bool  # The URL has the same bytes now.
+
+
+class Replacement(NamedTuple):
+    """A URL's new document. A worker makes all of it with no lock."""
+
+    stored: Stored
+    packed: Packed
+    written_at: int
+    old: Edition | None = None  # the one that it replaces, as a difference from it
 
 
 class History:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Database, documents: Documents, editions: Editions) -> None:
         self._db = db
+        self._documents = documents
+        self._editions = editions
         self.run = 0  # the number of the run under way
 
     # Runs
 
-    def begin_run(self, command: str) -> None:
+    def begin_run(self, command: str, part_of_pass: int | None = None) -> None:
         if unended := self._db.value("SELECT number FROM runs WHERE ending IS NULL"):
             self.run = unended
             self.end_run(KILLED)
         self.run = self.last_run() + 1
-        sql = "INSERT INTO runs (number, command, began) VALUES (?, ?, ?)"
-        self._db.run(sql, self.run, command, time.time())
+        sql = "INSERT INTO runs (number, command, began, pass) VALUES (?, ?, ?, ?)"
+        self._db.run(sql, self.run, command, time.time(), part_of_pass)
 
     def end_run(self, ending: str) -> None:
         sql = "UPDATE runs SET ending = ?, changes = ? WHERE number = ?"
@@ -91,6 +103,17 @@ class History:
         """The numbers of those that changed the mirror."""
         return [run.number for run in self.runs() if run.changed_the_mirror]
 
+    def before_update(self, run: int) -> int:
+        """The last run before the update that this one was a part of, since the last undo."""
+        first = self._db.value(
+            "SELECT min(number) FROM runs WHERE pass > 1"
+            " AND pass = (SELECT pass FROM runs WHERE number = ?1) AND number > ("
+            "  SELECT coalesce(max(number), 0) FROM runs WHERE number < ?1"
+            "  AND (command LIKE 'undo%' OR ending = 'held back'))",
+            run,
+        )
+        return int(first or run) - 1
+
     def check_run(self, number: int) -> None:
         if not 1 <= number <= self.last_run():
             raise UsageError(
@@ -106,7 +129,7 @@ class History:
             " WHEN v.path IS NOT NULL AND u.path IS NULL THEN 'removed'"
             " WHEN v.digest != u.digest THEN CASE WHEN same_text THEN 'token' ELSE 'changed' END"
             " WHEN v.location IS NOT u.location THEN 'redirected'"
-            " WHEN v.packed IS NOT NULL THEN 'relinked'"
+            " WHEN v.edition IS NOT NULL THEN 'relinked'"
             " WHEN u.state = 'gone' AND v.state != 'gone' AND u.path IS NOT NULL THEN 'gone'"
             " END AS what, count(*) FROM versions v JOIN urls u USING (id)"
             " WHERE run = ? GROUP BY what HAVING what IS NOT NULL",
@@ -118,7 +141,7 @@ class History:
 
     def keep_row(self, id: int) -> None:
         if self.run > 1:
-            columns = ", ".join(_COLUMNS)
+            columns = ", ".join(COLUMNS)
             self._db.run(
                 f"INSERT OR IGNORE INTO versions (id, run, {columns})"
                 f" SELECT id, ?, {columns} FROM urls WHERE id = ?",
@@ -126,23 +149,50 @@ class History:
                 id,
             )
 
-    def keep_copy(self, id: int, *, same_text: bool = False, lost_text: bool = False) -> None:
-        """Its row and its document, both of which are about to be replaced."""
-        self.keep_row(id)
+    def replace_document(self, id: int, new: Replacement | None, *, keeps_old: bool = True) -> None:
+        """Call this before the URL's row gets its new copy, or loses it."""
+        if keeps_old:
+            self.keep_row(id)
+        if self.run > 1 and keeps_old and self._is_yet_to_be_kept(id):
+            self._editions.add(id, self.run, new and new.stored, new and new.old)
+        elif self.run > 1:
+            self._editions.rebase(id, self.run, new and new.stored)
+        if new:
+            self._documents.put(id, new.written_at, new.packed)
+        else:
+            self._documents.delete(id)
+
+    def _is_yet_to_be_kept(self, id: int) -> bool:
+        """A run keeps only the document that the URL had when it began."""
+        return bool(
+            self._db.value(
+                "SELECT 1 FROM versions v JOIN urls u USING (id) JOIN documents USING (id)"
+                " WHERE id = ? AND run = ? AND edition IS NULL AND v.digest = u.digest",
+                id,
+                self.run,
+            )
+        )
+
+    def note_text(self, id: int, *, is_same: bool, is_lost: bool) -> None:
+        """What this run has done to the text of a copy that it is replacing."""
         self._db.run(
-            "UPDATE versions SET same_text = ?3, lost_text = ?4,"
-            " (targets, packed) = (SELECT targets, packed FROM documents WHERE id = ?1)"
-            " WHERE id = ?1 AND run = ?2 AND packed IS NULL"
-            " AND digest = (SELECT digest FROM urls WHERE id = ?1)",
+            "UPDATE versions SET same_text = ?3, lost_text = ?4"
+            " WHERE id = ?1 AND run = ?2 AND digest = (SELECT digest FROM urls WHERE id = ?1)",
             id,
             self.run,
-            same_text,
-            lost_text,
+            is_same,
+            is_lost,
         )
+
+    def note_no_file(self, id: int, digest: str) -> None:
+        """That copy lives on as an edition, or else it was lost before it was replaced."""
+        sql = "UPDATE versions SET file_digest = NULL WHERE id = ? AND digest = ?"
+        self._db.run(f"{sql} AND file_digest NOT NULL", id, digest)
 
     def forget_this_run(self, ids: list[int]) -> None:
         """These URLs are as they were before it."""
         for id in ids:
+            self._editions.remove(id, self.run)
             self._db.run("DELETE FROM versions WHERE id = ? AND run = ?", id, self.run)
 
     def forget_if_as_before(self, id: int) -> None:
@@ -155,29 +205,40 @@ class History:
         )
 
     def drop_old_versions(self, keep: int) -> None:
+        """For --keep. Of dropped versions in a row, the newest stays as a mark for them all."""
         crowded = self._db.rows(
             "SELECT id, u.digest FROM versions v JOIN urls u USING (id)"
             " WHERE v.digest IS NOT NULL GROUP BY id HAVING count(*) > ?",
             keep,
         )
-        for id, digest in crowded:
-            sql = "SELECT run, digest, size, lost_text, dropped FROM versions WHERE id = ?"
-            versions = [
-                _Version._make(row) for row in self._db.rows(f"{sql} ORDER BY run DESC", id)
-            ]
-            self._drop(id, versions, _runs_to_drop(versions, digest, keep))
+        for id, current in crowded:
+            sql = "SELECT run, digest, edition NOT NULL, dropped FROM versions WHERE id = ?"
+            versions = self._db.rows(f"{sql} ORDER BY run DESC", id)
+            runs = _runs_to_drop(versions, current, keep)
+            for run in sorted(runs):  # The oldest first, since nothing depends on that.
+                self._editions.remove(id, run)
+                self._db.run("REPLACE INTO versions (id, run, dropped) VALUES (?, ?, 1)", id, run)
+            marks = [(run, dropped or run in runs) for run, _, _, dropped in versions]
+            for (_, is_marked), (run, is_dropped) in pairwise(marks):
+                if is_marked and is_dropped:
+                    self._db.run("DELETE FROM versions WHERE id = ? AND run = ?", id, run)
 
-    def _drop(self, id: int, versions: list[_Version], runs: set[int]) -> None:
-        """Of dropped versions in a row, the newest stays as a mark for them all."""
-        is_marked = False
-        for version in versions:
-            is_dropped = version.dropped or version.run in runs
-            if is_dropped and is_marked:
-                self._db.run("DELETE FROM versions WHERE id = ? AND run = ?", id, version.run)
-            elif version.run in runs:
-                sql = "REPLACE INTO versions (id, run, dropped) VALUES (?, ?, 1)"
-                self._db.run(sql, id, version.run)
-            is_marked = is_dropped
+    def all_versions(self) -> Iterator[tuple[int, str, list[Version]]]:
+        """The id and URL of each that has had another copy, and those copies."""
+        rows = self._db.run(
+            "SELECT id, url, run, v.digest, v.file_digest, u.digest IS v.digest"
+            " FROM versions v JOIN urls u USING (id) WHERE v.digest NOT NULL ORDER BY id, run"
+        )
+        for (id, url), own in groupby(rows, lambda row: row[:2]):
+            yield id, url, [Version._make(row[2:]) for row in own]
+
+    def cost_by_run(self) -> Iterator[tuple[int, int, list[str]]]:
+        """The bytes of the editions that each run has kept, and the digests of its other copies."""
+        for run, size, digests in self._db.run(
+            "SELECT run, total(length(edition)), group_concat(digest, ' ')"
+            " FILTER (WHERE file_digest NOT NULL) FROM versions GROUP BY run ORDER BY run"
+        ):
+            yield run, int(size), (digests or "").split()
 
     def digests(self) -> set[str]:
         """Of all that earlier versions hold and the mirror does not."""
@@ -199,10 +260,25 @@ class History:
         )
         return [id for (id,) in rows]
 
-    def lost_text_since(self, run: int, most: int) -> list[int]:
-        """The ids of the URLs whose text the later runs took away, the latest first."""
-        sql = "SELECT id FROM versions WHERE run > ? AND lost_text GROUP BY id"
-        return [id for (id,) in self._db.rows(f"{sql} ORDER BY max(run) DESC LIMIT ?", run, most)]
+    def changed_in_pass(self, after: int) -> list[int]:
+        """As `changed_between`, up to now, but for the runs that only added what was named."""
+        rows = self._db.rows(
+            "SELECT DISTINCT id FROM versions JOIN runs ON run = number"
+            " WHERE run > ? AND (pass NOT NULL OR run = ?) ORDER BY id",
+            after,
+            self.run,
+        )
+        return [id for (id,) in rows]
+
+    def lost_text(self, after: int, up_to: int, most: int) -> list[tuple[int, int]]:
+        """The URLs whose text these runs took away, each with the last that did, latest first."""
+        return self._db.rows(
+            "SELECT id, max(run) FROM versions WHERE run > ? AND run <= ? AND lost_text"
+            " AND edition NOT NULL GROUP BY id ORDER BY 2 DESC LIMIT ?",
+            after,
+            up_to,
+            most,
+        )
 
     def dropped_since(self, run: int) -> int:
         """How many URLs no longer have the version that they had after this run."""
@@ -213,60 +289,18 @@ class History:
         """From this run on, no version has been dropped."""
         return self._db.value("SELECT max(run) FROM versions WHERE dropped") or 1
 
-    def look_back_to(self, run: int) -> None:
-        """From now on this reader sees `urls` and `documents` as they were after that run.
 
-        SQLite looks for a name among the temporary tables and views first, so every query follows.
-        Where a version has been dropped, the oldest that is left stands in for it.
-        """
-        self.check_run(run)
-        if run == self.last_run():
-            return
-        names = [column[1] for column in self._db.rows("PRAGMA table_info(urls)")]
-        columns = ", ".join(
-            f"CASE WHEN v.id IS NULL THEN u.{name} ELSE v.{name} END AS {name}"
-            if name in _COLUMNS
-            else f"u.{name} AS {name}"
-            for name in names
-        )
-        first_later = (
-            f"SELECT rowid FROM versions WHERE id = u.id AND run > {run:d} AND {{}}"
-            " ORDER BY run LIMIT 1"
-        )
-        self._db.run(
-            f"CREATE TEMP VIEW urls AS SELECT {columns} FROM main.urls u"
-            f" LEFT JOIN versions v ON v.rowid = ({first_later.format('NOT dropped')})"
-        )
-        has_document = "digest = u.digest AND packed IS NOT NULL"
-        self._db.run(
-            "CREATE TEMP VIEW documents AS SELECT u.id AS id, 0 AS written_at,"
-            " coalesce(v.targets, d.targets) AS targets, coalesce(v.packed, d.packed) AS packed"
-            " FROM temp.urls u"
-            f" LEFT JOIN versions v ON v.rowid = ({first_later.format(has_document)})"
-            " LEFT JOIN main.documents d"
-            " ON d.id = u.id AND u.digest = (SELECT digest FROM main.urls WHERE id = u.id)"
-            " WHERE v.id IS NOT NULL OR d.id IS NOT NULL"
-        )
-
-
-def _runs_to_drop(versions: list[_Version], current: str | None, keep: int) -> set[int]:
-    """`versions` has the newest first. The last good copy stays, however old it is.
-
-    That is the newest copy of a URL that has none now. Of those whose text was then lost, it is the
-    newest, and also the largest, since one error page may follow another.
-    """
-    to_drop, seen, replaced = set(), set(), 0
-    ruined = [version for version in versions if version.lost_text]
-    last_good = [ruined[0], max(ruined, key=lambda version: version.size)] if ruined else []
+def _runs_to_drop(versions: list[Any], current: str | None, keep: int) -> set[int]:
+    """`versions` has the newest first. The last copy of a URL that was taken out always stays."""
+    to_drop, replaced, has_spared = set(), 0, False
     newer, is_kept = current, True
-    for version in versions:
-        if version.digest and version.digest != newer:  # else it shares the fate of the newer one
-            seen.add(version.digest)
+    for run, digest, has_edition, is_dropped in versions:
+        if digest and (digest != newer or has_edition):  # Else it shares the newer one's fate.
             replaced += 1
-            has_room = len(seen) <= keep and replaced <= MOST_ROWS_FOR_EACH_KEPT * keep
-            is_only_copy = not current and replaced == 1
-            is_kept = has_room or is_only_copy or version in last_good
-        if version.digest and not is_kept:
-            to_drop.add(version.run)
-        newer = version.digest
+            was_taken_out = newer is None and not has_spared
+            has_spared |= was_taken_out
+            is_kept = replaced <= keep or was_taken_out
+        if digest and not is_kept:
+            to_drop.add(run)
+        newer = "unknown" if is_dropped else digest
     return to_drop

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import NamedTuple
 
-VERSION = 3
+VERSION = 4
 _TOKENIZER = "'porter unicode61 remove_diacritics 2'"
 SCHEMA = f"""
 BEGIN IMMEDIATE;

@@ -1,11 +1,13 @@
 """The crawl db's part in rounds: choosing URLs for segments, and holding them meanwhile."""
 
 import json
+import time
 from collections import Counter
 from collections.abc import Iterator
 
 from spider.db.crawldb import JOB_COLUMNS, CrawlDb
 from spider.frontier.job import Job
+from spider.policy.recrawl import CLOCK_SKEW
 
 
 def best_unleased(db: CrawlDb, now: float) -> Iterator[Job]:
@@ -39,8 +41,9 @@ def release(db: CrawlDb, jobs: list[Job], until: float | None) -> None:
 
 def still_wanted(db: CrawlDb, job: Job, fetched_at: float | None) -> bool:
     """False if this outcome, or a later one, has been merged. Without a time, any may be taken."""
-    sql = "SELECT waiting AND coalesce(fetched_at < ?, 1) FROM urls WHERE id = ? AND url = ?"
-    return bool(db.value(sql, fetched_at, job.id, job.url))
+    is_newer = "coalesce(fetched_at < ?1 OR fetched_at > ?2, 1)"
+    sql = f"SELECT waiting AND {is_newer} FROM urls WHERE id = ?3 AND url = ?4"
+    return bool(db.value(sql, fetched_at, time.time() + CLOCK_SKEW, job.id, job.url))
 
 
 def pass_on_cash(db: CrawlDb, job: Job) -> None:

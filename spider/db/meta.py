@@ -34,6 +34,8 @@ class Meta:
     last_pass = Fact(0, key="pass")
     running = Fact(False)  # a run has begun, and has not finished
     before_pass = Fact(0)  # the number of the last run before this pass, or that was forced
+    last_linked_run = Fact(0)  # the last after which the site linked to most of its pages
+    last_forced = Fact(0)  # the last run whose changes count as accepted
     must_start_over = Fact(False)  # the next run begins a pass, even if this one is unfinished
     waits_for_links = Fact(False)  # in this pass: see `graph.dormant`
     takes_over_folders = Fact(False)  # it was made by --repair, for folders that were there

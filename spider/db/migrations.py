@@ -1,18 +1,24 @@
 """Crawl dbs of earlier formats. A writer upgrades one in place. A reader leaves it untouched.
 
 Formats 1 and 2 had no history, and kept most originals as the edits that turn a file back into one.
-Format 3 lacked the tables of `schema.NEW_IN_4`.
+Format 3 kept each earlier document whole, as a row of `documents` is.
 """
 
 import hashlib
 import json
+import os
 import time
+from collections.abc import Iterator
 from contextlib import suppress
+
+import brotli
 
 from spider.content.links import Kind
 from spider.db import schema
-from spider.db.database import Database
-from spider.db.documents import Documents, Stored, stored_from
+from spider.db.database import Database, state_path
+from spider.db.documents import Documents, Packed, Stored, ids_in, pack, stored_from
+from spider.db.editions import Editions, edition_of, flattened
+from spider.db.history import COLUMNS
 
 
 class OldDocuments(Documents):
@@ -26,45 +32,111 @@ class OldDocuments(Documents):
             " JOIN urls USING (id) WHERE id = ?",
             id,
         ):
+            fields = json.loads(layout)
             if original is None and path:
-                undo = json.loads(layout)[3:]  # format 1 had none
+                undo = fields[3:]  # format 1 had none
                 original = _undone(self._db.file(path), undo[0] if undo else [], digest)
-            return stored_from(targets, layout, original)
+            return stored_from(ids_in(targets), fields, original)
         return None
 
 
-def read_as_current(db: Database) -> Documents:
+class WholeEditions(Editions):
+    """Those of format 3."""
+
+    def get(self, id: int, run: int) -> Stored:
+        sql = "SELECT targets, packed FROM main.versions WHERE id = ? AND run = ?"
+        return Packed._make(self._db.rows(sql, id, run)[0]).unpacked()
+
+    def all_of(self, id: int) -> Iterator[tuple[int, Stored | None]]:
+        sql = "SELECT run, targets, packed FROM main.versions WHERE id = ? AND packed NOT NULL"
+        for run, *packed in self._db.rows(sql, id):
+            yield run, _unless_damaged(Packed(*packed))
+
+
+def read_as_current(db: Database) -> tuple[Documents, Editions]:
     """Stand-ins for the newer tables, which last as long as this connection."""
-    lacking = schema.NEW_IN_4 if db.version == 3 else schema.NEW_IN_3 + schema.NEW_IN_4
-    for statement in _statements(lacking):
+    lacking = "" if db.version == 3 else schema.HISTORY + schema.NEW_IN_3
+    for statement in _statements(lacking + schema.NEW_IN_4):
         db.run(statement.replace("CREATE TABLE", "CREATE TEMP TABLE"))
-    if db.version == 3:
-        return Documents(db)
-    _fill_new_tables(db)
-    return OldDocuments(db)
+    if db.version < 3:
+        _fill_new_tables(db)
+        return OldDocuments(db), Editions(db, OldDocuments(db))
+    db.run("CREATE TEMP VIEW versions AS SELECT *, packed AS edition FROM main.versions")
+    return Documents(db), WholeEditions(db, Documents(db))
 
 
 def upgrade(db: Database) -> None:
     """One transaction, so a kill leaves the old format whole."""
     db.run("BEGIN IMMEDIATE")
     if db.version < 3:
-        _upgrade_to_3(db)
+        _add_history(db)
+    else:
+        _store_differences(db)
     for statement in _statements(schema.NEW_IN_4):
         db.run(statement)
     db.run(f"PRAGMA user_version = {schema.VERSION}")
     db.commit()
 
 
-def _upgrade_to_3(db: Database) -> None:
+def _store_differences(db: Database) -> None:
+    db.run("DROP INDEX versions_by_run")
+    for table in ("runs", "versions"):
+        db.run(f"ALTER TABLE {table} RENAME TO old_{table}")
+    for statement in _statements(schema.HISTORY):
+        db.run(statement)
+    db.run("INSERT INTO runs SELECT *, NULL FROM old_runs")
+    # The runs of the last pass are known, and it may yet go on.
+    db.run(
+        "UPDATE runs SET pass = (SELECT value FROM meta WHERE key = 'pass')"
+        " WHERE command = 'update'"
+        " AND number > (SELECT value + 0 FROM meta WHERE key = 'before_pass')"
+    )
+    db.run("REPLACE INTO meta SELECT 'last_forced', coalesce(max(number), 0) FROM runs")
+    columns = ", ".join(("id", "run", *COLUMNS, "same_text", "lost_text", "dropped"))
+    db.run(f"INSERT INTO versions ({columns}) SELECT {columns} FROM old_versions")
+    documents = Documents(db)
+    for (id,) in db.rows("SELECT DISTINCT id FROM old_versions WHERE packed NOT NULL"):
+        current = documents.packed(id)
+        newer = current and _unless_damaged(current)
+        sql = "SELECT run, targets, packed FROM old_versions WHERE id = ? AND packed NOT NULL"
+        for run, *packed in db.rows(f"{sql} ORDER BY run DESC", id):
+            stored = _unless_damaged(Packed(*packed))
+            # Format 3 kept few, so there is no need of whole ones among them.
+            edition = stored and edition_of(flattened(stored), newer and flattened(newer))
+            values = edition[:2] if edition else (packed[1], True)  # `check` then finds it.
+            db.run(
+                "UPDATE versions SET edition = ?, is_whole = ? WHERE id = ? AND run = ?",
+                *values,
+                id,
+                run,
+            )
+            newer = stored
+    for id, digest in db.rows(
+        "SELECT DISTINCT id, v.digest FROM versions v JOIN urls u USING (id)"
+        " WHERE v.digest NOT NULL AND v.digest IS NOT u.digest"
+    ):
+        if not os.path.exists(state_path(db.folder, f"history/{digest}")):
+            db.run("UPDATE versions SET file_digest = NULL WHERE id = ? AND digest = ?", id, digest)
+    for table in ("runs", "versions"):
+        db.run(f"DROP TABLE old_{table}")
+
+
+def _unless_damaged(packed: Packed) -> Stored | None:
+    with suppress(brotli.error, ValueError, TypeError):
+        return packed.unpacked()
+    return None
+
+
+def _add_history(db: Database) -> None:
     db.run("ALTER TABLE documents RENAME TO old_documents")
-    for statement in _statements(schema.DOCUMENTS + schema.NEW_IN_3):
+    for statement in _statements(schema.DOCUMENTS + schema.HISTORY + schema.NEW_IN_3):
         db.run(statement)
     old, new = OldDocuments(db, "old_documents"), Documents(db)
     # An outage could make those formats forget why a URL was wanted, though links to it remained.
     forgotten = {id for (id,) in db.rows("SELECT id FROM urls WHERE NOT kinds")}
     for id, written_at in db.rows("SELECT id, written_at FROM old_documents"):
         if stored := old.get(id):
-            new.put_stored(id, written_at, stored)
+            new.put(id, written_at, pack(stored))
             for target, link in zip(stored.targets, stored.links, strict=True):
                 if target in forgotten:
                     db.run("UPDATE urls SET kinds = kinds | ? WHERE id = ?", link.kind, target)
@@ -77,7 +149,9 @@ def _fill_new_tables(db: Database) -> None:
     [(files, last_fetch)] = db.rows("SELECT count(path), max(fetched_at) FROM urls")
     changes = json.dumps({"added": files})
     db.run(
-        "INSERT INTO runs VALUES (1, 'crawl', ?, 'finished', ?)", last_fetch or time.time(), changes
+        "INSERT INTO runs VALUES (1, 'crawl', ?, 'finished', ?, NULL)",
+        last_fetch or time.time(),
+        changes,
     )
     db.run(
         "INSERT INTO guesses SELECT referrer, id FROM urls WHERE kinds & ? AND referrer",

@@ -1,11 +1,14 @@
 """Questions to a crawl db. Nothing here writes."""
 
 import hashlib
-from collections.abc import Iterator
+import json
+from collections.abc import Collection, Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
 from spider.content.links import Kind
 from spider.content.types import PAGES, READABLE
+from spider.db import history
 from spider.db.crawldb import CrawlDb
 from spider.db.rows import Copy, Row
 from spider.policy.states import SAVED, WRONG_GUESS
@@ -40,7 +43,8 @@ _DERIVED = {
     "same_text": "u.change IS 'token'",
 }
 _COLUMNS = ", ".join(_DERIVED.get(name, f"u.{name}") for name in Row._fields)
-_ROWS = f"SELECT {_COLUMNS} FROM urls u LEFT JOIN urls r ON r.id = u.referrer"
+# `urls` may be a view of the past, which SQLite would have to fill anew for each such join.
+_ROWS = f"SELECT {_COLUMNS} FROM urls u LEFT JOIN main.urls r ON r.id = u.referrer"
 
 
 def all_rows(db: CrawlDb) -> Iterator[Row]:
@@ -59,10 +63,16 @@ def untried_rows(db: CrawlDb) -> Iterator[Row]:
     return _in_batches(db, "u.waiting OR (u.state = 'queued' AND u.reason IS NULL)")
 
 
-def _in_batches(db: CrawlDb, where: str) -> Iterator[Row]:
+def rows_under(db: CrawlDb, prefix: str) -> Iterator[Row]:
+    rows = _in_batches(db, "1", prefix[:-1])
+    return (
+        row for row in takewhile(lambda row: row.url < f"{prefix}\x7f", rows) if row.url >= prefix
+    )
+
+
+def _in_batches(db: CrawlDb, where: str, last: str = "") -> Iterator[Row]:
     """In the order of their URLs. No cursor stays open, so the caller may write as it goes."""
     sql = f"{_ROWS} WHERE ({where}) AND u.url > ? ORDER BY u.url LIMIT ?"
-    last = ""
     while batch := [Row._make(row) for row in db.rows(sql, last, BATCH)]:
         yield from batch
         last = batch[-1].url
@@ -70,6 +80,18 @@ def _in_batches(db: CrawlDb, where: str) -> Iterator[Row]:
 
 def changed_rows(db: CrawlDb) -> Iterator[Row]:
     return map(Row._make, db.run(f"{_ROWS} WHERE u.change IS NOT NULL ORDER BY u.change, u.url"))
+
+
+def changed_since(db: CrawlDb, run: int) -> Iterator[tuple[Row, Row, bool]]:
+    """For each URL that had a copy: its row now and after that run, and if it lost its text."""
+    for id, lost_text, _, *was in db.rows(
+        f"SELECT id, lost_text, min(run), {', '.join(history.COLUMNS)} FROM versions"
+        " WHERE run > ? AND NOT dropped GROUP BY id",
+        run,
+    ):
+        old = dict(zip(history.COLUMNS, was, strict=True))
+        if old["path"] and (now := row_of(db, id)):
+            yield now, now._replace(**old), bool(lost_text)
 
 
 def row_of(db: CrawlDb, url_or_id: str | int) -> Row | None:
@@ -149,6 +171,28 @@ def copies_by_host(db: CrawlDb) -> dict[str, tuple[int, int]]:
         *PAGES,
     )
     return {host: (pages, total - pages) for host, pages, total in rows}
+
+
+def has_current_page_among(db: CrawlDb, ids: Collection[int]) -> bool:
+    sql = "SELECT 1 FROM urls WHERE state = 'saved' AND media IN (?, ?)"
+    among = "id IN (SELECT value FROM json_each(?))"
+    return bool(db.value(f"{sql} AND {among} LIMIT 1", *PAGES, json.dumps(list(ids))))
+
+
+def origins_with_copies(db: CrawlDb) -> list[str]:
+    sql = "SELECT DISTINCT substr(url, 1, instr(url, '//') + 1) || host FROM urls WHERE path > ''"
+    return [origin for (origin,) in db.rows(sql)]
+
+
+def has_answered(db: CrawlDb, host: str, since: float) -> bool:
+    """Whether it has given anything but a failure."""
+    sql = "SELECT 1 FROM urls WHERE host = ? AND fetched_at >= ? AND NOT incomplete LIMIT 1"
+    return bool(db.value(sql, host, since))
+
+
+def rows_with_digests(db: CrawlDb, digests: Collection[str]) -> list[Row]:
+    where = "u.digest IN (SELECT value FROM json_each(?))"
+    return list(map(Row._make, db.rows(f"{_ROWS} WHERE {where}", json.dumps(list(digests)))))
 
 
 def has_copy_under(db: CrawlDb, prefix: str) -> bool:

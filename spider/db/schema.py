@@ -11,13 +11,14 @@ CREATE TABLE documents (
 );
 """
 
-NEW_IN_3 = """
+HISTORY = """
 CREATE TABLE runs (
     number INTEGER PRIMARY KEY,
     command TEXT NOT NULL,
     began REAL NOT NULL,
     ending TEXT,                        -- NULL while it is under way
-    changes TEXT NOT NULL DEFAULT '{}'  -- JSON: how many URLs were added, changed and so on
+    changes TEXT NOT NULL DEFAULT '{}', -- JSON: how many URLs were added, changed and so on
+    pass INTEGER                        -- the crawl or update that it was a part of, if any
 );
 
 -- A URL as it was before a run changed it. Columns with the names of those in urls mean the same.
@@ -25,15 +26,19 @@ CREATE TABLE versions (
     id INTEGER NOT NULL,
     run INTEGER NOT NULL,
     state TEXT, reason TEXT, incomplete INTEGER, status INTEGER, location TEXT,
-    path TEXT, media TEXT, content_type TEXT, size INTEGER, digest TEXT, file_digest TEXT,
+    path TEXT, media TEXT, content_type TEXT, size INTEGER, digest TEXT,
+    file_digest TEXT,                       -- NULL if no file was kept, as for an edition
     same_text INTEGER NOT NULL DEFAULT 0,   -- the run changed its bytes, but not its text
     lost_text INTEGER NOT NULL DEFAULT 0,   -- the run took much of its text away
-    dropped INTEGER NOT NULL DEFAULT 0,     -- to make room; the row only says that there was one
-    targets BLOB, packed BLOB,              -- its row of documents, if the run replaced that
+    dropped INTEGER NOT NULL DEFAULT 0,     -- by --keep; the row only says that there was one
+    is_whole INTEGER NOT NULL DEFAULT 0,    -- the edition depends on no other
+    edition BLOB,                           -- its document, if the run replaced it: see `editions`
     UNIQUE (id, run)
 );
 CREATE INDEX versions_by_run ON versions (run);
+"""
 
+NEW_IN_3 = """
 -- Guesses stand in no document's links. The source is the script or page that has the string.
 CREATE TABLE guesses (source INTEGER, target INTEGER, PRIMARY KEY (source, target)) WITHOUT ROWID;
 -- The path and query to ask for, if the first link spelt their escapes otherwise than urls does.
@@ -118,6 +123,7 @@ CREATE INDEX queue ON urls (host, priority, weight DESC, depth, id) WHERE waitin
 CREATE INDEX redirects ON urls (location) WHERE location IS NOT NULL;
 
 {DOCUMENTS}
+{HISTORY}
 {NEW_IN_3}
 {NEW_IN_4}
 -- Every file and folder name given out, by the key under which a case-blind disk would file it.

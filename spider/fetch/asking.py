@@ -6,6 +6,7 @@ Each call runs a fetcher of its own, so robots.txt and politeness apply, and the
 from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import replace
+from functools import cached_property
 
 from spider.config.options import Settings
 from spider.config.plugins import Plugins
@@ -69,17 +70,26 @@ class Asker:
     ) -> None:
         self.hosts: dict[str, HostState] = {}  # handed from each fetcher to the next
         self._settings = replace(settings, max_pages=None, max_host_pages=None, quota=None)
-        self._member = _Glances(self._settings, access, cookies, "")
-        harmless = [line for line in settings.header if not is_credential(line)]
-        choices = Cookies()  # The visitor must read the site in the same language.
-        choices.add([each for each in cookies.all() if is_switch_cookie(f"{each.name}=")])
-        self._visitor = _Glances(
-            replace(self._settings, header=harmless), replace(access, logins={}), choices, ""
-        )
+        self._access, self._cookies = access, cookies
         self._log = log
         self._fetcher: Fetcher | None = None
         self._is_stopped = self._is_visitor = False
         self._answers: dict[str, Answer] = {}
+
+    @cached_property
+    def _member(self) -> Requests:
+        return _Glances(self._settings, self._access, self._cookies, "")
+
+    @cached_property
+    def _visitor(self) -> Requests:
+        harmless = [line for line in self._settings.header if not is_credential(line)]
+        choices = Cookies()  # The visitor must read the site in the same language.
+        choices.add([each for each in self._cookies.all() if is_switch_cookie(f"{each.name}=")])
+        settings, access = (
+            replace(self._settings, header=harmless),
+            replace(self._access, logins={}),
+        )
+        return _Glances(settings, access, choices, "")
 
     def ask(self, urls: list[str], *, as_visitor: bool) -> dict[str, Answer]:
         """A URL is left out if the site has not answered for it, as in an outage."""

@@ -58,9 +58,6 @@ class Outcome:
     sitemaps: list[str] = field(default_factory=list)  # those that a robots.txt names
     may_be_logged_in: bool = False  # see `Access`
     retry_in: float | None = None  # the seconds until the next try, if there is to be one
-    # For a page that has changed, `crawler.judge` fills in what became of its text.
-    same_text: bool = False
-    loses_text: bool = False
 
     def fail(self, reason: str) -> None:
         self.state, self.reason, self.incomplete = FAILED, reason, True

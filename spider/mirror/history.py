@@ -36,8 +36,8 @@ def db_holds_original(db: CrawlDb, known: Known) -> bool:
 # Taking copies out
 
 
-def keep_file(store: Store, copy: Copy, *, db_holds_it: bool) -> None:
-    """Call this before a copy's file is replaced or removed. It needs no lock."""
+def keep_file(store: Store, copy: Copy, *, db_holds_it: bool) -> bool:
+    """Call this, with no lock, before a file is replaced or removed. True if history has it."""
     path = store.path(copy.path)
     on_disk = digest_of(path)
     if on_disk and on_disk != copy.file_digest:
@@ -50,23 +50,48 @@ def keep_file(store: Store, copy: Copy, *, db_holds_it: bool) -> None:
                 os.link(path, kept)  # so that the mirror has the file until the new one comes
             except OSError:  # the file system has no links, or a damaged file has the name
                 os.replace(path, kept)
+        return True
+    return not db_holds_it and os.path.isfile(kept_file(store.folder, copy.digest))
 
 
 def take_out(db: CrawlDb, store: Store, known: Known) -> None:
     """Move a URL's copy out of the mirror, into its history."""
     if copy := db.copy_of(known):
         store.unsettle(copy.path)
-        keep_file(store, copy, db_holds_it=db_holds_original(db, known))
+        is_kept = keep_file(store, copy, db_holds_it=db_holds_original(db, known))
         store.remove(copy.path)
+        store.has_unsynced = True
         db.forget_copy(known)
+        if not is_kept:
+            db.history.note_no_file(known.id, copy.digest)
 
 
-def drop_unused_files(db: CrawlDb) -> None:
+def hand_over(db: CrawlDb, store: Store, old: Known, new: Known) -> bool:
+    """Give one URL's copy to another. False if its file is damaged, and cannot be written again."""
+    copy, stored = db.copy_of(old), db.documents.get(old.id)
+    if not copy or not (
+        db_holds_original(db, old) or digest_of(db.file(copy.path)) == copy.file_digest
+    ):
+        return False
+    take_out(db, store, old)
+    db.put_back_copy(new, copy._replace(path=store.claim(new, copy.media)))
+    if stored:
+        db.put_document(new.id, stored, keeps_old=False)
+    return restore_file(db, store, new)
+
+
+def drop_unused_files(db: CrawlDb, store: Store) -> None:
     """Call this only after a commit, or a kill could bring back a row that needs one."""
-    with suppress(FileNotFoundError):
-        on_disk = os.listdir(state_path(db.folder, "history"))
-        for digest in set(on_disk) - db.history.digests():
-            os.unlink(kept_file(db.folder, digest))
+    folder = state_path(db.folder, "history")
+    unused = set(os.listdir(folder)) - db.history.digests() if os.path.isdir(folder) else set()
+    # After a power cut, such a file may be the only sound copy of what a row says that it has.
+    for row in queries.rows_with_digests(db, unused) if unused else ():
+        if digest_of(store.path(row.path or "")) != row.file_digest:
+            unused.discard(row.digest or "")
+    if unused:
+        store.sync()  # A power cut could bring such a row back too.
+    for digest in unused:
+        os.unlink(kept_file(db.folder, digest))
 
 
 # Putting copies back
@@ -139,15 +164,18 @@ def _is_same_copy(db: CrawlDb, past: CrawlDb, old: Row) -> bool:
 def _can_restore(past: CrawlDb, old: Row) -> bool:
     if not old.path or db_holds_original(past, past.entry(old.url)):
         return True
-    return digest_of(file_of(past, old)) == old.file_digest
+    return digest_of(file_of(past, old)) == (old.file_digest or old.digest)
 
 
 def _put_back_row(db: CrawlDb, store: Store, past: CrawlDb, old: Row) -> None:
     if copy := past.copy_of(past.entry(old.url)):
         known = db.entry(old.url)
-        db.put_back_copy(known, copy._replace(path=store.claim_again(known, copy.path, copy.media)))
+        path = store.claim_again(known, copy.path, copy.media)
+        db.put_back_copy(
+            known, copy._replace(path=path, file_digest=copy.file_digest or copy.digest)
+        )
         if stored := past.documents.get(old.id):
-            db.documents.put_stored(old.id, db.tick(), stored)
+            db.put_document(old.id, stored, keeps_old=False)
 
 
 # What was moved aside

@@ -9,7 +9,7 @@ before one of their targets moved are written again, from their original bytes.
 import hashlib
 from collections.abc import Callable, Iterable
 
-from spider.content.links import Document, Kind, Link
+from spider.content.links import Kind, Link
 from spider.content.rewrite import rewrite
 from spider.content.urls import split_fragment
 from spider.db import graph
@@ -63,7 +63,7 @@ def destinations_in(db: CrawlDb, stored: Stored, store: Store | None) -> list[De
 
 
 def for_offline(
-    original: bytes, layout: Document | Stored, path: str, destinations: list[Destination]
+    original: bytes, layout: Stored, path: str, destinations: list[Destination]
 ) -> bytes:
     """What the file at `path` should hold."""
     folder = path[: path.rindex("/") + 1]

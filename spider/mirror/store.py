@@ -58,6 +58,8 @@ class Store:
         self._folders: dict[str, str] = {}  # the name wanted, and the name given
         self._unsettled = state_path(db.folder, "unsettled")
         self._unsettled_fd: int | None = None
+        self.has_unsynced = False  # A copy has been replaced or removed since the last commit.
+        db.before_commit = self._sync_replacements
 
     def close(self) -> None:
         if self._unsettled_fd is not None:
@@ -78,6 +80,23 @@ class Store:
     def keep_from_others(self, name: str) -> None:
         if self._is_private:
             keep_from_others(self.path(name))
+
+    def sync(self) -> None:
+        """Put all that has been written to this file system on its disk: see syncfs(2)."""
+        import ctypes  # `os` has only fsync, which would take a call and a wait for each file.
+
+        fd = os.open(self.spool, os.O_RDONLY)
+        try:
+            if ctypes.CDLL(None, use_errno=True).syncfs(fd):
+                raise OSError(code := ctypes.get_errno(), os.strerror(code), self.folder)
+        finally:
+            os.close(fd)
+
+    def _sync_replacements(self) -> None:
+        """The crawl db must not forget an old file until the new one, and its history, are safe."""
+        if self.has_unsynced:
+            self.has_unsynced = False
+            self.sync()
 
     # With the lock: which files may disagree with their rows
 

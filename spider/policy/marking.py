@@ -6,6 +6,7 @@ from spider.content import types
 from spider.content.encoding import View
 from spider.content.labels import Label, has_fragment, labels_of
 from spider.content.links import Document, Kind, Link
+from spider.content.text import tag_around
 from spider.policy.actions import labelled_as_actions, signs_in
 from spider.policy.rows import families_in
 from spider.policy.words import Sense
@@ -27,7 +28,8 @@ def mark_actions(document: Document, page: bytes, *, logged_in: bool) -> None:
     if logged_in:
         unmarked: dict[str, Label | None] = {}
         for url, link in zip(document.urls, document.links, strict=True):
-            if link.kind & _CLICKED and labels.get(url) and not _is_download(url, link):
+            is_seen = labels.get(url) and tag_around(view.text, (link.starts or [0])[0]) != "link"
+            if link.kind & _CLICKED and is_seen and not _is_download(url, link):
                 # A permalink has one label in each row too, and shows the same page again.
                 unmarked[url] = None if has_fragment(view, link) else labels[url][0]
         document.families = [(*family, urls) for family, urls in families_in(unmarked).items()]

@@ -4,17 +4,15 @@ from spider.crawler.known_secrets import has_had_login
 from spider.crawler.warnings import CrawlWarning
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
-from spider.db.database import is_being_written
 from spider.errors import UsageError
 from spider.wording import command, counted
 
 
 def cautions(db: CrawlDb) -> list[CrawlWarning]:
-    """Raises UsageError while a crawl is changing the mirror, or if it holds nothing."""
+    """Raises UsageError if the mirror holds nothing."""
     if db.at is not None:
         raise UsageError("an earlier run cannot be handed on as it is: undo to it first")
-    if is_being_written(db.folder):
-        raise UsageError(f"another spider is running in {db.folder}: wait until it has ended")
+    db.make_room(everything=True)  # A run may have ended since this reader last looked.
     totals, found = queries.host_totals(db), []
     if not any(total.files for total in totals):
         raise UsageError(f"{db.folder} holds no files yet")

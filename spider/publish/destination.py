@@ -4,6 +4,7 @@
 that after a kill the file is still known to be ours.
 """
 
+import fcntl
 import hashlib
 import json
 import os
@@ -27,6 +28,21 @@ class Destination:
         self._temporary = f"{self._record}.new"
         self._ours = defaultdict[str, set[str]](set)
         os.makedirs(folder, exist_ok=True)
+        self._lock = os.open(folder, os.O_RDONLY)
+        try:
+            self._take_folder()
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        os.close(self._lock)
+
+    def _take_folder(self) -> None:
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UsageError(f"another spider is publishing to {self._folder}") from None
         with suppress(FileNotFoundError), open(self._record, errors="replace") as record:
             for line in record:
                 if line.endswith("\n"):  # else a kill cut it short

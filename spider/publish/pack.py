@@ -1,10 +1,12 @@
 """`spider pack`: a mirror as one file, which appears whole or not at all."""
 
+import fcntl
 import os
 import shutil
 import tempfile
 import zipfile
 from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,16 +14,18 @@ from spider.content import types
 from spider.crawler.warnings import CrawlWarning
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
+from spider.db.database import held_still
 from spider.db.rows import Row
 from spider.errors import SpiderError, UsageError
 from spider.mirror import front_door, names
 from spider.mirror.store import digest_of
 from spider.publish.cautions import cautions
 from spider.publish.withholding import Withholding
-from spider.wording import command, counted, size
+from spider.wording import command, counted
 
 # Windows opens no file whose whole path is longer than 260, and the user's folder takes some.
 LONGEST_ON_WINDOWS = 200
+_SCRATCH = ".spider-pack-"
 _IS_PACKED = ("image/", "audio/", "video/", "font/woff", "application/zip", "application/gzip")
 
 
@@ -43,9 +47,9 @@ def pack(db: CrawlDb, file: str, warc: str | None = None) -> PackResult:
         raise UsageError(f"{file} lies among the mirror's own files: choose a place outside them")
     if warc and ending != "wacz":
         raise UsageError("--warc is only for a .wacz")
-    warnings, withholding = cautions(db), Withholding(db)
-    withholding.check(queries.saved_rows(db))
-    with tempfile.TemporaryDirectory(prefix=".spider-pack-", dir=folder) as scratch:
+    with held_still(db.folder), _scratch_in(folder) as scratch:
+        warnings, withholding = cautions(db), Withholding(db)
+        withholding.check(queries.saved_rows(db))
         draft = os.path.join(scratch, f"draft.{ending}")
         if ending == "zip":
             entries = _write_zip(db, draft, Path(file).stem, withholding, warnings)
@@ -56,18 +60,35 @@ def pack(db: CrawlDb, file: str, warc: str | None = None) -> PackResult:
         else:
             from spider.publish.zim import write_zim
 
-            _check_room(db, scratch)
             entries = write_zim(db, draft, _sound_rows(db), withholding)
         os.replace(draft, file)
     warnings += withholding.warnings()
     return PackResult(Path(file), entries, os.path.getsize(file), warnings)
 
 
-def _check_room(db: CrawlDb, folder: str) -> None:
-    """libzim hangs if a write fails, so there must be room even if nothing can be compressed."""
-    needed = 2 * sum(total.bytes for total in queries.host_totals(db))
-    if (free := shutil.disk_usage(folder).free) < needed:
-        raise SpiderError(f"a .zim may take {size(needed)} to make, and only {size(free)} is free")
+@contextmanager
+def _scratch_in(folder: str) -> Iterator[str]:
+    """A folder for the draft. It is locked, so one that is not was left by a killed pack."""
+    with _locked(folder, fcntl.LOCK_EX), ExitStack() as making:  # Or another could sweep ours.
+        for left in Path(folder).glob(f"{_SCRATCH}*/"):
+            with suppress(OSError), _locked(left, fcntl.LOCK_EX | fcntl.LOCK_NB):
+                shutil.rmtree(left)
+        scratch = tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=folder)
+        making.enter_context(scratch)
+        making.enter_context(_locked(scratch.name, fcntl.LOCK_EX))
+        cleanup = making.pop_all()
+    with cleanup:
+        yield scratch.name
+
+
+@contextmanager
+def _locked(folder: str | Path, how: int) -> Iterator[None]:
+    fd = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(fd, how)
+        yield
+    finally:
+        os.close(fd)
 
 
 def _sound_rows(db: CrawlDb) -> Iterator[Row]:

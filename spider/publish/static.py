@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,7 @@ from spider.content.urls import host_of, normalize, target_of
 from spider.crawler.warnings import CrawlWarning
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
+from spider.db.database import held_still
 from spider.errors import UsageError
 from spider.mirror.history import file_of
 from spider.mirror.store import digest_of
@@ -44,6 +46,13 @@ def publish(db: CrawlDb, dest: str, base_url: str | None, host: str | None) -> P
     root = os.path.abspath(os.path.join(dest, ROOT))
     _check_places(db.folder, dest, root)
     base_url = _checked(base_url) if base_url is not None else None
+    with held_still(db.folder):
+        return _publish(db, dest, root, base_url, host)
+
+
+def _publish(
+    db: CrawlDb, dest: str, root: str, base_url: str | None, host: str | None
+) -> PublishResult:
     warnings, site = cautions(db), Site(db, host)
     withholding = Withholding(db)
     secrets = withholding.secrets
@@ -68,15 +77,16 @@ def publish(db: CrawlDb, dest: str, base_url: str | None, host: str | None) -> P
     files[NGINX] = partial(rules.for_nginx, root)
     files[LEFTOVERS] = lambda: _listed(relocator.leftovers())  # last, when all pages have been read
 
-    destination, damaged = Destination(dest), []
-    destination.remove_all_but(files.keys())
-    for name, source in files.items():
-        db.make_room()
-        if not isinstance(source, Entry):
-            destination.write(name, secrets.without(source()))
-        elif not _put(db, destination, relocator, withholding, name, source):
-            damaged.append(source.url)
-    destination.finish()
+    damaged = []
+    with closing(Destination(dest)) as destination:
+        destination.remove_all_but(files.keys())
+        for name, source in files.items():
+            db.make_room()
+            if not isinstance(source, Entry):
+                destination.write(name, secrets.without(source()))
+            elif not _put(db, destination, relocator, withholding, name, source):
+                damaged.append(source.url)
+        destination.finish()
 
     warnings += withholding.warnings()
     warnings += _warnings(db, destination, damaged, rules.unservable)

@@ -1,16 +1,22 @@
 """A ZIM file for Kiwix, through libzim: the mirror's files, with a title, an icon and a search."""
 
+import errno
 import io
+import json
+import os
 import re
+import signal
+import subprocess
+import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
 from spider import __version__
-from spider.content import encoding, lexer, types
+from spider.content import lexer, types
 from spider.content.tags import read_tag
-from spider.content.text import text_of, title_of
+from spider.content.text import title_of
 from spider.content.urls import host_of, resolve
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
@@ -22,8 +28,8 @@ from spider.views.pages import characters_of
 
 try:
     import langcodes
+    import libzim  # noqa: F401
     import resvg_py
-    from libzim import writer
     from PIL import Image, ImageDraw, ImageFont, ImageOps
 except ImportError:
     raise UsageError(
@@ -31,6 +37,7 @@ except ImportError:
     ) from None
 
 ICON_SIZE, LONGEST_TITLE, LONGEST_DESCRIPTION = 48, 30, 80  # openZIM's rules for metadata
+PROBE_EVERY, PROBE_SIZE = 0.5, 256 * 1024
 LARGEST_ICON = 2 * 1024 * 1024
 
 
@@ -57,101 +64,52 @@ def write_zim(db: CrawlDb, path: str, rows: Iterable[Row], withholding: Withhold
         "Source": url,
         "Scraper": f"spider {__version__}",
     }
-    count = 0
-    try:
-        with writer.Creator(Path(path)).config_indexing(True, language) as creator:
-            for name, value in metadata.items():
-                creator.add_metadata(name, value)
-            creator.add_illustration(ICON_SIZE, _icon(db, page, url, title))
-            for row in rows:
-                file = db.file(row.path or "")
-                if (cleaned := withholding.content_of(row)) is not None:
-                    Path(file := f"{path}.{row.id}").write_bytes(cleaned)
-                creator.add_item(_File(row, masked(row.path or ""), file))
-                count += 1
-            if len(set(entrances.values())) == 1:
-                creator.set_mainpath(next(iter(entrances.values())))
-            else:
-                creator.add_item(_FrontDoor(front_door.page_for(entrances)))
-                creator.set_mainpath(front_door.NAME)
-    except RuntimeError as error:
-        raise SpiderError(f"libzim could not write the file: {error}") from None
+    items = []
+    for row in rows:
+        file = db.file(row.path or "")
+        if (cleaned := withholding.content_of(row)) is not None:
+            Path(file := f"{path}.{row.id}").write_bytes(cleaned)
+        items.append((masked(row.path or ""), file, row.media or types.BINARY))
+    count, mains = len(items), set(entrances.values())
+    if len(mains) != 1:
+        Path(file := f"{path}.door").write_bytes(front_door.page_for(entrances))
+        items.append((front_door.NAME, file, types.HTML))
+        mains = {front_door.NAME}
+    order = {
+        "path": path,
+        "metadata": metadata,
+        "items": items,
+        "main": mains.pop(),
+        "icon": _icon(db, page, url, title).hex(),
+        "icon_size": ICON_SIZE,
+    }
+    Path(f"{path}.json").write_text(json.dumps(order))
+    _run_writer(path)
     return count
 
 
-class _File(writer.Item):
-    """libzim calls it from threads of its own, so it must not need the crawl db."""
-
-    def __init__(self, row: Row, path: str, file: str) -> None:
-        super().__init__()
-        self._path, self._file, self._media = path, file, row.media
-        self._is_page = row.media in types.PAGES
-        self._title = title_of(_text_in(self._file)) if self._is_page else ""
-        if self._is_page:
-            self.get_indexdata = lambda: _Words(self._title, text_of(_text_in(self._file)))
-
-    def get_path(self) -> str:
-        return self._path
-
-    def get_title(self) -> str:
-        return self._title
-
-    def get_mimetype(self) -> str:
-        return self._media or types.BINARY
-
-    def get_contentprovider(self) -> writer.ContentProvider:
-        return writer.FileProvider(self._file)
-
-    def get_hints(self) -> dict[writer.Hint, int]:
-        return {writer.Hint.FRONT_ARTICLE: self._is_page}
+def _run_writer(path: str) -> None:
+    """libzim does not report a write that fails, so we try writes of our own beside it."""
+    command = [sys.executable, "-P", "-m", "spider.publish.zim_writer", f"{path}.json"]
+    with open(f"{path}.log", "w+b") as log:
+        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        try:
+            while not _has_ended(process):
+                Path(f"{path}.probe").write_bytes(os.urandom(PROBE_SIZE))
+        finally:
+            process.kill()
+            process.wait()
+    if process.returncode == -signal.SIGXFSZ:
+        raise OSError(errno.EFBIG, os.strerror(errno.EFBIG))
+    if process.returncode:
+        said = Path(log.name).read_text(errors="replace").strip().rpartition("\n")[2]
+        raise SpiderError(f"libzim could not write the file: {said or process.returncode}")
 
 
-class _FrontDoor(writer.Item):
-    def __init__(self, page: bytes) -> None:
-        super().__init__()
-        self._page = page
-
-    def get_path(self) -> str:
-        return front_door.NAME
-
-    def get_title(self) -> str:
-        return "Mirror"
-
-    def get_mimetype(self) -> str:
-        return types.HTML
-
-    def get_contentprovider(self) -> writer.ContentProvider:
-        return writer.StringProvider(self._page)
-
-    def get_hints(self) -> dict[writer.Hint, int]:
-        return {writer.Hint.FRONT_ARTICLE: True}
-
-
-class _Words(writer.IndexData):
-    """libzim's own reader takes every page for UTF-8."""
-
-    def __init__(self, title: str, text: str) -> None:
-        self._title, self._text = title, text
-
-    def has_indexdata(self) -> bool:
-        return bool(self._text)
-
-    def get_title(self) -> str:
-        return self._title
-
-    def get_content(self) -> str:
-        return self._text
-
-    def get_keywords(self) -> str:
-        return ""
-
-    def get_wordcount(self) -> int:
-        return self._text.count(" ") + 1
-
-
-def _text_in(file: str) -> str:
-    data = Path(file).read_bytes()
-    return data.decode(encoding.codec_of(data, "", types.HTML), "replace")
+def _has_ended(process: "subprocess.Popen[bytes]") -> bool:
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(PROBE_EVERY)
+    return process.returncode is not None
 
 
 def _cut(text: str, longest: int) -> str:

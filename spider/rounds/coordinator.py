@@ -15,11 +15,11 @@ from queue import Empty, SimpleQueue
 
 from spider.config.options import Settings
 from spider.content.links import Kind, is_only
-from spider.crawler.login_check import LoginCheck
 from spider.crawler.run import open_run
 from spider.crawler.summary import CrawlResult
 from spider.db.database import state_path
 from spider.errors import SpiderError
+from spider.fetch.asking import Asker
 from spider.fetch.monitor import Monitor, Snapshot
 from spider.frontier.job import Job
 from spider.rounds.cluster import Cluster, SegmentLostError, connect
@@ -43,7 +43,7 @@ class Coordinator:
         self._key_of = QueueKeys(settings)
         self._ended: SimpleQueue[Order | None] = SimpleQueue()  # safe in a signal handler
         self._stopped = False
-        self._login: LoginCheck | None = None
+        self._asker: Asker | None = None
         self._offered: dict[str, None] = {}  # hosts that may have URLs waiting, oldest first
         self._given_up: set[str] = set()
         self._under_way: dict[str, Order] = {}
@@ -63,8 +63,8 @@ class Coordinator:
             mirror = mirror_id(run.space)
             self._offer(run.begin())
             cluster.discard(mirror)  # what a killed coordinator left running
-            self._login = run.login
-            run.keep_host_states(run.login.before_fetching(run.space.host_states()))
+            self._asker = run.asker
+            run.keep_host_states(run.look_before_fetching(run.space.host_states()))
             self._monitor.watch(lambda: self._progress)
             try:
                 self._run_rounds(cluster)
@@ -72,7 +72,7 @@ class Coordinator:
             finally:
                 cluster.abandon(mirror)
             if not self._stopped:
-                run.login.after_fetching(run.space.host_states())
+                run.look_after_fetching(run.space.host_states())
             return run.finish(
                 complete=not self._stopped and not self._offered,
                 fetched=self._progress.done,
@@ -82,8 +82,8 @@ class Coordinator:
     def stop(self) -> None:
         self._stopped = True
         self._ended.put(None)
-        if self._login:
-            self._login.stop()
+        if self._asker:
+            self._asker.stop()
 
     def _offer(self, waiting: Mapping[str, int]) -> None:
         """So many more URLs of each host wait in the crawl db for a segment to take them."""

@@ -11,6 +11,7 @@ from spider.config.cookies import Cookie
 from spider.config.options import Settings
 from spider.content.sniff import Labels
 from spider.crawler import login_file
+from spider.crawler.comparison import compare
 from spider.crawler.run import Run, open_run
 from spider.crawler.summary import CrawlResult
 from spider.db import graph, leases
@@ -43,7 +44,7 @@ def merge(out: str, folders: list[str], monitor: Monitor) -> CrawlResult:
             for folder, order in orders.items():
                 if order.mirror != db.meta.mirror_id:
                     raise UsageError(f"{folder} was generated from another mirror than {out}")
-            run.take_number("merge")
+            run.begin_merging()
             run.space.discovery.intake.dormant = graph.dormant(db) - graph.wrong_guesses(db)
             for folder in batch:
                 if db.meta.was_merged(orders[folder].id):
@@ -53,7 +54,7 @@ def merge(out: str, folders: list[str], monitor: Monitor) -> CrawlResult:
                 db.meta.note_merged(orders[folder].id)
                 run.checkpoint()
             if fetched and not leases.any_waiting(db):
-                run.login.after_fetching(run.space.host_states())
+                run.look_after_fetching(run.space.host_states())
             result = run.finish(complete=not leases.any_waiting(db), fetched=fetched)
             for folder in batch:
                 login_file.forget_in_segment(folder)
@@ -116,12 +117,14 @@ class Merger:
             return
         if line["body"]:
             outcome = self._with_payload(job, outcome, folder, line["body"])
-        self._run.judge.weigh(job, outcome)
-        found = self._space.discovery.discover(job, outcome)
+        comparison = compare(db, job, outcome)
+        self._run.judge.weigh(job, outcome, comparison)
+        found = self._space.discovery.discover(job, outcome, comparison)
         self._count(found.new_jobs)
-        if draft := self._run.saver.prepare(job, outcome, found):
+        if draft := self._run.saver.prepare(job, outcome, found, comparison):
             self._run.saver.write(draft)
             self._run.saver.record(draft)
+            self._count(self._space.discovery.catch_up(job, found))
         if outcome.payload:
             outcome.payload.discard()
         if order.leased_until and outcome.document:

@@ -20,7 +20,7 @@ from spider.frontier.job import Job
 
 VERSION = 3  # 1 and 2 had fewer fields and settings, and the defaults serve for the rest
 ORDER, RESPONSES, OUTCOMES, DONE = "segment.json", "responses.warc", "outcomes.jsonl", "done.json"
-_NOT_STORED = ("payload", "sitemaps", "retry_in", "same_text", "loses_text")
+_NOT_STORED = ("payload", "sitemaps", "retry_in")
 
 
 @dataclass
@@ -58,6 +58,10 @@ def read_order(folder: str) -> Order:
             stored = json.load(file)
         if stored["format"] > VERSION:
             raise UsageError(f"{folder} was made by a newer spider (format {stored['format']})")
+        if stored["format"] < 3 and stored["settings"].get("keep") == 5:
+            stored["settings"]["keep"] = (
+                None  # That was the default, which the user did not choose.
+            )
         return Order(**stored)
     except (FileNotFoundError, NotADirectoryError):
         raise UsageError(f"{folder} is not a segment: `spider generate` makes those") from None

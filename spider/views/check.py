@@ -1,4 +1,4 @@
-"""`spider check`: every file against its digest, and every local link against the disk.
+"""`spider check`: every file and version against its digest, and every link against the disk.
 
 The links are read afresh from the files, as a browser would, and not taken from the crawl db.
 """
@@ -6,6 +6,7 @@ The links are read afresh from the files, as a browser would, and not taken from
 import os
 from collections.abc import Iterator
 from functools import lru_cache
+from hashlib import sha256
 from urllib.parse import quote, unquote
 
 from spider.content import types
@@ -14,6 +15,7 @@ from spider.content.read import read
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.mirror import front_door
+from spider.mirror.history import kept_file
 from spider.mirror.store import digest_of
 
 # Where we pretend that the mirror lies. A link that starts with / or climbs out leaves the folder.
@@ -23,7 +25,7 @@ _TOP = f"{_HOST}folder/"
 
 class Checker:
     def __init__(self, db: CrawlDb) -> None:
-        self.files = self.links = 0
+        self.files = self.links = self.damaged_versions = 0
         self._db = db
         self._exists = lru_cache(65_536)(lambda name: os.path.isfile(self._path(name)))
 
@@ -40,6 +42,27 @@ class Checker:
             yield from self._dead_links(front_door.NAME, types.HTML)
         elif self._db.meta.has_front_door and not os.path.lexists(self._path(front_door.NAME)):
             yield f"missing: {front_door.NAME}"
+        for url, run in self._damaged_versions():
+            self.damaged_versions += 1
+            yield f"damaged version: {url}, from before run {run}"
+
+    def _damaged_versions(self) -> Iterator[tuple[str, int]]:
+        digest_of_kept = lru_cache(4096)(lambda name: digest_of(kept_file(self._db.folder, name)))
+        for id, url, versions in self._db.history.all_versions():
+            originals = {
+                run: stored and stored.original is not None and sha256(stored.original).hexdigest()
+                for run, stored in self._db.editions.all_of(id)
+            }
+            held = set(originals.values())
+            for version in versions:
+                original = originals.get(version.run, False)  # None if it cannot be read
+                is_wrong = original is None or (original and original != version.digest)
+                is_elsewhere = version.is_current or version.digest in held
+                needs_file = version.file_digest and not is_elsewhere
+                if is_wrong or (
+                    needs_file and digest_of_kept(version.digest) != version.file_digest
+                ):
+                    yield url, version.run
 
     def _path(self, name: str) -> str:
         return self._db.file(name)

@@ -1,14 +1,16 @@
 """`spider history` and `spider diff`: what each run changed."""
 
-import difflib
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
+
+import patiencediff
 
 from spider.content import types
 from spider.content.text import lines_of, title_of
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
-from spider.db.database import is_being_written
+from spider.db.database import is_being_written, state_path
 from spider.db.history import KILLED
 from spider.db.rows import Row
 from spider.errors import SpiderError, UsageError
@@ -35,11 +37,12 @@ class Run:
     ending: str  # finished, stopped, incomplete, held back, blocked, killed or running
     changes: dict[str, int]
     whole: bool  # no version from this run or a later one has been dropped
+    bytes: int = 0  # what the versions take that it has replaced
 
 
 def runs_of(db: CrawlDb) -> list[Run]:
     unended = "running" if is_being_written(db.folder) else KILLED
-    first_whole = db.history.first_whole_run()
+    first_whole, costs = db.history.first_whole_run(), _costs(db)
     return [
         Run(
             number=run.number,
@@ -48,9 +51,20 @@ def runs_of(db: CrawlDb) -> list[Run]:
             ending=run.ending or unended,
             changes=run.changes,
             whole=run.number >= first_whole,
+            bytes=costs.get(run.number, 0),
         )
         for run in db.history.runs()
     ]
+
+
+def _costs(db: CrawlDb) -> dict[int, int]:
+    """A file that several runs have replaced is stored once, and counts for the first."""
+    folder, costs = state_path(db.folder, "history"), {}
+    files = {each.name: each for each in os.scandir(folder)} if os.path.isdir(folder) else {}
+    for run, editions, digests in db.history.cost_by_run():
+        own = (files.pop(digest) for digest in digests if digest in files)
+        costs[run] = editions + sum(file.stat().st_size for file in own)
+    return costs
 
 
 def describe_changes(changes: dict[str, int]) -> str:
@@ -99,7 +113,26 @@ def diffs_of(
             if before and after and digest_shown(old, before) != digest_shown(new, after):
                 texts = _text_of(old, before), _text_of(new, after)
                 names = f"{before.url} after run {since}", f"{after.url} after run {until}"
-                yield id, difflib.unified_diff(*texts, *names, n=1, lineterm="")
+                yield id, _unified_diff(texts, names)
+
+
+def _unified_diff(texts: tuple[list[str], list[str]], names: tuple[str, str]) -> Iterator[str]:
+    """difflib takes quadratic time on a long table, and patiencediff misnumbers empty hunks."""
+    old, new = texts
+    hunks = patiencediff.PatienceSequenceMatcher(None, old, new).get_grouped_opcodes(1)
+    for number, hunk in enumerate(hunks):
+        if not number:
+            yield from (f"--- {names[0]}", f"+++ {names[1]}")
+        first, last = hunk[0], hunk[-1]
+        yield f"@@ -{_range(first[1], last[2])} +{_range(first[3], last[4])} @@"
+        for tag, start, end, new_start, new_end in hunk:
+            yield from (f"{' ' if tag == 'equal' else '-'}{line}" for line in old[start:end])
+            yield from (f"+{line}" for line in new[new_start:new_end] if tag != "equal")
+
+
+def _range(start: int, end: int) -> str:
+    """As POSIX has it: an empty one is named by the line before it."""
+    return {0: f"{start},0", 1: f"{end}"}.get(end - start, f"{start + 1},{end - start}")
 
 
 def _text_of(db: CrawlDb, row: Row) -> list[str]:

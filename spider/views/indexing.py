@@ -16,6 +16,7 @@ from spider.db.crawldb import CrawlDb
 from spider.db.database import can_write, state_path
 from spider.db.index import IndexDb
 from spider.db.rows import Row
+from spider.policy.states import GONE
 from spider.views.pages import digest_shown, view_of
 from spider.views.records import Ranking
 from spider.views.terms import for_index
@@ -109,8 +110,11 @@ def _read_words(index: IndexDb, db: CrawlDb, rows: dict[int, Row], progress: Pro
 def _rank(index: IndexDb, db: CrawlDb, rows: dict[int, Row]) -> None:
     ranking, canonicals = Ranking(db), queries.canonicals(db)
     mean = sum(map(ranking.score, rows)) / max(len(rows), 1) or 1.0
-    shown = set()  # of pages with the same bytes, only the best
-    for id, row in sorted(rows.items(), key=lambda item: ranking.order(item[0], item[1].url)):
+    shown = set()  # of pages with the same bytes, only the best that the site still has
+    for row in sorted(
+        rows.values(), key=lambda row: (row.state == GONE, ranking.order(row.id, row.url))
+    ):
+        id = row.id
         boost = 0.0 if row.digest in shown else 1 + 0.1 * math.log1p(ranking.score(id) / mean)
         shown.add(row.digest)
         index.place_page(id, row.url, row.path, boost, canonicals.get(id))
@@ -134,7 +138,5 @@ def _anchors_to(index: IndexDb, id: int) -> str:
 
 
 def _is_text(row: Row) -> bool:
-    is_current = row.state != "gone" and not row.location
-    return (
-        is_current and row.media in (*types.PAGES, types.TEXT) and (row.size or 0) <= LARGEST_TEXT
-    )
+    is_text = row.media in (*types.PAGES, types.TEXT) and (row.size or 0) <= LARGEST_TEXT
+    return is_text and not row.location

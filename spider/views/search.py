@@ -7,6 +7,7 @@ from typing import Self
 
 from spider.db.crawldb import CrawlDb
 from spider.db.index import Candidate
+from spider.policy.states import GONE
 from spider.views.indexing import Progress, open_index
 from spider.views.terms import CLOSE, OPEN, for_index, unmarked
 
@@ -21,6 +22,7 @@ class Hit:
     snippet: str
     highlights: list[tuple[int, int]]  # the spans of `snippet` that match
     score: float
+    gone: bool = False  # The site has deleted it, so the mirror has the only copy.
 
     def pieces(self) -> Iterator[tuple[str, bool]]:
         """The snippet in pieces, and whether each is a match."""
@@ -35,6 +37,7 @@ class Index:
     """Opening it brings it up to date."""
 
     def __init__(self, db: CrawlDb, progress: Progress = lambda *_: None) -> None:
+        self._db = db
         self._index = open_index(db, progress)
 
     def __enter__(self) -> Self:
@@ -58,7 +61,11 @@ class Index:
         for found in pages:
             title, _ = unmarked(self._index.marked_title(terms, found.id, (OPEN, CLOSE)))
             snippet, spans = unmarked(self._index.marked_snippet(terms, found.id, (OPEN, CLOSE)))
-            hits.append(Hit(found.url, title or found.url, found.path, snippet, spans, found.value))
+            known = self._db.find(found.url)
+            is_gone = bool(known and known.state == GONE)
+            hits.append(
+                Hit(found.url, title or found.url, found.path, snippet, spans, found.value, is_gone)
+            )
         return hits
 
     def _with_title_weighed(self, terms: list[str], found: Candidate) -> Candidate:

@@ -10,11 +10,11 @@ import argparse
 import shutil
 import sys
 
-from tests.bench import http2, trials
+from tests.bench import history, http2, trials
 from tests.bench.race import race
 from tests.bench.sites import MANUALS
 
-TRIALS = trials.TRIALS | http2.TRIALS
+TRIALS = trials.TRIALS | history.TRIALS | http2.TRIALS
 
 STANDARD = [  # a site, its latency, whether it has TLS and HTTP/2, and the requests in flight
     ("postgres", 80, True, 0),

@@ -10,7 +10,7 @@ import pytest
 import spider
 from tests.support.mirrors import causes, files, records, run, start
 from tests.support.serving import get, served
-from tests.support.web import RESET, Reply, page, prose, raw, redirect
+from tests.support.web import HANG, RESET, Reply, page, prose, raw, redirect
 
 
 def saved_paths(out):
@@ -275,6 +275,17 @@ def test_add_says_why_it_could_not(serve, crawl, out):
     assert [run("add", out, url).returncode for url in urls[1:3]] == [1, 0]
     spider.undo(out)
     assert "/none" not in saved_paths(out)
+
+
+def test_an_interrupted_add_goes_on(serve, crawl, out):
+    new = {"/new": "<link rel=stylesheet href=s.css>", "/s.css": "p { background: url(i.png) }"}
+    site = serve({"/": "home", "/i.png": raw(HANG)} | new)
+    crawl(site)
+    with start("add", out, site.url("/new")) as adding:
+        site.wait_for(lambda: site.requests("/i.png"))
+        adding.send_signal(signal.SIGINT)
+    site.routes["/i.png"] = b"picture"
+    assert (run("add", out, site.url("/new")).returncode, "/i.png" in saved_paths(out)) == (0, True)
 
 
 def test_record_keeps_what_a_browser_misses_by_the_same_rules(serve, crawl, out, serving):

@@ -6,7 +6,7 @@ import pytest
 
 import spider
 from tests.support.mirrors import causes, files, followed, records, run
-from tests.support.web import Reply, handbook, notice, page, prose, redirect
+from tests.support.web import RESET, Reply, handbook, notice, page, prose, raw, redirect
 
 MENU = f"<nav>{prose('menu', 400)}</nav>{{}}"
 
@@ -89,15 +89,15 @@ def test_force_takes_it_and_undo_takes_it_back(serve, crawl, out):
     assert files(out) == before
 
 
-@pytest.mark.parametrize("answer", [notice, Reply("", 404)], ids=["same text", "gone"])
-def test_it_stops_asking_early(serve, crawl, out, answer, monkeypatch):
+@pytest.mark.parametrize(("answer", "limit"), [(notice, 80), (Reply("", 404), 201)])
+def test_it_stops_asking_once_the_limit_is_reached(serve, crawl, out, answer, limit, monkeypatch):
     monkeypatch.setattr("spider.fetch.fetcher.MAX_BACKLOG", 8)  # how far the loop may run ahead
     site = serve(handbook(400))
     crawl(site)
     site.routes = but_for_home(answer)(site.routes)
     site.log.clear()
     assert crawl(site).held_back
-    assert len(site.log) < 100  # of 400
+    assert limit <= len(site.log) < limit + 60  # of 400
 
 
 def test_pages_with_queries_are_asked_for_though_the_ruined_front_page_links_to_none(serve, crawl):
@@ -124,6 +124,92 @@ def test_an_update_that_takes_several_runs_is_judged_as_a_whole(serve, crawl, ou
     before, site.routes = files(out), {"*": notice}
     assert [crawl(site, max_pages=4).held_back for _ in range(2)] == [False, True]
     assert files(out) == before
+
+
+@pytest.mark.parametrize("limit", [{"max_pages": 16}, {"quota": 3000, "per_host": 1}])
+def test_an_update_that_is_held_back_late_puts_back_all_its_runs(serve, crawl, out, limit):
+    pictures = {f"/{n}.png": bytes([n]) * 300 for n in range(60)}
+    site = serve({"/": page(text="".join(f"<img src={p}>" for p in pictures))} | pictures)
+    crawl(site)
+    before = files(out)
+    site.routes |= dict.fromkeys(pictures, b"x" * 300) | {"/": site.routes["/"] + "news"}
+    assert not crawl(site, **limit).held_back
+    assert any(crawl(site, **limit).held_back for _ in range(8))
+    assert (files(out), run("check", out).returncode) == (before, 0)
+
+
+@pytest.mark.parametrize("pages", [1, 2])
+def test_a_tiny_site_that_turns_into_one_text(serve, crawl, out, pages):
+    site = serve(handbook(pages))
+    crawl(site)
+    before = files(out)
+    site.routes |= dict.fromkeys(sorted(p for p in site.routes if "." not in p)[-2:], notice)
+    assert (crawl(site).held_back, files(out)) == (True, before)
+
+
+def test_a_site_that_decays_night_by_night_is_warned_of_and_then_put_back(serve, crawl, out):
+    site = serve(handbook(23, MENU))
+    crawl(site)
+    before, said = files(out), []
+    for night in range(8):
+        site.routes[f"/topic-{night}"] = denied
+        said.append(crawl(site).warnings)
+    assert [[each.cause for each in warnings] for warnings in said] == [
+        *([[]] * 4), *([["same_text"]] * 3), ["held_back"]
+    ]  # fmt: skip
+    assert (f"undo {out} --to 1`" in said[6][0], files(out)) == (True, before)
+    assert crawl(site, force=True).ok
+    site.routes["/topic-9"] = denied
+    assert crawl(site).warnings == []
+
+
+@pytest.mark.parametrize("answer", [Reply("", 410), redirect("/"), "<p>This advert has expired."])
+def test_pages_that_a_healthy_site_no_longer_links_to_have_been_removed(serve, crawl, answer):
+    adverts = {f"/job/{n:03}": page(f"/job/{n + 1:03}", text=prose(n)) for n in range(122)}
+    paths = list(adverts)
+    site = serve({"/": page(*paths[:120], text=prose("jobs"))} | adverts)
+    crawl(site)
+    site.routes |= {"/": page(*paths[110:], text=prose("jobs"))} | dict.fromkeys(
+        paths[:110], answer
+    )
+    result = crawl(site, prune=True)
+    assert (result.exit_status, "same_text" in causes(result)) == (0, False)
+
+
+def test_but_a_front_page_that_has_lost_its_text_too_is_no_healthy_sites(serve, crawl, out):
+    site = serve(handbook())
+    crawl(site)
+    before, site.routes = files(out), {"/": "<p>It works!"}
+    assert (crawl(site, prune=True).held_back, files(out)) == (True, before)
+
+
+@pytest.mark.parametrize("answer", [Reply("", 503), raw(RESET)])
+def test_an_outage_is_called_one_and_changes_nothing_that_was_known(serve, crawl, out, answer):
+    site = serve(handbook())
+    crawl(site)
+    del site.routes["/topic-3"]
+    crawl(site, retries=0)
+    good, before = site.routes, files(out)
+    for robots in ("", answer):
+        site.routes = {"*": answer, "/robots.txt": robots}
+        done = run("update", out, "--prune")
+        assert "The site is down, and the mirror is intact." in done.stderr
+        assert (done.returncode, "--delay" in done.stderr, files(out)) == (1, False, before)
+        assert records(out)["/topic-3"].state == "gone"
+    site.routes = good
+    assert spider.update(out).changes == {}
+
+
+def test_a_repair_is_judged_against_the_files_on_disk(serve, crawl, out):
+    site = serve(good := handbook())
+    crawl(site)
+    before = files(out)
+    (out / ".spider/crawl.db").write_bytes(bytes(100))
+    site.routes = {"*": "<p>This domain is for sale."}
+    for options in ({"repair": True}, {}):
+        assert (spider.update(out, **options).held_back, files(out)) == (True, before)
+    site.routes = good
+    assert (spider.update(out).warnings, files(out)) == ([], before)
 
 
 def test_tidy_does_not_empty_the_mirror_for_a_front_page_without_links(serve, crawl, out):

@@ -142,6 +142,25 @@ def test_a_folder_and_its_index_are_one_file_while_they_are_the_same(serve, craw
     assert run("check", out).returncode == 0
 
 
+def test_an_index_that_was_compared_before_its_folder_changed_is_asked_for_again(serve, crawl, out):
+    def changed(request):
+        site.wait_for(lambda: site.requests("/after"))  # So the index has been dealt with.
+        return "other"
+
+    site = serve({"/": page("/d/"), "/d/": "same", "/d/index.html": "same"})
+    crawl(site)
+    site.routes["/"] = page("/d/", "/d/index.html", "/last")
+    site.routes["/last"] = "last"
+    crawl(site)
+    site.log.clear()
+    site.routes |= {"/d/": changed, "/after": "after"}
+    site.routes["/last"] = lambda _: (
+        site.wait_for(lambda: site.requests("/d/index.html")) or page("/after")
+    )
+    crawl(site, workers=1)
+    assert followed(out, site.url())[:2] == [b"other", b"same"]
+
+
 def test_gzip_without_its_trailer_is_whole_but_not_without_its_data(serve, crawl, out):
     packed, coded = gzip.compress(b"text " * 99), {"Content-Encoding": "gzip"}
     bodies = {"/whole.txt": packed[:-8], "/cut.txt": packed[:-12]}

@@ -1,11 +1,21 @@
 """What an update replaces can be seen, compared and got back."""
 
+import hashlib
 import json
 import random
+import shutil
+import sqlite3
+import subprocess
+import time
+from contextlib import closing
+from pathlib import Path
 
 import pytest
 
 import spider
+from spider.db import editions
+from spider.mirror.store import Store
+from tests.support.generated import ROOT
 from tests.support.mirrors import causes, die, files, followed, records, run
 from tests.support.serving import get, served
 from tests.support.web import Reply, handbook, page, prose, redirect
@@ -137,28 +147,187 @@ def test_only_so_many_versions_are_kept_and_a_large_file_is_stored_once(serve, c
 
 
 @pytest.mark.parametrize("keep", [0, 2])
-def test_the_last_good_copy_is_never_dropped(serve, crawl, out, keep):
+def test_keep_spares_the_last_copy_of_a_pruned_url(serve, crawl, out, keep):
     site = serve({"/": page("/a", "/b"), "/a": prose("a"), "/b": prose("b")})
     crawl(site)
     del site.routes["/b"]
+    crawl(site, keep=keep, prune=True)
     for night in range(5):
-        site.routes["/a"] = f"<p>Please log in. Request {night}"
-        crawl(site, keep=keep, prune=True)
-    assert [read(out, site.url(f"/{name}"), at=1) for name in "ab"] == [
-        prose(name).encode() for name in "ab"
+        site.routes["/b"] = f"<p>Not found. Request {night}"
+        crawl(site, keep=keep)
+    assert read(out, site.url("/b"), at=1) == prose("b").encode()
+    assert read(out, site.url("/b"), at=3) != b"<p>Not found. Request 0"
+    assert run("check", out).returncode == 0
+
+
+def test_every_version_is_kept_for_little_and_history_says_how_much(serve, crawl, out, monkeypatch):
+    monkeypatch.setattr(editions, "MOST_STEPS", 7)
+    links = [f"/{n}.bin" for n in range(60)]
+    site, bodies = serve({"*": b"file", "/robots.txt": ""}), []
+    for night in range(12):
+        bodies.append(page(*links, text=f"<!-- {'x' * night} -->{prose(1, 2000)}").encode())
+        site.routes |= {"/": bodies[-1], "/0.bin": bytes([night]) * 1000}
+        crawl(site)
+    assert [read(out, site.url(), at) for at in range(1, 13)] == bodies
+    assert [read(out, site.url("/0.bin"), at)[0] for at in range(1, 13)] == list(range(12))
+    with spider.Mirror(out) as mirror:
+        costs = [each.bytes - 1000 for each in mirror.history()[1:]]
+    assert [cost > 100 for cost in costs] == [run == 7 for run in range(11)]  # One is whole.
+    assert "The earlier versions take 1" in run("history", out).stderr
+
+
+def test_check_finds_a_damaged_version_and_updates_go_on(serve, crawl, out):
+    site = serve({})
+    for night in range(3):
+        site.routes = {"/": page("/a.bin", text=prose(night)), "/a.bin": bytes([night]) * 9}
+        crawl(site)
+    with closing(sqlite3.connect(out / ".spider/crawl.db")) as db, db:
+        db.execute("UPDATE versions SET edition = substr(edition, 1, 30) WHERE run = 2")
+    (out / ".spider/history" / hashlib.sha256(b"\1" * 9).hexdigest()).write_text("x")
+    site.routes["/"] += "more"
+    assert crawl(site).ok
+    assert run("check", out).stdout.splitlines() == [
+        f"damaged version: {site.url()}, from before run 2",
+        f"damaged version: {site.url('/a.bin')}, from before run 3",
     ]
-    assert read(out, site.url("/a"), at=2) != b"<p>Please log in. Request 0"
+    before, done = files(out), run("undo", out, "--to", 1)
+    assert ("is damaged" in done.stderr, done.returncode, files(out)) == (True, 1, before)
+    assert prose(1).encode() in read(out, site.url(), at=2)
 
 
-def test_the_last_good_copy_outlasts_errors_that_differ_each_night(serve, crawl, out):
-    site = serve({"/": page("/a", "/b.png"), "/a": prose("a"), "/b.png": b"picture" * 50})
+def test_undo_takes_back_all_the_runs_of_an_update_and_no_more(serve, crawl, out):
+    site = serve(handbook())
     crawl(site)
-    for night in range(5):
-        site.routes["/a"] = f"<p>Removed. {prose(night, 20)}"
-        site.routes["/b.png"] = Reply(f'{{"error": {night}}}', type="application/json")
-        crawl(site, keep=1)
-    assert read(out, site.url("/a"), at=1) == prose("a").encode()
-    assert read(out, site.url("/b.png"), at=1) == b"picture" * 50
+    site.routes["/topic-1"] = prose("good news")
+    crawl(site)
+    good = files(out)
+    site.routes |= {path: body + "new" for path, body in site.routes.items() if "topic" in path}
+    for runs in (1, 2, 3):
+        for _ in range(runs):
+            crawl(site, max_pages=6)
+        spider.undo(out)
+        assert files(out) == good, runs
+
+
+@pytest.mark.parametrize("moment", [1, 3, 6])
+def test_undo_after_a_kill_takes_back_the_killed_run_or_finishes_the_undo(
+    serve, crawl, out, moment
+):
+    site = serve(handbook())
+    crawl(site)
+    site.routes["/topic-1"] = prose("good news")
+    crawl(site)
+    good = files(out)
+    site.routes |= {path: body + "new" for path, body in site.routes.items() if "topic" in path}
+    assert die(moment + 2, "update", out)
+    spider.undo(out)
+    assert files(out) == good
+    crawl(site)
+    assert die(moment, "undo", out)
+    spider.undo(out)
+    assert files(out) == good
+
+
+def test_what_is_replaced_is_on_the_disk_before_the_crawl_db_forgets_it(
+    serve, crawl, out, monkeypatch
+):
+    def sync(store):
+        with closing(sqlite3.connect(out / ".spider/crawl.db")) as db:
+            [(forgotten,)] = db.execute("SELECT count(*) FROM versions")
+        syncs.append((forgotten, len(list((out / ".spider/history").iterdir()))))
+        real(store)
+
+    papers, syncs, real = [f"/{n}.bin" for n in range(40)], [], Store.sync
+    site = serve({"/": page(*papers), "*": lambda r: r.path.encode(), "/robots.txt": ""})
+    monkeypatch.setattr(Store, "sync", sync)
+    crawl(site)
+    crawl(site)
+    assert syncs == []
+    site.routes["*"] = lambda request: request.path.encode() * 2
+    crawl(site)
+    assert (syncs[0][0], syncs[-1][0] < 40, syncs[-1][1], len(syncs) < 20) == (0, True, 40, True)
+
+
+def test_a_power_cut_that_took_the_rows_of_an_update_but_left_its_files(serve, crawl, out):
+    site = serve({"/": page("/a.bin"), "/a.bin": b"first"})
+    crawl(site)
+    before, rows = files(out), (out / ".spider/crawl.db").read_bytes()
+    site.routes["/a.bin"] = b"second"
+    crawl(site)
+    (out / ".spider/crawl.db").write_bytes(rows)
+    (out / site.folder / "a.bin").write_bytes(b"")
+    site.routes["/a.bin"] = Reply("", 404)
+    for options in ({"due": True}, {}):
+        crawl(site, **options)
+    assert files(out) == before
+
+
+def test_a_clock_that_was_once_a_year_ahead_does_not_silence_due(serve, crawl, out, monkeypatch):
+    site, now = serve({"/": "old"}), time.time
+    with monkeypatch.context() as ahead:
+        ahead.setattr(time, "time", lambda: now() + 365 * 86_400)
+        crawl(site)
+    shutil.copytree(out, "rounds")
+    site.routes["/"] = "new"
+    assert [spider.update(out, due=True).fetched for _ in range(2)] == [1, 0]
+    [segment] = run("generate", "rounds").stdout.split()
+    run("fetch", segment)
+    run("merge", "rounds", segment)
+    assert read("rounds", site.url()) == b"new"
+
+
+def test_search_finds_a_page_that_the_site_has_deleted_and_says_so(serve, crawl, out):
+    site = serve(handbook() | {"/topic-3": "<p>quillwort"})
+    crawl(site)
+    assert "deleted" not in run("search", out, "quillwort").stdout
+    del site.routes["/topic-3"]
+    crawl(site)
+    assert f"{site.url('/topic-3')}  (deleted from" in run("search", out, "quillwort").stdout
+    with served(out) as server:
+        assert b"deleted from the site" in get(server, "/_spider/search?q=quillwort").body
+
+
+def test_what_is_no_longer_linked_moves_to_www_with_the_site(serve, crawl, out):
+    bare, www = "http://mill.test", "http://www.mill.test"
+    pages = {"/old": page("/", "/a.bin", text=prose(1)), "/a.bin": b"a", "/was": redirect("/old")}
+    proxy = serve({bare + path: body for path, body in (pages | {"/": page("/was")}).items()})
+    crawl(f"{bare}/", proxy=proxy.url(""))
+    proxy.routes[f"{bare}/"] = "home"
+    spider.update(out)
+    before = files(out)
+    proxy.routes = {"*": lambda r: redirect(r.path.replace(bare, www), 301), f"{www}/": "home"}
+    proxy.routes[f"{www}/robots.txt"] = ""
+    assert spider.update(out).ok
+    assert (followed(out, f"{www}/old"), run("check", out).returncode) == ([b"home", b"a"], 0)
+    run("publish", out, "public")
+    assert {"old/index.html", "was/index.html", "a.bin"} < files("public/site").keys()
+    spider.undo(out)
+    assert files(out) == before
+
+
+def test_a_mirror_with_the_history_of_format_3_reads_as_it_did(out):
+    """`runs.json` has what that release read from it, run by run, and the files of each undo."""
+
+    def as_read():
+        readings = []
+        for at in range(1, len(expected) + 1):
+            with spider.Mirror("mirror", at=at) as mirror:
+                copies = {each.url: mirror.read(each.url) for each in mirror.urls() if each.path}
+            with spider.Mirror("mirror") as mirror:
+                record, diff = mirror.history()[at - 1], mirror.diff(until=at)
+            readings.append([digests(copies), diff, record.ending, record.changes, record.whole])
+        return readings
+
+    def digests(contents):
+        return {name: hashlib.sha256(data).hexdigest() for name, data in contents.items()}
+
+    subprocess.run(["tar", "-xf", ROOT / "tests/formats/history/v3.tar.xz"], check=True)
+    expected, undone = json.loads(Path("runs.json").read_text())
+    assert (as_read(), run("check", "mirror").returncode) == (expected, 0)
+    for to, files_then in enumerate(undone, 1):
+        spider.undo("mirror", to)
+        assert digests(files("mirror")) == files_then, to
+    assert (as_read(), run("check", "mirror").returncode) == (expected, 0)
 
 
 def test_a_kill_at_any_file_operation_is_put_right_even_if_the_urls_have_gone(serve, crawl, out):

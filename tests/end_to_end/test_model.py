@@ -9,13 +9,14 @@ import random
 import shutil
 from collections import Counter
 
+import pytest
+
 import spider
 from spider.db.crawldb import CrawlDb
 from spider.views.check import Checker
 from tests.support.mirrors import die, files
 from tests.support.web import RESET, Reply, notice, page, prose, raw, redirect
 
-KEEP = 3
 OUTAGES = {
     "maintenance": notice,
     "login": lambda request: f"<p>Log in to read {request.path}. <input type=password>",
@@ -90,13 +91,14 @@ class Author:
 
 
 class Model:
-    def __init__(self, site, out, dice):
+    def __init__(self, site, out, dice, keep):
+        self.keep = keep
         self.site, self.out, self.dice, self.author = site, out, dice, Author(dice)
         self.copies = {}  # by run: what each URL's copy was served as
         self.files = {}  # by run, unless it was killed: the mirror's files
         self.figures = Counter()
         self.publish()
-        assert spider.crawl(site.url(), out, keep=KEEP, retries=0).ok
+        assert spider.crawl(site.url(), out, keep=keep, retries=0).ok
         self.note_run()
 
     def publish(self):
@@ -182,9 +184,10 @@ class Model:
             self.note_run(was_killed)
 
     def undo(self):
-        to = self.dice.randint(max(self.last - 8, 1), self.last)
+        to = self.dice.randint(max(self.last - self.dice.choice([8, 8, 8, 80]), 1), self.last)
         result = spider.undo(self.out, to)
         copies = self.note_run()
+        assert self.keep or not result.inexact
         if not result.inexact and to in self.copies:
             assert copies == self.copies[to]
             if to in self.files:
@@ -193,8 +196,16 @@ class Model:
 
     # After every step
 
-    def check_what_must_be_kept(self):
-        """The last KEEP versions that each URL has had, besides the one that it has."""
+    def check_every_version(self, runs):
+        """Each URL of these runs reads as it was served, and the runs have no other."""
+        for run in runs:
+            with spider.Mirror(self.out, at=run) as mirror:
+                copies = {each.url: mirror.read(each.url) for each in mirror.urls() if each.path}
+            assert copies == self.copies[run], f"after run {run}"
+            self.figures["versions read back"] += len(copies)
+
+    def check_the_last_versions(self):
+        """With --keep: so many that each URL has had, besides the one that it has."""
         wanted, runs = {}, sorted(self.copies, reverse=True)
         for url in set().union(*self.copies.values()):
             replaced = [
@@ -202,7 +213,7 @@ class Model:
                 for newer, older in itertools.pairwise(runs)
                 if self.copies[older].get(url) not in (None, self.copies[newer].get(url))
             ]
-            for run in replaced[:KEEP]:
+            for run in replaced[: self.keep]:
                 wanted.setdefault(run, []).append(url)
         for run, urls in wanted.items():
             with spider.Mirror(self.out, at=run) as mirror:
@@ -211,14 +222,22 @@ class Model:
                     self.figures["versions read back"] += 1
 
 
-def test_every_version_that_should_be_kept_can_be_got_back(serve, out):
+@pytest.mark.parametrize("keep", [None, 3], ids=["all", "keep"])
+def test_every_version_that_should_be_kept_can_be_got_back(serve, out, keep):
     dice = random.Random(int(os.environ.get("SPIDER_MODEL_SEED", 1)))
-    model = Model(serve({}), out, dice)
+    model = Model(serve({}), out, dice, keep)
     steps = ["edit"] * 4 + ["outage", "kill", "undo"] * 2 + ["prune", "tidy", "killed_undo"]
     for step in dice.choices(steps, k=int(os.environ.get("SPIDER_MODEL_STEPS", 40))):
         model.figures[f"step: {step}"] += 1
         getattr(model, step)()
-        model.check_what_must_be_kept()
+        if keep:
+            model.check_the_last_versions()
+        else:
+            model.check_every_version(dice.choices(sorted(model.copies), k=3))
+    if not keep:
+        model.check_every_version(model.copies)
+        versions = {pair for copies in model.copies.values() for pair in copies.items()}
+        model.figures["different versions"] = len(versions)
     print(
         f"\n{model.last} runs",
         *(f"{n:8,} {what}" for what, n in sorted(model.figures.items())),

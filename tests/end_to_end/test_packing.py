@@ -3,10 +3,14 @@
 import hashlib
 import io
 import json
+import os
 import random
 import shutil
+import subprocess
+import sys
 import zipfile
 from pathlib import Path
+from resource import RLIMIT_FSIZE, setrlimit
 
 import pytest
 from libzim.reader import Archive
@@ -15,7 +19,8 @@ from PIL import Image
 from warcio.archiveiterator import ArchiveIterator
 
 import spider
-from tests.support.mirrors import files, run
+from spider.publish.pack import _scratch_in
+from tests.support.mirrors import die, files, run
 from tests.support.web import Reply, handbook, notice, page, redirect
 
 ICON = """<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 1 1">
@@ -80,12 +85,39 @@ def test_a_failure_leaves_the_old_file(serve, crawl, out, name):
     assert (Path(name).read_text(), sorted(map(str, Path().iterdir()))) == ("old", [name, "out"])
 
 
-def test_a_zim_is_not_begun_without_room(serve, crawl, out, monkeypatch):
+@pytest.mark.parametrize("name", ["a.zip", "a.zim"])
+def test_a_write_that_fails_ends_the_pack_and_leaves_nothing(serve, crawl, out, name):
+    def limit_files():
+        setrlimit(RLIMIT_FSIZE, (2_000_000, 2_000_000))
+
+    crawl(serve({"/": page("/a.bin"), "/a.bin": random.Random(1).randbytes(6_000_000)}))
+    done = run("pack", out, name, preexec_fn=limit_files)
+    assert (done.returncode, "File too large" in done.stderr, os.listdir()) == (1, True, ["out"])
+
+
+def test_a_zim_writer_that_spins_on_a_full_disk_is_ended(serve, crawl, out, monkeypatch):
+    def spinning(command, **options):
+        Path(command[-1].replace(".json", ".probe")).symlink_to("/dev/full")
+        writers.append(popen([sys.executable, "-c", "while True: pass"], **options))
+        return writers[-1]
+
     crawl(serve(SITE))
-    usage = shutil.disk_usage(".")._replace(free=100)
-    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
-    with pytest.raises(spider.SpiderError, match="is free"):
+    popen, writers = subprocess.Popen, []
+    monkeypatch.setattr(subprocess, "Popen", spinning)
+    with pytest.raises(spider.SpiderError, match="No space left"):
         pack(out, "a.zim")
+    assert (writers[0].returncode, os.listdir()) == (-9, ["out"])
+
+
+def test_the_next_pack_removes_the_draft_of_a_killed_one_but_not_of_a_running_one(
+    serve, crawl, out
+):
+    crawl(serve(SITE))
+    with _scratch_in(".") as running:
+        assert die(1, "pack", out, Path("a.zip").resolve())
+        assert len(list(Path().glob(".spider-pack-*"))) == 2
+        pack(out, "a.zip")
+        assert list(Path().glob(".spider-pack-*")) == [Path(Path(running).name)]
 
 
 def test_a_zim_has_its_title_icon_and_search(serve, crawl, out):

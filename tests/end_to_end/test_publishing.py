@@ -13,6 +13,7 @@ from urllib.parse import quote
 import pytest
 
 import spider
+from spider.publish.destination import Destination
 from tests.support.mirrors import die, files, records, run
 from tests.support.serving import get
 from tests.support.web import Reply, page, redirect
@@ -221,6 +222,23 @@ def test_publishing_again_touches_only_what_changed_and_is_ours(serve, crawl, ou
     assert "goes/index.html" not in published
     assert (root / "same/index.html").stat().st_mtime_ns == untouched.st_mtime_ns
     assert publish(out).written == 0
+
+
+def test_nothing_else_changes_the_mirror_or_the_destination_meanwhile(
+    serve, crawl, out, monkeypatch
+):
+    def finish(destination):
+        said.extend(run(*each).stderr for each in (["undo", out], ["publish", out, "public"]))
+        said.append(run("publish", out, "elsewhere").returncode)
+        real(destination)
+
+    site, said, real = serve({"/": "old"}), [], Destination.finish
+    crawl(site)
+    site.routes["/"] = "new"
+    crawl(site)
+    monkeypatch.setattr(Destination, "finish", finish)
+    publish(out)
+    assert ("already running" in said[0], "is publishing" in said[1], said[2]) == (True, True, 0)
 
 
 def test_a_link_in_the_destination_is_not_followed(serve, crawl, out):

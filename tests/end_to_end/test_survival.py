@@ -147,7 +147,7 @@ def test_a_bug_in_a_worker_fails_one_url(serve, crawl, out, monkeypatch):
         (Requests, "make", lambda _, job: job.url),
         (Exchange, "receive", lambda exchange, _: exchange.response.request.url),
         (Requests, "note", lambda _, job, response: job.url),
-        (Discovery, "discover", lambda _, job, outcome: outcome.payload and job.url),
+        (Discovery, "discover", lambda _, job, outcome, comparison: outcome.payload and job.url),
     ],
     ids=["making the request", "receiving", "taking the response", "discovering"],
 )

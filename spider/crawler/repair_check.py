@@ -1,0 +1,74 @@
+"""Judges a repair against the files on disk, since its new crawl db has no copies to compare with.
+
+It asks for a sample of the pages before anything is saved. A parked domain's front page would link
+to none of them, so the crawl itself could not tell.
+
+The caller holds the crawl db's lock, and no other fetcher runs meanwhile.
+"""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from urllib.parse import quote
+
+from spider.content import encoding, types
+from spider.content.links import Kind
+from spider.content.urls import host_of, normalize, origin_of
+from spider.crawler.damage import now_says
+from spider.crawler.workspace import Workspace
+from spider.db.database import state_path
+from spider.fetch.asking import Asker
+from spider.mirror import names
+from spider.policy.changes import TextChange
+from spider.policy.disaster import Damage, Finding
+from spider.policy.states import QUEUED
+
+SAMPLE, MOST_CONSIDERED = 30, 5000
+_SAVED_IN_LOG = re.compile(r" (https?://\S+) saved$")
+
+
+def disasters(space: Workspace, asker: Asker) -> Iterator[tuple[str, Finding]]:
+    for origin in sorted({origin_of(seed.url) for seed in space.seeds}):
+        files = _sample(space, origin)
+        answers = asker.ask(list(files), as_visitor=False)
+        pages = {url: answer.text for url, answer in answers.items() if answer.traits}
+        damage = Damage("pages", len(pages))
+        for id, (url, page) in enumerate(pages.items()):
+            data = Path(space.store.path(files[url])).read_bytes()
+            was = data.decode(encoding.codec_of(data, "", types.HTML), "replace")
+            if (text := TextChange.of_pages(url, was, page)).may_be_ruin:
+                damage.note_text(id, text, now_says(url, text.news))
+        if finding := damage.disaster(range(len(pages))):
+            yield host_of(f"{origin}/"), Finding(finding.what, finding.example)
+
+
+def _sample(space: Workspace, origin: str) -> dict[str, str]:
+    """Some pages from all over the site: the name of each one's file, by its URL."""
+    by_name: dict[str, str] = {}
+    for url in (*(seed.url for seed in space.seeds), *_logged(space), *_guessed(space, origin)):
+        name = names.name_for(url, types.HTML, native=space.store.native)
+        # The seeds' folders are not known yet, and a frame may lie in any.
+        is_wanted = space.scope.verdict(url, Kind.FRAME, 0)[0] == QUEUED
+        if origin_of(url) == origin and is_wanted and os.path.isfile(space.store.path(name)):
+            by_name.setdefault(name, url)
+    step = max(len(by_name) // SAMPLE, 1)
+    return {url: name for name, url in list(by_name.items())[::step][:SAMPLE]}
+
+
+def _logged(space: Workspace) -> Iterator[str]:
+    for log in ("crawl.log", "crawl.log.1"):
+        with suppress(OSError), open(state_path(space.db.folder, log), errors="replace") as lines:
+            found = filter(None, map(_SAVED_IN_LOG.search, islice(lines, MOST_CONSIDERED)))
+            yield from filter(None, (normalize(match[1]) for match in found))
+
+
+def _guessed(space: Workspace, origin: str) -> Iterator[str]:
+    """`about.html` may have been `/about`, but a site that answers every path alike will do so."""
+    top = Path(space.store.path(names.host_folder(host_of(f"{origin}/"))))
+    for file in sorted(islice(top.rglob("*.html"), MOST_CONSIDERED)):
+        path = quote(os.fsencode(file.relative_to(top)), safe="/%")
+        if url := normalize(f"{origin}/{path.removesuffix('index.html')}"):
+            yield url
