@@ -5,14 +5,15 @@ from typing import NamedTuple
 
 from spider.content import types
 from spider.db.crawldb import CrawlDb
-from spider.db.documents import Packed
+from spider.db.documents import Packed, Stored
 from spider.fetch.examine import Outcome
 from spider.frontier.job import Job
 from spider.policy.changes import TextChange
 
 
 class Comparison(NamedTuple):
-    old: Packed | None = None  # its document, if it has one
+    packed: Packed | None = None  # its document, if it has one
+    old: Stored | None = None  # the same, unpacked
     text: TextChange | None = None  # if it was a page, and its bytes have changed
     same_text: bool = False
 
@@ -27,11 +28,12 @@ def compare(db: CrawlDb, job: Job, outcome: Outcome) -> Comparison:
     if not (job.digest and payload and (outcome.document or payload.digest != job.digest)):
         return Comparison()
     with nullcontext() if db.lock.is_mine() else db.lock:
-        old, copy = db.documents.packed(job.id), db.copy_of(db.entry(job.url))
+        packed, copy = db.documents.packed(job.id), db.copy_of(db.entry(job.url))
+    old = packed.unpacked() if packed else None
     if payload.digest == job.digest or not (copy and copy.media in types.PAGES):
-        return Comparison(old)
-    text = TextChange.of_pages(job.url, old.unpacked().characters if old else "", text_in(outcome))
-    return Comparison(old, text, text.is_same and payload.media in types.PAGES)
+        return Comparison(packed, old)
+    text = TextChange(job.url, old.characters if old else "", text_in(outcome))
+    return Comparison(packed, old, text, text.is_same and payload.media in types.PAGES)
 
 
 def text_in(outcome: Outcome) -> str:

@@ -143,7 +143,7 @@ class DamageWatch:
         except DamagedEditionError:
             return None
         now = self._db.documents.get(row.id)
-        text = TextChange.of_pages(row.url, before, now.characters if now else "")
+        text = TextChange(row.url, before, now.characters if now else "")
         return text if text.may_be_ruin else None
 
     def _linked(self, is_complete: bool) -> set[int]:

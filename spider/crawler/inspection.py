@@ -16,6 +16,7 @@ from spider.crawler.workspace import Workspace
 from spider.db import queries
 from spider.db.rows import Row
 from spider.policy import robots, scope
+from spider.policy.changes import words_shown
 from spider.policy.disaster import looks_like_login
 from spider.policy.states import FAILED, GONE, SKIPPED
 from spider.wording import command, counted, size
@@ -230,6 +231,8 @@ class Inspection:
 
 
 def _is_empty_shell(page: str) -> bool:
+    if len(words_shown(page).split()) > 100 * WORDS_OF_A_SHELL:  # A large page is slow to parse.
+        return False
     words = sum(len(line.split()) for line in lines_of(page))
     has_script = re.search("<script", page, re.I)
     page = re.sub(r"<(script|noscript)\b.*?(?:</\1|\Z)", "", page, flags=re.I | re.S)

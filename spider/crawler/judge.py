@@ -7,7 +7,7 @@ copies, and this file of the seeds and the refusals. Callers hold the crawl db's
 from collections import defaultdict
 from typing import NamedTuple
 
-from spider.content.text import asks_for_password, lines_of
+from spider.content.text import asks_for_password
 from spider.content.urls import host_of, split_fragment, www_twin
 from spider.crawler.comparison import Comparison, text_in
 from spider.crawler.damage import DamageWatch, has_good_copy, is_lost, now_says, what_happened
@@ -167,4 +167,4 @@ def stored_page(db: CrawlDb, id: int) -> str:
 
 def is_login_page(page: str) -> bool:
     """A front page with a login box has much else to say."""
-    return asks_for_password(page) and sum(len(line.split()) for line in lines_of(page)) < 150
+    return asks_for_password(page) and len(words_shown(page).split()) < 150

@@ -129,8 +129,8 @@ class Renderings:
         if not _is_made_by_scripts(text, _text_of(served), snapshot.has_loaded_data):
             return Taken(self._take_new_links(row, document, payload, Why.LOADED))
         why = f"after the mirror could not answer {snapshot.unanswered}"
-        is_suspect = old and snapshot.unanswered and not self._space.settings.force
-        if is_suspect and TextChange(row.url, _text_of(old), text).loses_text:
+        is_suspect = snapshot.unanswered and not self._space.settings.force
+        if old and is_suspect and TextChange(row.url, old.characters, snapshot.page).loses_text:
             return Taken(trouble=f"lost its text {why}, so its old copy was kept")
         with self._errands.locked():
             found = self._take_links(row, document, payload)
@@ -239,9 +239,9 @@ class Renderings:
         outcome = Outcome(SAVED, "shown by the page's scripts", fetched_at=time.time())
         outcome.content_type, outcome.payload, outcome.document = _CONTENT_TYPE, payload, document
         saver = self._errands.run.saver
-        if draft := saver.prepare(
-            job, outcome, found, Comparison(self._db.documents.packed(row.id))
-        ):
+        documents = self._db.documents
+        comparison = Comparison(documents.packed(row.id), documents.get(row.id))
+        if draft := saver.prepare(job, outcome, found, comparison):
             saver.write(draft)
             saver.record(draft)
             self._errands.frontier.charge()

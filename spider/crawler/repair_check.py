@@ -39,7 +39,7 @@ def disasters(space: Workspace, asker: Asker) -> Iterator[tuple[str, Finding]]:
         for id, (url, page) in enumerate(pages.items()):
             data = Path(space.store.path(files[url])).read_bytes()
             was = data.decode(encoding.codec_of(data, "", types.HTML), "replace")
-            if (text := TextChange.of_pages(url, was, page)).may_be_ruin:
+            if (text := TextChange(url, was, page)).may_be_ruin:
                 damage.note_text(id, text, now_says(url, text.news))
         if finding := damage.disaster(range(len(pages))):
             yield host_of(f"{origin}/"), Finding(finding.what, finding.example)

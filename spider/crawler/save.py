@@ -168,11 +168,10 @@ class Saver:
             self._db.distrust_copy(known)
 
     def _pack(self, draft: Draft) -> None:
-        old = draft.comparison.old and draft.comparison.old.unpacked()
+        old = draft.comparison.old
         draft.db_holds_old = bool(old and old.original is not None)
         if draft.stored:
-            flat, old = old and flattened(old), None  # A page may be large, so one copy must do.
-            edition = edition_of(flat, flattened(draft.stored)) if flat else None
+            edition = edition_of(flattened(old), flattened(draft.stored)) if old else None
             draft.replacement = Replacement(
                 draft.stored, pack(draft.stored), draft.written_at, edition
             )
@@ -207,7 +206,7 @@ class Saver:
         is_same = (old.path, old.digest) == (draft.path, draft.payload.digest)
         targets = draft.stored.all_targets if draft.stored else ()
         is_new_version = not (is_same and self._db.documents.targets_of(id) == targets)
-        if new and self._db.documents.packed(id) != comparison.old:
+        if new and self._db.documents.packed(id) != comparison.packed:
             new = new._replace(old=None)  # The browser has added a rendering since.
         self._db.history.replace_document(id, new, keeps_old=is_new_version)
         if is_new_version:

@@ -6,14 +6,17 @@ Every changed page of an update passes through here, so the first questions are 
 import html
 import re
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import filterfalse
+from itertools import chain, compress, count, filterfalse, starmap, zip_longest
+from operator import eq, ne
 from urllib.parse import unquote
 
 from spider.content.text import title_of
 
-LONGEST_COMPARED = 500_000  # characters of text; of more, the start and the end stand for all
-# In characters of the words that a page had, and no longer has at all.
+# All in characters.
+LONGEST_COMPARED = 500_000  # Of a longer page, the start and the end stand for all.
+SAMPLE = 1000  # So much of what is gone is looked for, word by word, in what has come.
 A_PHRASE, A_PARAGRAPH = 30, 60
 ROOM_FOR_NAMES = 200  # by which two copies of one notice may differ: their titles, a request's id
 
@@ -31,42 +34,41 @@ Words = Counter[str]
 
 
 def words_shown(page: str) -> str:
-    """Its title and text, several times quicker than a parser gives them."""
-    return html.unescape(_MARKUP.sub(" ", page))
+    """Its title and text, or the ends of a very long one. It is far quicker than a parser."""
+    return html.unescape(" ".join(_passages_of(page)))
 
 
 class TextChange:
-    def __init__(self, url: str, before: str, after: str, title: str = "") -> None:
-        self._names = f"{unquote(url)} {title}"
-        self._texts = _shortened(before), _shortened(after)
-        old, new = self._texts[0].split(), self._texts[1].split()
-        is_whole = max(len(before), len(after)) <= LONGEST_COMPARED
-        self.is_same = before == after or (is_whole and old == new)
-        had, self._has = set(old), set(new)
-        self._lost, self._had = _length(had - self._has), _length(had)
-        self._has_shrunk = len(new) < len(old)
-        first = new.index(word) if (word := next(filterfalse(had.__contains__, new), "")) else 0
-        self.news = " ".join(new[max(first - 3, 0) : first + 50])  # from its first new word on
+    """It goes by *passages*, the texts between tags, since most of those stay as they are."""
 
-    @classmethod
-    def of_pages(cls, url: str, before: str, after: str) -> "TextChange":
-        return cls(url, words_shown(before), words_shown(after), title_of(before))
+    def __init__(self, url: str, before: str, after: str) -> None:
+        """`before` and `after` are markup."""
+        self._names = f"{unquote(url)} {title_of(before)}"
+        self._passages = old, new = _passages_of(before), _passages_of(after)
+        had, self._has = set(old), set(new)
+        gone = " ".join(filterfalse(self._has.__contains__, old))
+        self.news = " ".join(filterfalse(had.__contains__, new))
+        self._had, self._left = _length(old), _length(new)
+        self._lost = max(len(gone) * _share_lacking(gone, self.news), self._had - self._left)
+        self.news = html.unescape((self.news if self.news.strip() else " ".join(new))[:SAMPLE])
+        self.is_same = _reads_the_same(before, after, old, new)
 
     @property
     def loses_text(self) -> bool:
-        return (self._has_shrunk and self._lost >= A_PARAGRAPH) or self._lost > self._had / 2
+        has_shrunk = self._lost >= A_PARAGRAPH and self._left < self._had
+        return not self.is_same and (has_shrunk or self._lost > self._had / 2)
 
     @property
     def may_be_ruin(self) -> bool:
-        return self._lost > min(A_PHRASE, self._had / 20)
+        return not self.is_same and self._lost > min(A_PHRASE, self._had / 20)
 
     @property
     def share_left(self) -> float:
-        return _length(self._has) / max(self._had, 1)
+        return self._left / max(self._had, 1)
 
     def has_merged_with(self, other: "TextChange") -> bool:
         """Whether the two pages used to differ, and now hardly do. Their frame cancels out."""
-        if _length(self._has ^ other._has) > (self._lost + other._lost) / 4 + ROOM_FOR_NAMES:
+        if not self._may_be_like(other):
             return False
         before, after = map(_difference, self._words, other._words)
         if not after:
@@ -82,18 +84,56 @@ class TextChange:
         had = before.total()
         return had > 0 and left <= min(had / 3, max(had / 10, 6))
 
+    def _may_be_like(self, other: "TextChange") -> bool:
+        room = (self._lost + other._lost) / 4 + ROOM_FOR_NAMES
+        if abs(self._left - other._left) > room:
+            return False
+        ours, theirs = (
+            " ".join(filterfalse(two._has.__contains__, one._passages[1]))
+            for one, two in ((self, other), (other, self))
+        )
+        return len(ours) * _share_lacking(ours, theirs) <= room / 2
+
     @cached_property
     def _words(self) -> list[Words]:
-        return [_words_in(_AGE.sub("", text)) for text in self._texts]
+        texts = (html.unescape(" ".join(passages)) for passages in self._passages)
+        return [_words_in(_AGE.sub("", text)) for text in texts]
 
 
-def _shortened(text: str) -> str:
-    half = LONGEST_COMPARED // 2
-    return text if len(text) <= LONGEST_COMPARED else f"{text[:half]} {text[-half:]}"
+def _passages_of(page: str) -> list[str]:
+    if len(page) > LONGEST_COMPARED:
+        half = LONGEST_COMPARED // 2
+        return _passages_of(page[:half]) + _passages_of(page[-half:])
+    return list(filter(None, _MARKUP.split(page)[::2]))
 
 
-def _length(words: set[str]) -> int:
-    return sum(map(len, words))
+def _reads_the_same(before: str, after: str, old: list[str], new: list[str]) -> bool:
+    """It stops at the first word that differs."""
+    if max(len(before), len(after)) > LONGEST_COMPARED:
+        texts = _each_passage(before), _each_passage(after)
+    else:
+        first = next(compress(count(), map(ne, old, new)), min(len(old), len(new)))
+        texts = iter(old[first:]), iter(new[first:])
+    words = (chain.from_iterable(map(str.split, map(html.unescape, each))) for each in texts)
+    return all(starmap(eq, zip_longest(*words)))
+
+
+def _each_passage(page: str) -> Iterator[str]:
+    """One at a time, since a list of them all takes twenty times the page's size."""
+    start = 0
+    for end, next_start in chain(map(re.Match.span, _MARKUP.finditer(page)), [(len(page), 0)]):
+        yield page[start:end]
+        start = next_start
+
+
+def _share_lacking(text: str, other: str) -> float:
+    """Of the first words of the text, by their length, how many the other does not begin with."""
+    words = set(text[:SAMPLE].split()[: None if len(text) <= SAMPLE else -1]) or {text[:SAMPLE]}
+    return _length(words.difference(other[: 2 * SAMPLE].split())) / max(_length(words), 1)
+
+
+def _length(texts: Iterable[str]) -> int:
+    return sum(map(len, texts))
 
 
 def _words_in(text: str) -> Words:

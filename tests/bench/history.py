@@ -108,7 +108,7 @@ def changed_rows():
 
 
 def large_page():
-    before, after = _table(770_000, 0), _table(770_000, 1)
+    before, after = _table(870_000, 0), _table(870_000, 1)
     peaks = (f"{name} {peak:.0f} MB;" for name, (_, peak) in _costs(before, after).items())
     print(f"a page of {len(before[0]) / 1e6:.0f} MB:", *peaks)
 
