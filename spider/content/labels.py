@@ -15,9 +15,10 @@ _REST_OF_ELEMENT = re.compile(
     r"[^<>]{0,1000}+>(?:[^<]{1,300}+|<(?!/?(?:a|area|button|option|td|li)\b)[^<>]{0,2000}+>){0,20}+",
     re.I,
 )
+_BUTTON = re.compile(r"""<(?:button\b|a\s[^<>]{0,300}?href=["']?(?:#|javascript:))""", re.I)
 _TAG = re.compile(r"<[^<>]*+>")
 _ATTRIBUTE = re.compile(
-    r"""\s(alt|title|aria-label|value|class|src|data-icon|icon|name|(?:xlink:)?href)\s*+=\s*+"""
+    r"""\s(alt|title|aria-label|value|class|src|data-(?:icon|feather|lucide)|icon|name|(?:xlink:)?href)\s*+=\s*+"""
     r"""(?:"([^"]*+)"|'([^']*+)'|([^\s>]++))""",
     re.I,
 )
@@ -37,6 +38,13 @@ def labels_of(view: View, link: Link) -> list[Label]:
         if tag >= 0 and (rest := _REST_OF_ELEMENT.match(page, start)):
             labels.append(_label_in(view.decode(page[tag : rest.end()])))
     return labels
+
+
+def button_labels(view: View) -> list[Label]:
+    """Of the buttons, and the links that lead nowhere, which only scripts and forms work."""
+    page = view.text
+    rests = (_REST_OF_ELEMENT.match(page, start.start() + 1) for start in _BUTTON.finditer(page))
+    return [_label_in(view.decode(f"<{rest[0]}")) for rest in rests if rest]
 
 
 def has_fragment(view: View, link: Link) -> bool:

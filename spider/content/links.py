@@ -44,6 +44,7 @@ class Kind:
     LABELLED = 1 << 23  # its label or its icon says that it acts
     HELD = 1 << 24  # it is one of a family of links that may act: see `crawler.trials`
     PRESSED = 1 << 25  # a button may have asked for it, and nothing shows that it only reads
+    TITLED = 1 << 26  # its label is a title, or says that it only shows something
 
     VISITED = PAGE | SCRIPTED | LISTED  # a reader goes there, as opposed to a page loading it
     FREE = SEED | ASSET | FRAME | GUESS | SITEMAP | PROBE  # following these costs no depth

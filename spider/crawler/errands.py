@@ -181,7 +181,7 @@ class Errands:
         is_link = kinds & Kind.VISITED and errand.why is Why.OPENED  # So the scope has judged it.
         refusal = errand.refusal(logged_in=self.run.space.scope.may_be_logged_in)
         if refusal and not is_link:
-            return 0 if kinds else refusal
+            return 0 if kinds & Kind.FETCHED else refusal
         if (
             errand.why is not Why.NAMED
             and self._fruitless[url.partition("?")[0]] >= FRUITLESS_QUERIES

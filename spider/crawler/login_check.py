@@ -25,15 +25,18 @@ from spider.policy.states import QUEUED
 MOST_PAGES, FEWEST_OF_HOST = 30, 3  # sampled in all, if the first page shows no mark
 MOST_CANDIDATES = 5
 PUBLIC_KEYS_KEPT = 200
+MOVED = (301, 308, 404, 410)
 
 
 class Sight(NamedTuple):
     """What some pages of one host have shown."""
 
-    marked: str = ""  # a page that has a mark
-    offers_logout: bool = False
     compared: int = 0  # pages that were answered
+    marked: str = ""  # a page that has a mark
+    offer: str = ""  # what that page offers with the login: to log out, to log in, or neither
+    is_sure: bool = False  # The mark cannot be the work of some other cookie, such as a consent.
     lost: str = ""  # a page that was saved, and that the login no longer gets as it was
+    has_moved: bool = False  # The page that had the mark is gone, or has moved, for everyone.
 
 
 class LoginCheck:
@@ -50,18 +53,18 @@ class LoginCheck:
         was_given = any(mark["was_given"] for mark in marked.values())
         is_due = was_given or (self._space.access.logged_in and self._was_never_checked)
         if is_due and not self._space.settings.force:
-            self._check()
+            self._check(has_fetched=False)
 
     def after_fetching(self) -> None:
         if self._space.scope.may_be_logged_in:
-            self._check()
+            self._check(has_fetched=True)
 
     @property
     def _was_never_checked(self) -> bool:
         """As for a mirror of format 3, or one whose first run was stopped."""
         return self._space.had_login and self._db.meta.login_marks is None
 
-    def _check(self) -> None:
+    def _check(self, *, has_fetched: bool) -> None:
         space, marked = self._space, self._db.meta.login_marks or {}
         self.works, self.is_in_doubt, self.pages_without_mark = False, False, 0
         hosts = [host for host in sorted(space.scope.hosts) if self._is_checked(host)]
@@ -70,10 +73,12 @@ class LoginCheck:
             sight = self._look_at(host, known, max(MOST_PAGES // len(hosts), FEWEST_OF_HOST))
             if sight.marked:
                 self._note_mark(host, sight)
-            elif not sight.compared:
+            elif not sight.compared or (sight.has_moved and not has_fetched):
                 self.is_in_doubt |= bool(known)
             elif (known or (sight.lost and self._was_never_checked)) and not space.settings.force:
-                example = f"{sight.lost or known['url']} is now what any visitor gets"
+                example = (
+                    f"{sight.lost or known['url']} no longer shows what it showed to the login"
+                )
                 self._judge.hold_back(host, Finding("the login no longer works", example))
             else:
                 self.pages_without_mark += sight.compared
@@ -92,11 +97,11 @@ class LoginCheck:
         return bool(has_login) or host in (self._db.meta.login_marks or {})
 
     def _note_mark(self, host: str, sight: Sight) -> None:
-        self.works = True
+        self.works |= sight.is_sure
         self._space.make_private()
         mark = {
             "url": sight.marked,
-            "offers_logout": sight.offers_logout,
+            "offer": sight.offer,
             "was_given": self._space.access.logged_in,
         }
         self._db.meta.login_marks = (self._db.meta.login_marks or {}) | {host: mark}
@@ -106,12 +111,18 @@ class LoginCheck:
     def _look_at(self, host: str, known: dict[str, object], most: int) -> Sight:
         """One page is mostly enough: the one that had the mark, or the nearest to the seed."""
         sample = self._sample(host, str(known.get("url", "")), most)
-        needs_logout = bool(known.get("offers_logout"))
-        first = self._compare(sample[:1], needs_logout)
-        if first.marked or not first.compared:
+        offer = "" if self._space.settings.force else str(known.get("offer", ""))
+        had_mark = sample[:1] == [known.get("url")] and not self._space.settings.force
+        first = self._compare(sample[:1], offer, had_mark=had_mark)
+        has_lost_its_offer = bool(known and first.lost and not first.marked and first.offer)
+        if first.is_sure or (first.marked and known) or not first.compared or has_lost_its_offer:
             return first
-        rest = self._compare(sample[1:], needs_logout)
-        return rest._replace(compared=first.compared + rest.compared, lost=first.lost or rest.lost)
+        rest = self._compare(sample[1:], offer, had_mark=False)
+        best = first if first.marked and not rest.is_sure else rest
+        compared = first.compared + rest.compared
+        return best._replace(
+            compared=compared, lost=first.lost or rest.lost, has_moved=first.has_moved
+        )
 
     def _sample(self, host: str, marked: str, most: int) -> list[str]:
         """A URL that holds a key would let a visitor in too."""
@@ -123,7 +134,7 @@ class LoginCheck:
         ]
         return marks.most_unlike(((row.url, row.media or "") for row in rows), most)
 
-    def _compare(self, urls: list[str], needs_logout: bool) -> Sight:
+    def _compare(self, urls: list[str], old_offer: str, *, had_mark: bool) -> Sight:
         visitor = self._ask_as_visitor(urls)
         copies = {url: self._copy_of(url) for url in visitor}
         found = {url: copies[url].traits - answer.traits for url, answer in visitor.items()}
@@ -137,13 +148,22 @@ class LoginCheck:
             (url for url in member if (found[url] - member[url].traits) & marks.CERTAIN), ""
         )
         compared = len(visitor) - len(asked) + len(member)
+        sight = Sight(compared, lost=lost)
         for url, answer in member.items():
-            mark = self._confirmed(url, found[url] & answer.traits, answer)
-            has_logout = marks.OFFERS_LOGOUT in mark
-            # Where the mark was a link to log out, mere words are more likely a notice or chance.
-            if mark and (not needs_logout or mark & marks.CERTAIN):
-                return Sight(url, has_logout, compared)
-        return Sight(compared=compared, lost=lost)
+            offer = next(iter(answer.traits & {marks.OFFERS_LOGOUT, marks.OFFERS_LOGIN}), "")
+            # A password or a gate may still let us in when the session behind it has ended.
+            if had_mark and offer == marks.OFFERS_LOGIN != old_offer:
+                return Sight(compared, offer=offer, lost=url)
+            if had_mark and answer.status in MOVED and visitor[url].status == answer.status:
+                sight = sight._replace(has_moved=True)
+            if old_offer == marks.OFFERS_LOGOUT != offer:
+                continue
+            if mark := self._confirmed(url, found[url] & answer.traits, answer):
+                is_sure = bool(mark & marks.CERTAIN) or offer != marks.OFFERS_LOGIN
+                sight = sight._replace(marked=url, offer=offer, is_sure=is_sure)
+                if is_sure:
+                    break
+        return sight
 
     def _confirmed(self, url: str, mark: frozenset[str], answer: Answer) -> frozenset[str]:
         """Words may differ by chance, as a quotation of the day does, so they must do so again."""

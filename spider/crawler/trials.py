@@ -20,7 +20,7 @@ from spider.policy import marking, rows
 from spider.policy.scope import Scope
 from spider.policy.states import QUEUED, REDIRECT, SAVED
 
-NO_CONTENT = (204, 205)
+NO_CONTENT, PERMANENT = (204, 205), (301, 308)
 
 
 class Trials:
@@ -64,6 +64,8 @@ class Trials:
                 self._await(trial, target)  # It may be the list with a notice, as /?done=3 is.
             else:
                 self._acquit(trial)
+        elif outcome.status in PERMANENT and self._stands_alone(trial):
+            self._acquit(trial)  # It is the page's own short address.
         elif self._leads_back(trial, known, outcome, targets):
             self._strike(trial)
         elif outcome.state == SAVED:
@@ -128,6 +130,9 @@ class Trials:
             step.id in holders or step.kinds & Kind.SEED for step in self._db.redirect_chain(target)
         )
 
+    def _stands_alone(self, trial: Trial) -> bool:
+        return list(self._book.members_of(trial.family).values()).count(trial.holder or 0) == 1
+
     def _leads_back(
         self, trial: Trial, known: Known, outcome: Outcome, targets: list[Known]
     ) -> bool:
@@ -141,6 +146,8 @@ class Trials:
             return False
         answer = (payload.data or b"").decode(document.codec, "replace")
         new = [each for each in targets if each.waiting and not each.kinds & Kind.HELD]
+        if any(not each.fetched and not each.kinds & Kind.VISITED for each in new):
+            return False  # It shows a file that the list did not, as a gallery does.
         pages = {each.id for each in targets if each.kinds & (Kind.SEED | Kind.PAGE)}
         if pages == {trial.holder} and not new:
             return rows.is_notice(answer)
@@ -155,7 +162,7 @@ class Trials:
     # Moving on
 
     def _try_next(self, trial: Trial) -> None:
-        while untried := self._book.take_untried(trial.family):
+        while untried := self._book.take_untried(trial.family, from_the_end=bool(trial.member)):
             id, holder = untried
             member = self._db.by_ids([id])[id]
             if self._scope.verdict(member.url, member.kinds & ~Kind.HELD, 0)[0] == QUEUED:

@@ -20,6 +20,7 @@ from spider.fetch.requests import is_credential
 from spider.mirror.names import host_folder
 from spider.policy.blocking import BOT_CHECK, REFUSALS_IN_A_ROW
 from spider.policy.keys import is_name_of_key
+from spider.policy.scope import ACTION
 from spider.wording import command, counted
 
 MOST_OF_ONE_CAUSE = 5
@@ -160,6 +161,19 @@ def why_login_fails(space: Workspace) -> str:
     return "the header's value may be wrong, or out of date"
 
 
+def of_new_rules(space: Workspace) -> Iterator[CrawlWarning]:
+    """For the first run in which stricter rules on actions apply to pages saved before."""
+    rows = queries.saved_rows(space.db)
+    left = [row.url for row in rows if space.scope.verdict(row.url, row.kinds, 0)[1] == ACTION]
+    if left:
+        yield CrawlWarning(
+            "actions",
+            f"From now on {counted(len(left), 'saved URL')} will count as actions, such as"
+            f" {left[0]}. Their copies stay, but are not updated. If they only read, name them by"
+            " --include.",
+        )
+
+
 def of_the_trials(db: CrawlDb) -> Iterator[CrawlWarning]:
     for trial in db.trials.acted_in(db.current_pass):
         ids = [trial.member or 0, trial.holder or 0]
@@ -169,7 +183,7 @@ def of_the_trials(db: CrawlDb) -> Iterator[CrawlWarning]:
         yield CrawlWarning(
             "may_have_acted",
             f"Requesting {member.url} may have changed something on the site, because it only led"
-            f" back to {holder.url}, where it stands. Look at that page.{rest}",
+            f" back. It stands on {holder.url}, so look at that page.{rest}",
         )
 
 

@@ -128,7 +128,9 @@ class Workspace:
             for segment in login_file.segments_in(db.folder):
                 if db.meta.was_merged(segment.name):
                     login_file.forget_in_segment(str(segment))
-        if self.scope.may_be_logged_in and not db.meta.is_guarded:
+        is_newly_guarded = self.scope.may_be_logged_in and not db.meta.is_guarded
+        self.has_new_rules = bool(db.current_pass) and (is_newly_guarded or db.version < 4)
+        if is_newly_guarded:
             self.discovery.trials.guard_stored_pages()
             db.meta.is_guarded = True
 

@@ -43,10 +43,10 @@ class TrialBook:
     def is_member(self, id: int) -> bool:
         return bool(self._db.value("SELECT 1 FROM members WHERE id = ?", id))
 
-    def take_untried(self, family: str) -> tuple[int, int] | None:
+    def take_untried(self, family: str, *, from_the_end: bool) -> tuple[int, int] | None:
         """The ids of the next member and of its holder."""
-        sql = "SELECT id, holder FROM members WHERE family = ? AND NOT was_tried LIMIT 1"
-        for id, holder in self._db.rows(sql, family):
+        sql = "SELECT id, holder FROM members WHERE family = ? AND was_tried = 0 ORDER BY id"
+        for id, holder in self._db.rows(f"{sql} {'DESC' * from_the_end} LIMIT 1", family):
             self._db.run("UPDATE members SET was_tried = 1 WHERE id = ?", id)
             return id, holder
         return None

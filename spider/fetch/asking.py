@@ -30,6 +30,7 @@ from spider.policy import marking, marks
 from spider.policy.actions import signs_in
 from spider.policy.canonical import Canonical
 from spider.policy.clutter import is_switch_cookie
+from spider.policy.disaster import looks_like_login
 from spider.policy.marks import Answer
 from spider.policy.states import REDIRECT, SAVED, SKIPPED
 
@@ -41,13 +42,16 @@ def answer_in(url: str, data: bytes, content_type: str, media: str) -> Answer:
     """For a URL that was shown. Of a file, only that counts."""
     if media not in (*types.PAGES, types.JSON):
         return Answer(frozenset([marks.SHOWN, f" {media}"]), status=200)
-    codec, offers_logout = "utf-8", False
+    codec, offer = "utf-8", ""
     with suppress(UnreadableError):
         document = read(data := data[:LARGEST], url, content_type, media)
         codec = document.codec
-        offers_logout = media in types.PAGES and marking.offers_to_log_out(document, data)
+        if media in types.PAGES and marking.offers_to_log_out(document, data):
+            offer = marks.OFFERS_LOGOUT
+        elif media in types.PAGES and any(map(looks_like_login, document.urls)):
+            offer = marks.OFFERS_LOGIN
     text = data.decode(codec, "replace")
-    return Answer(marks.traits_of(text, offers_logout=offers_logout), text, 200)
+    return Answer(marks.traits_of(text, offer), text, 200)
 
 
 class _Glances(Requests):
@@ -63,7 +67,7 @@ class _Glances(Requests):
 
 
 class Asker:
-    """The caller's thread becomes the loop's. A worker sets only its job's key of `_answers`."""
+    """The caller's thread becomes the loop's. A worker sets only its job's key of each dict."""
 
     def __init__(
         self, settings: Settings, access: Access, cookies: Cookies, log: Callable[[LogEntry], None]
@@ -75,6 +79,7 @@ class Asker:
         self._fetcher: Fetcher | None = None
         self._is_stopped = self._is_visitor = False
         self._answers: dict[str, Answer] = {}
+        self._first_status: dict[str, int] = {}  # of those that have redirected
 
     @cached_property
     def _member(self) -> Requests:
@@ -94,7 +99,7 @@ class Asker:
     def ask(self, urls: list[str], *, as_visitor: bool) -> dict[str, Answer]:
         """A URL is left out if the site has not answered for it, as in an outage."""
         requests = self._visitor if as_visitor else self._member
-        self._answers, self._is_visitor = {}, as_visitor
+        self._answers, self._first_status, self._is_visitor = {}, {}, as_visitor
         with closing(Fetcher(self._settings, requests)) as fetcher:
             self._fetcher, self._frontier, plugins = fetcher, fetcher.frontier, Plugins([])
             canonical = Canonical(self._settings, plugins)
@@ -128,6 +133,7 @@ class Asker:
             outcome.status, outcome.elapsed = response.status or None, response.elapsed
             if outcome.state == REDIRECT and self._follows(job, outcome):
                 outcome.retry_in = 0.0
+                self._first_status.setdefault(job.url, response.status)
             elif not outcome.incomplete and outcome.state != SKIPPED:
                 self._answers[job.url] = self._answer_of(job, response, outcome)
             who = "without" if self._is_visitor else "with"
@@ -151,7 +157,7 @@ class Asker:
 
     def _answer_of(self, job: Job, response: Response, outcome: Outcome) -> Answer:
         if outcome.state != SAVED or job.via not in ("", job.url):
-            return Answer(status=302 if job.via else response.status)
+            return Answer(status=self._first_status.get(job.url, response.status))
         data = bytearray()
         with response.body.open() as served, suppress(FetchError):  # It may have been cut short.
             for piece in decode([served.read()], response.coding):

@@ -222,8 +222,9 @@ def _may_log_in(job: Job, response: Response) -> bool:
     if job.kinds & Kind.SEED and "?" in url:
         return True
     target = resolve(url, location) if location and 300 <= response.status < 400 else None
+    # From /shop to /shop/ or /en/shop is only another spelling, and many sites greet with a cookie.
     here = target_of(url).rstrip("/")
-    return bool(job.is_page and target and here and here != target_of(target).rstrip("/"))
+    return bool(job.is_page and target and here not in target_of(target).partition("#")[0])
 
 
 def _origin(url: str) -> Origin:

@@ -24,7 +24,7 @@ from spider.policy.verbs import Verb, is_object, verb_in, words_of
 from spider.policy.words import Sense
 
 TOKEN = Verb("a token", Sense.CHANGES)
-MANY_TITLES = 5
+MANY_TITLES, SHORTEST_TITLE = 5, 10
 _DOWNLOAD_ENDINGS = types.DOWNLOAD_ENDINGS | types.ASSET_ENDINGS - {"json", "xml"}
 _IS_CODE = re.compile(r"[a-z][a-z_]*(?:_[a-z]|[A-Z])").match  # Titles are joined by hyphens.
 
@@ -39,7 +39,8 @@ def signs_in(url: str, *, logged_in: bool, is_embedded: bool = False) -> list[Ve
     elif not is_embedded:  # delete.png is an icon, but /delete/report.pdf is no report.
         folders = parts._replace(segments=parts.segments[:-1], ending="")
         signs += (sign for sign in _in_path(folders, logged_in) if sign.sense >= Sense.DESTROYS)
-    is_signed_file = is_embedded or is_file or re.search("download|attachment", url, re.I)
+    name = url.partition("?")[0].rstrip("/0123456789").rpartition("/")[2] + url.partition("?")[2]
+    is_signed_file = is_embedded or is_file or re.search("download|attachment", name, re.I)
     if not is_signed_file and any(_is_token(*pair, logged_in) for pair in parts.parameters):
         signs.append(TOKEN)
     return signs
@@ -47,11 +48,7 @@ def signs_in(url: str, *, logged_in: bool, is_embedded: bool = False) -> list[Ve
 
 def labelled_as_actions(labels: Mapping[str, list[Label]], *, logged_in: bool) -> dict[str, Verb]:
     """Those of one page's links whose labels or icons give them away."""
-    verbs = {
-        url: verb
-        for url, own in labels.items()
-        if own and (verb := max(map(_verb_of_label, own), key=lambda each: each.sense)).sense
-    }
+    verbs = {url: verb for url, own in labels.items() if (verb := _verb_of(url, own)).sense}
     if not verbs:
         return {}
     titles = defaultdict[str, set[Label]](set)
@@ -60,25 +57,55 @@ def labelled_as_actions(labels: Mapping[str, list[Label]], *, logged_in: bool) -
     rows = Counter((verb.word, parts_of(url).outline) for url, verb in verbs.items())
     neighbours = Counter((verb.word, parts_of(url).neighbourhood) for url, verb in verbs.items())
 
-    def acts(parts: Parts, verb: Verb) -> bool:
+    def acts(url: str, verb: Verb) -> bool:
+        parts = parts_of(url)
         others = len(titles[parts.neighbourhood]) - neighbours[verb.word, parts.neighbourhood]
         is_one_of_many = neighbours[verb.word, parts.neighbourhood] == 1 and others >= MANY_TITLES
         is_in_rows = rows[verb.word, parts.outline] > 1
         if verb.sense is Sense.LOGS_OUT:
             return logged_in and verb.is_bare and not parts.is_in_manual
-        if is_one_of_many or (parts.is_in_manual and not (is_in_rows and parts.names_one)):
+        is_button = is_in_rows and (parts.names_one or _is_wordless(labels[url]))
+        if is_one_of_many or (parts.is_in_manual and not is_button):
             return False  # It is a title, as DELETE is among SELECT, INSERT and UPDATE.
         if not verb.is_bare:
-            return logged_in and verb.sense is Sense.DESTROYS and is_in_rows and others <= 0
+            is_column = is_in_rows and others <= 0 and (logged_in or parts.names_one)
+            return verb.sense is Sense.DESTROYS and is_column
         if verb.sense is Sense.DESTROYS:
             return logged_in or parts.names_one or is_in_rows
         return logged_in and (is_in_rows or (verb.sense is Sense.CHANGES and parts.names_one))
 
-    return {url: verb for url, verb in verbs.items() if acts(parts_of(url), verb)}
+    return {url: verb for url, verb in verbs.items() if acts(url, verb)}
+
+
+def titled(labels: Mapping[str, list[Label]]) -> Iterator[str]:
+    """Those that lead to what their labels name, though an address may end as /12/watch does."""
+    repeats = Counter(own[0].text for own in labels.values() if own)
+    for url, own in labels.items():
+        said = [word for label in own for word in words_of(label.text)]
+        is_title = own and repeats[own[0].text] == 1 and len(own[0].text) >= SHORTEST_TITLE
+        if not words.READING.isdisjoint(said[:1]) or (
+            is_title and words.VERBS.keys().isdisjoint(said)
+        ):
+            yield url
+
+
+def _verb_of(url: str, labels: list[Label]) -> Verb:
+    verb = max(map(_verb_of_label, labels), key=lambda each: each.sense, default=Verb())
+    if verb.sense or not _is_wordless(labels):
+        return verb
+    # A mere cross says nothing, so its address must.
+    verbs = (verb_in(segment.partition(".")[0]) for segment in parts_of(url).segments[-2:])
+    return next((each for each in verbs if each.sense is Sense.DESTROYS and each.is_bare), verb)
+
+
+def _is_wordless(labels: list[Label]) -> bool:
+    return bool(labels) and all(len(label.text) <= 1 for label in labels)
 
 
 def _verb_of_label(label: Label) -> Verb:
     verb = verb_in(label.text)
+    if verb.word == "del" and len(label.text.split()) > 1:  # Swedish for "part"
+        return Verb()
     has_bin = any(words.BIN.fullmatch(icon.lower()) for icon in label.icons)
     # A bin beside words of its own may be the way to a folder, such as "Deleted items".
     if has_bin and (verb.sense or not label.text):
@@ -116,7 +143,7 @@ def _in_parameter(name: str, value: str, parts: Parts, logged_in: bool) -> Itera
     verb = verb_in(name)
     if verb.sense >= Sense.CHANGES and value.lower() not in ("0", "no", "false"):
         is_switch = value.lower() in ("", "true", "yes", "on", "all")
-        destroys = verb.sense >= Sense.DESTROYS and verb.is_bare and bool(value)
+        destroys = verb.sense >= Sense.DESTROYS and verb.is_bare and bool(value) and name != "del"
         is_command = verb.is_bare or verb.sense >= Sense.DESTROYS
         if destroys or (is_command and (is_id(value) or (logged_in and is_switch))):
             yield verb
@@ -144,10 +171,13 @@ def _segment_acts(verb: Verb, stem: str, parts: Parts, at: int, logged_in: bool)
     follows_id = parts.has_id_at(at - 1)
     has_id = follows_id or parts.has_id_at(at + 1) or (is_last and parts.has_id_in_query)
     is_code = bool(_IS_CODE(stem)) or (is_last and parts.ending in types.PROGRAM_ENDINGS)
+    if verb.sense is Sense.DESTROYS and verb.is_bare and _names_a_victim(parts, at):
+        return True
     if verb.sense >= Sense.DESTROYS and has_id and not parts.is_static:
         # A number comes before a title too, as in /12/remove-stains.
         may_be_title = follows_id and not (logged_in and words.NAMESPACES.isdisjoint(before))
-        return verb.is_bare or (not may_be_title and (is_code or len(words_of(stem)) == 2))
+        is_pair = logged_in and len(words_of(stem)) == 2 and verb.word not in words.ALSO_NOUNS
+        return verb.is_bare or (not may_be_title and (is_code or is_pair))
     if not logged_in or not (verb.is_bare or is_code):
         return False
     if _is_subject(parts, at):
@@ -160,6 +190,15 @@ def _segment_acts(verb: Verb, stem: str, parts: Parts, at: int, logged_in: bool)
         is_in_collection = at >= len(parts.segments) - 2 and any(map(is_object, before))
         return has_id or is_in_collection or (is_code and verb.is_bare)
     return follows_id or before[-1:] == ["action"]
+
+
+def _names_a_victim(parts: Parts, at: int) -> bool:
+    """As /delete.php?file=a.txt and /item/delete/1.html do, which have no id of the usual form."""
+    after = parts.segments[at + 1 :]
+    if not after:
+        return parts.ending in types.PROGRAM_ENDINGS and parts.has_object
+    is_numbered = len(after) == 1 and after[0].partition(".")[0].isdigit()
+    return is_numbered and not _is_subject(parts, at)
 
 
 def _is_subject(parts: Parts, at: int) -> bool:

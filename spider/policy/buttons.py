@@ -44,6 +44,7 @@ def shows_action(url: str, destination: str = "", *, logged_in: bool) -> bool:
     signs = signs_in(url, logged_in=True, is_embedded=is_embedded)
     if not logged_in:  # Public pages read through admin-ajax.php, and with keys called `token`.
         signs = [sign for sign in signs if sign != TOKEN and sign.word != "admin"]
+        signs = [sign for sign in signs if sign.sense > Sense.MAY_BE_A_NOUN]
         signs += signs_in(url, logged_in=False, is_embedded=is_embedded)
     return bool(signs)
 
@@ -57,6 +58,8 @@ def only_reads(url: str, why: Why, destination: str = "", *, logged_in: bool) ->
         return False
     if _is_file(url, parts, logged_in):
         return True
+    if any(words.SURELY_TURNS_THE_PAGE.fullmatch(name) for name, _ in parts.parameters):
+        return True  # Its other parameters are filters, whatever they are called.
     if not all(_only_chooses(name) for name, _ in parts.parameters):
         return False
     is_public = not logged_in and (why is Why.WANTED or destination in _EMBEDDED)
@@ -103,7 +106,8 @@ def _is_of_a_list(parts: Parts) -> bool:
     names = [name for name, _ in parts.parameters]
     if parts.has_id_at(len(parts.segments) - 1):  # as in /page/2
         names += parts.segments[-2:-1]
-    return any(words.TURNS_THE_PAGE.fullmatch(n) or words.SEARCHES.fullmatch(n) for n in names)
+    turns = (words.TURNS_THE_PAGE.fullmatch(name) for name in names if name != "p")  # or a post
+    return any(turns) or any(map(words.SEARCHES.fullmatch, names))
 
 
 def _list_of(url: str) -> tuple[object, ...]:

@@ -8,6 +8,7 @@ A commit's name and a cache hash look just like one, so a key is known by where 
 Each function gives the names of the keys that it has found, by their values.
 """
 
+import html
 import re
 from itertools import pairwise
 from urllib.parse import unquote
@@ -17,7 +18,8 @@ from spider.content.urls import parameters_of, target_of
 SHORTEST_CHOSEN, SHORTEST, SHORTEST_UNNAMED = 8, 10, 16
 _NAME = (
     r"(?:token|key|secret|passw(?:or)?d|pwd|auth(?:orization)?|bearer|jwt|nonce|csrf|xsrf"
-    r"|sig(?:nature)?|sess(?:ion)?(?:[-_]?id)?|(?<![a-z])sid|credentials?|ticket)"
+    r"|sig(?:nature)?|sess(?:ion)?(?:[-_]?id)?|(?<![a-z])sid|credentials?"
+    r"|schlüssel|(?<![a-z])clé|clave|chiave|chave|ключ|密钥)"
 )
 _IS_NAME = re.compile(rf".*{_NAME}(?:[-_]?(?:id|hash|value))?\]?", re.I).fullmatch
 # These are given to every visitor, or name a thing that is no secret.
@@ -26,18 +28,28 @@ _IS_HARMLESS = re.compile(
 ).fullmatch
 _VALUE = rf"[\w+/%.~|-]{{{SHORTEST},4096}}+"
 _BETWEEN = (
-    r"""(?:[\s"'\\:=\],(>]|&quot;|&\#0?3[49];|%22|%3[AD]|\\u0022|</?[a-z]\w{0,20}+"""
-    r"""|(?:class|id|type|style)="[^"<>]{0,200}+"|(?:value|content|is|bearer)\b){1,30}?"""
+    r"""(?:[\s"'`\\:=\],(>]|&(?:quot|nbsp|\#0?3[49]);|%22|%3[AD]|\\u0022|<[^<>]{0,300}+>"""
+    r"""|<input\s[^<>]{0,300}?\bvalue=|(?:class|id|type|style)="[^"<>]{0,200}+["]"""
+    r"""|(?:value|content|is|bearer)\b){1,30}?"""
 )
 _NAMED_VALUE = re.compile(
     rf"{_NAME}(?:[-_]?(?:id|hash|value))?(?={_BETWEEN}({_VALUE}))", re.I | re.A
 )
-_ENDS_A_NAME = re.compile(r"[\w-]{0,40}\Z", re.A)
+_ENDS_A_NAME = re.compile(r"(?:public )?[\w-]{0,40}\Z", re.I)
+_ADDRESS = re.compile(
+    r"""(?:(?:https?|webcal)://[^/\s"'<>]{1,300}+|["'])(/(?!/)[^\s"'<>]{0,2000}+)"""
+)
+_IS_FINGERPRINT = re.compile(r"[0-9A-F]{40}\.?").fullmatch  # of a PGP key, which is public
 # An attribute's value may come before the name.
 _FIELD = re.compile(r"<(?:input|meta)\s[^<>]{0,5000}+>", re.I)
 _FIELD_NAME = re.compile(r"""\s(?:name|id)\s*=\s*["']?([^\s"'>]++)""", re.I)
 _FIELD_VALUE = re.compile(rf"""\s(?:value|content)\s*=\s*["']?({_VALUE})""", re.I | re.A)
 _SIGNED_CLAIM = re.compile(r"eyJ[\w-]{10,}+\.eyJ[\w-]{10,}+\.[\w-]{16,}+", re.A)  # RFC 7519
+# As isPointInPath, setInnerHTML or base64ToUtf8. Chance seldom makes words that long in a row.
+_IS_IDENTIFIER = re.compile(
+    r"(?=.*[a-z]{3})[_$]*[A-Za-z][a-z]++\d{0,3}+"
+    r"(?:[_.-]?(?:[A-Z][a-z]++|[A-Z]{2,5}(?![a-z])|(?<=[_.-])[a-z]{2,}+)\d{0,3}+)++"
+).fullmatch
 _IS_FEED = re.compile(r"(?<![a-z])(?:feeds?|rss|atom|ics|ical|webcal)(?![a-z])", re.I).search
 _BEFORE_A_HASH = re.compile(r"commits?|tree|blob|raw|src|rev(?:ision)?|sha\d*|v|ver(?:sion)?|h|hb")
 
@@ -49,7 +61,7 @@ def is_opaque(value: str, shortest: int = SHORTEST) -> bool:
         return False
     if re.fullmatch("[0-9a-f]+|[0-9A-F]+", signs):
         return True
-    if sum(map(str.isalpha, signs)) < 3:
+    if sum(map(str.isalpha, signs)) < 3 or _IS_IDENTIFIER(value):
         return False
     words = sum(map(len, re.findall("(?:[A-Z]?[a-z]{3,})", value)))
     changes = sum(
@@ -96,8 +108,10 @@ def keys_in_text(text: str) -> dict[str, str]:
     found = dict.fromkeys(_SIGNED_CLAIM.findall(text), "token")
     for match in _NAMED_VALUE.finditer(text):
         name = _ENDS_A_NAME.search(text, max(match.end() - 40, 0), match.end())
-        if name and not _IS_HARMLESS(name[0]):
+        if name and not (_IS_HARMLESS(name[0]) or _IS_FINGERPRINT(match[1])):
             found[unquote(match[1])] = name[0]
+    for target in filter(_IS_FEED, _ADDRESS.findall(text)):
+        found |= keys_in_private_link(f"http://feed{html.unescape(target)}")
     for field in _FIELD.findall(text):
         names, value = _FIELD_NAME.findall(field), _FIELD_VALUE.search(field)
         if value and (name := next(filter(is_name_of_key, names), None)):

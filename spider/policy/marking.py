@@ -4,12 +4,13 @@ from collections import defaultdict
 
 from spider.content import types
 from spider.content.encoding import View
-from spider.content.labels import Label, has_fragment, labels_of
+from spider.content.labels import Label, button_labels, has_fragment, labels_of
 from spider.content.links import Document, Kind, Link
 from spider.content.text import tag_around
-from spider.policy.actions import labelled_as_actions, signs_in
+from spider.policy.actions import labelled_as_actions, signs_in, titled
 from spider.policy.rows import families_in
-from spider.policy.words import Sense
+from spider.policy.verbs import verb_in, words_of
+from spider.policy.words import READING, Sense
 
 _CLICKED = Kind.PAGE | Kind.SCRIPTED
 _FILE_ENDINGS = types.PAGE_ENDINGS | types.DOWNLOAD_ENDINGS
@@ -20,26 +21,39 @@ def mark_actions(document: Document, page: bytes, *, logged_in: bool) -> None:
     view = View(page, document.codec)
     labels = _labels(document, view, logged_in)
     actions = labelled_as_actions(labels, logged_in=logged_in)
-    if actions:
-        document.links = [
-            link._replace(kind=Kind.LABELLED) if url in actions and link.kind & _CLICKED else link
-            for url, link in zip(document.urls, document.links, strict=True)
-        ]
+    titles = set(titled(labels) if logged_in else ())
+    for at, (url, link) in enumerate(zip(document.urls, document.links, strict=True)):
+        if url in actions and link.kind & _CLICKED:
+            document.links[at] = link._replace(kind=Kind.LABELLED)
+        elif url in titles and link.kind & Kind.PAGE and signs_in(url, logged_in=True):
+            document.links[at] = link._replace(kind=link.kind | Kind.TITLED)
     if logged_in:
-        unmarked: dict[str, Label | None] = {}
-        for url, link in zip(document.urls, document.links, strict=True):
-            is_seen = labels.get(url) and tag_around(view.text, (link.starts or [0])[0]) != "link"
-            if link.kind & _CLICKED and is_seen and not _is_download(url, link):
-                # A permalink has one label in each row too, and shows the same page again.
-                unmarked[url] = None if has_fragment(view, link) else labels[url][0]
-        document.families = [(*family, urls) for family, urls in families_in(unmarked).items()]
+        families = families_in(_unmarked(document, view, labels))
+        document.families = [(*family, urls) for family, urls in families.items()]
 
 
 def offers_to_log_out(document: Document, page: bytes) -> bool:
-    labels = _labels(document, View(page, document.codec), logged_in=True)
-    verbs = [*labelled_as_actions(labels, logged_in=True).values()]
+    view = View(page, document.codec)
+    verbs = [*labelled_as_actions(_labels(document, view, True), logged_in=True).values()]
     verbs += (verb for url in document.urls for verb in signs_in(url, logged_in=True))
+    verbs += (verb for label in button_labels(view) if (verb := verb_in(label.text)).is_bare)
     return any(verb.sense is Sense.LOGS_OUT for verb in verbs)
+
+
+def _unmarked(
+    document: Document, view: View, labels: dict[str, list[Label]]
+) -> dict[str, Label | None]:
+    """The links that a reader can click on, and that may act though nothing says so."""
+    unmarked: dict[str, Label | None] = {}
+    for url, link in zip(document.urls, document.links, strict=True):
+        if not (link.kind & _CLICKED and link.starts and labels.get(url)):
+            continue
+        label = labels[url][0]
+        only_reads = _is_download(url, link) or not READING.isdisjoint(words_of(label.text)[:1])
+        if not only_reads and tag_around(view.text, link.starts[0]) != "link":
+            # A permalink has one label in each row too, and shows the same page again.
+            unmarked[url] = None if has_fragment(view, link) else label
+    return unmarked
 
 
 def _labels(document: Document, view: View, logged_in: bool) -> dict[str, list[Label]]:

@@ -10,7 +10,8 @@ from typing import NamedTuple
 from spider.policy import keys
 from spider.policy.parts import parts_of
 
-SHOWN, OFFERS_LOGOUT = " shown", " offers to log out"  # No word has a space.
+# No word has a space.
+SHOWN, OFFERS_LOGOUT, OFFERS_LOGIN = " shown", " offers to log out", " offers to log in"
 CERTAIN = frozenset((SHOWN, OFFERS_LOGOUT))  # Words may also differ by chance.
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.S)  # A cache signs only what it gives to visitors.
 _WORD = re.compile(r"[\w+/-]+")
@@ -24,14 +25,14 @@ class Answer(NamedTuple):
     status: int = 0
 
 
-def traits_of(text: str, *, offers_logout: bool) -> frozenset[str]:
+def traits_of(text: str, offer: str = "") -> frozenset[str]:
     """Of its markup too, since scripts may write the greeting. Dates and tokens are left out."""
     words = {
         word
         for word in set(_WORD.findall(_COMMENT.sub("", text)))
         if not any(map(str.isdigit, word)) and not keys.is_opaque(word)
     }
-    return frozenset({SHOWN, *words, *([OFFERS_LOGOUT] if offers_logout else [])})
+    return frozenset({SHOWN, *words, offer or SHOWN})
 
 
 def most_unlike(pages: Iterable[tuple[str, str]], most: int) -> list[str]:

@@ -9,7 +9,8 @@ from spider.content import types
 from spider.content.urls import origin_of, parameters_of, target_of
 from spider.policy import words
 
-is_id = re.compile(r"\d+|[0-9a-f-]{16,}", re.I | re.A).fullmatch
+# A number, a hash or UUID, a ticket such as ABC-12, or a ULID.
+is_id = re.compile(r"\d+|[0-9a-fA-F-]{16,}|[A-Z]{2,10}-\d+|\d[0-9A-Z]{25}", re.A).fullmatch
 # A date, as in /2022/03/, or a section of the Unix manual, as in /man/3/.
 _ENDS_IN_NO_ID = re.compile(r"(?:\A|/)(?:(?:19|20)\d\d/\d\d?(?:/\d\d?)?|man/\d)\Z").search
 

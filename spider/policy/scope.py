@@ -24,6 +24,7 @@ from spider.policy.parts import is_id, parts_of
 from spider.policy.selection import UNWANTED, Selection
 from spider.policy.states import FAILED, QUEUED, SKIPPED, UNLINKED
 from spider.policy.verbs import words_of
+from spider.policy.words import Sense
 
 MAX_URL_LENGTH = 8192
 
@@ -218,6 +219,8 @@ class Scope:
         is_embedded = kinds & (Kind.ASSET | Kind.ASKED) == Kind.ASSET
         logged_in = self.may_be_logged_in or is_scripted
         signs = signs_in(url, logged_in=logged_in, is_embedded=is_embedded)
+        if kinds & Kind.TITLED:
+            signs = [sign for sign in signs if sign.sense >= Sense.CHANGES]
         return any(sign == TOKEN or not self._is_included_by(sign.word, url) for sign in signs)
 
     def _is_included_by(self, word: str, url: str) -> bool:

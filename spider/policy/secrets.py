@@ -147,7 +147,7 @@ def _in_password(user: str, password: str) -> dict[str, str]:
 
 
 def _is_distinct(value: str) -> bool:
-    return len(value) >= SHORTEST_PASSWORD and not (value.isalpha() and value.islower())
+    return len(value) >= SHORTEST_PASSWORD and (not value.isalpha() or keys.is_opaque(value))
 
 
 def _spellings_of(value: str) -> list[bytes]:

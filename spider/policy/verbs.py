@@ -9,7 +9,7 @@ from spider.policy.words import OBJECTS, VERBS, Sense, plain
 MOST_WORDS = 8  # A longer text is a sentence.
 _WORD = re.compile(r"[^\W\d_]+")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
-_HAS_NO_SPACES = re.compile(r"[\u3040-\u9fff\uac00-\ud7af]{1,8}").fullmatch
+_HAS_NO_SPACES = re.compile(r"[\u3040-\u9fff\uac00-\ud7af]{1,4}").fullmatch
 
 
 class Verb(NamedTuple):

@@ -44,9 +44,10 @@ _VERBS = {
     },
     Sense.DESTROYS: {
         "en": "delete del remove destroy erase purge discard wipe cancel revoke unsubscribe"
-        " deactivate uninstall truncate reboot shutdown",
+        " deactivate uninstall truncate reboot shutdown movetotrash",
         "es": "eliminar borrar quitar suprimir cancelar anular",
-        "de": "löschen loeschen lösche entfernen stornieren kündigen kuendigen abbestellen",
+        "de": "löschen loeschen lösche entfernen stornieren kündigen kuendigen abbestellen"
+        " indenpapierkorb",
         "fr": "supprimer suppr effacer retirer annuler résilier désabonner",
         "pt": "excluir apagar remover deletar",
         "it": "elimina eliminare cancella cancellare rimuovi annulla",
@@ -117,7 +118,12 @@ OBJECTS = _words(
     " record row selected session task theme this thread todo topic unread user"
     " cuenta todo konto alle eintrag compte mon tout conta tutto аккаунт все"
 )
-READING = _words("view show list display get load more print download preview history search")
+READING = _words(
+    "view show list display get load more print download preview history search details read"
+    " anzeigen ansehen voir détails lire ver detalles dettagli bekijken подробнее 查看 詳細"
+)
+# Beside a word that we do not know, these begin a title, as in /t/cancel-culture/812.
+ALSO_NOUNS = _words("cancel del purge reboot remover shutdown wipe")
 # A button with one of these only changes what is on the screen.
 ON_THE_SCREEN = _words("toggle close switch change hide unhide start stop run copy")
 SWITCHED = _words("on off")
@@ -141,6 +147,9 @@ CARRIES_ADDRESS = re.compile(r".*(?:return|redirect|next|back|refer).*")
 TURNS_THE_PAGE = re.compile(
     r"p|pg|_?(?:current[-_]?)?paged?(?:[-_]?(?:no|num|number|index|token|\[\w+\]))?|seite|pagina"
     r"|offset|start|skip|cursor|after|before|continue|(?:max|since|last)[-_]?id"
+)
+SURELY_TURNS_THE_PAGE = re.compile(
+    r"_?paged?(?:[-_]?(?:no|num|number))?|seite|pagina|offset|cursor"
 )
 SIZES_THE_PAGE = re.compile(r"_?limit|count|size|take|per[-_]?page|page[-_]?size")
 SEARCHES = re.compile(r"[qs]|query|search(?:[-_]?\w+)?|terms?|keywords?")

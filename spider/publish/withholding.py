@@ -46,7 +46,8 @@ class Withholding:
     def check_file(self, file: IO[bytes], url: str) -> None:
         for piece in _pieces_of(file):
             if name := self.secrets.name_in(piece):
-                pattern = re.escape(self.secrets.masked(url).partition("://")[2].partition("?")[0])
+                place = re.escape(url.partition("://")[2].partition("?")[0])
+                pattern = re.sub("[A-Za-z0-9]+", self._unless_secret, place)
                 take_out = command("update", self._db.folder, "--exclude", pattern, "--tidy")
                 raise SpiderError(
                     f"{self.secrets.masked(url)} holds a secret ({name}) that cannot be taken out"
@@ -67,6 +68,9 @@ class Withholding:
         listed = ", ".join(names[:5]) + (" and others" if names[5:] else "")
         text = f"What could open the live site was replaced by made-up values: {listed}."
         return [CrawlWarning("secrets", text)]
+
+    def _unless_secret(self, word: re.Match[str]) -> str:
+        return word[0] if self.secrets.masked(word[0]) == word[0] else r"\w+"
 
     def _text_of(self, row: Row) -> str:
         """The file has only a rendering's text, and the crawl db only what was read for links."""

@@ -101,9 +101,9 @@ def test_a_link_that_waits_when_a_login_comes_about_goes_without_it(serve, crawl
 
 def test_a_visitor_cookie_alone_is_no_login(serve, crawl):
     cookie = {"Set-Cookie": "visitor=b7e41c90aa35; Path=/"}
-    site = serve({"/d": redirect("/d/", **cookie), "/d/": page("cancel"), "/d/cancel": "rules"})
+    site = serve({"/d": redirect("/en/d/", **cookie), "/en/d/": page("cancel"), "*": "rules"})
     crawl(site.url("/d"))
-    assert "/d/cancel" in site.paths()
+    assert "/en/d/cancel" in site.paths()
 
 
 class Notes:
@@ -175,6 +175,7 @@ def test_a_mirror_that_gets_a_login_later_is_guarded_from_its_first_request(serv
     "answer",
     [
         lambda n: page("/", text=prose(n)),
+        lambda n: page(*(f"/k.php?z={n}" for n in range(6)), text=f"<img src=/big/{n}.png>"),
         lambda n: redirect(f"/files/{n}.pdf"),
         lambda n: prose(n) if n > 1 else Reply("", 404),
     ],
@@ -195,3 +196,22 @@ def test_one_locked_item_does_not_cost_the_others_and_include_frees_a_family(ser
     assert set(site.paths()) == {"/", *items, "/k.php?z=0"}
     crawl(site, include=[r"k\.php", "."], **LOGIN)
     assert marks.keys() <= set(site.paths())
+
+
+def test_titles_details_and_short_addresses_only_read(serve, crawl):
+    rows = "".join(
+        f'<a href="/videos/{n}/watch">Episode {"abc"[n]}x</a> <a href="/who/{n}">Details</a>'
+        for n in range(3)
+    )
+    site = serve({"/": rows, "/robots.txt": "", "*": page("/", text="Room 4")})
+    for n in range(3):
+        site.routes[f"/videos/{n}/watch"] = page(f"/?p={n}", text=prose(n))
+        site.routes[f"/?p={n}"] = redirect(f"/videos/{n}/watch", 301)
+    assert "may_have_acted" not in causes(crawl(site, **LOGIN))
+    assert {"/videos/2/watch", "/who/2", "/?p=2"} < set(site.paths())
+
+
+def test_saved_pages_that_a_login_turns_into_actions_are_named_once(serve, crawl):
+    site = serve({"/": page("/rules/cancel"), "/rules/cancel": "How to cancel"})
+    crawl(site)
+    assert ["actions" in causes(crawl(site, **LOGIN)) for _ in range(2)] == [True, False]

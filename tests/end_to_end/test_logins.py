@@ -112,6 +112,38 @@ def test_a_lapsed_login_holds_the_update_back_before_anything_changes(
     assert (result.ok, result.logged_in, files(out)) == (True, True, before)
 
 
+@pytest.mark.parametrize("logout", ['<a href="/logout">Bye</a>', "<button>Log out</button>", ""])
+def test_a_session_that_lapses_behind_a_password_is_seen(serve, crawl, out, jar, logout):
+    def gate(request):
+        if "authorization" not in request.headers:
+            return Reply("", 401)
+        reply = club(request)
+        is_visitor = request.path == "/" and not club.sessions
+        return page("/login", text=reply) if is_visitor else reply
+
+    club = Club(logout)
+    crawl(serve({"*": gate}).url().replace("//", f"//member:{PASSWORD}@"), cookies=jar)
+    assert spider.update(out).logged_in
+    club.sessions.clear()
+    assert spider.update(out, prune=True).held_back
+
+
+def test_a_cookie_of_consent_does_not_pass_for_a_login(serve, crawl, jar):
+    site = serve({"/": lambda r: page("/login", text="count()" * ("cookie" in r.headers))})
+    assert not crawl(site, cookies=jar).logged_in
+
+
+@pytest.mark.parametrize("old", [Reply("", 404), redirect("/april.pdf", 301)])
+def test_the_only_private_file_may_give_way_to_another(serve, crawl, out, jar, old):
+    def private(request):
+        return b"%PDF-1" if "cookie" in request.headers else Reply("", 403)
+
+    site = serve({"/": page("/march.pdf"), "/march.pdf": private, "/april.pdf": private})
+    crawl(site, cookies=jar)
+    site.routes |= {"/": page("/april.pdf"), "/march.pdf": old}
+    assert spider.update(out, prune=True).logged_in
+
+
 def test_a_login_that_lapses_half_way_is_caught_before_pruning(club, crawl, out, jar):
     crawl(club.site, cookies=jar)
     before = files(out)

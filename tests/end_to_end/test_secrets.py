@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import shlex
 import zipfile
 from pathlib import Path
 from urllib.parse import quote
@@ -113,14 +114,15 @@ def test_a_session_that_has_been_replaced_is_taken_out_too(club, crawl, out):
 def test_a_secret_in_a_file_that_cannot_be_changed_is_refused_by_name(club, crawl, out, name):
     with zipfile.ZipFile(sheet := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("links.xml", f"/news.atom?key={FEED} " * 9)
-    club.private["/minutes.html"] = page("/sheet.xlsx")
-    club.private["/sheet.xlsx"] = Reply(sheet.getvalue(), type="application/zip")
+    club.private["/minutes.html"] = page(f"/{FEED}/sheet.xlsx")
+    club.private[f"/{FEED}/sheet.xlsx"] = Reply(sheet.getvalue(), type="application/zip")
     crawl(club.seed, cookies=cookie_file(Path("jar")))
     with pytest.raises(spider.SpiderError, match=r"sheet.xlsx holds a secret \(key\)") as error:
         hand_on(out, name)
     assert not Path(name).exists()
-    spider.update(out, exclude=r"sheet\.xlsx", tidy=True)
-    assert ("--tidy" in str(error.value), hand_on(out, name) is not None) == (True, True)
+    run(*shlex.split(str(error.value).split("`")[1])[1:])
+    hand_on(out, name)
+    assert Path(name).exists()
 
 
 def test_a_mirror_without_a_login_goes_as_it_is(serve, crawl, out):

@@ -1,5 +1,8 @@
 """Which strings are keys, and how they are replaced."""
 
+import random
+import string
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -22,6 +25,9 @@ KEY = "a94a8fe5ccb19ba61c4c0873d391e987"
         "<input value={} type=hidden name=sesskey>",
         '<th>Secret</th><td class="wide"><code>{}</code>',
         "Authorization: Bearer {}",
+        '<label for="k">API key:&nbsp;</label> <input id="k" readonly value="{}">',
+        "<b>API-Schlüssel</b><textarea rows='2'>{}</textarea>",
+        "Subscribe at webcal://a.test/cal/{}.ics",
     ],
 )
 def test_a_key_is_known_by_its_name(text):
@@ -34,7 +40,8 @@ def test_a_key_is_known_by_its_name(text):
         f"Fixed in {KEY}.",
         f"/app.css?v={KEY}",
         f'{{"cacheKey": "{KEY}", "nextPageToken": "{KEY}"}}',
-        '{key: "componentDidUpdate"}',
+        '[{key: "isPointInPath"}, {key: "setInnerHTML"}, {key: "base64ToUtf8"}]',
+        "Signing key: 9DC858229FC7DD38854AE2D88D81803C0EBFCD88",
         "The key is straightforward, and the session 2024-05-01T10:00 was long.",
     ],
 )
@@ -62,3 +69,9 @@ def test_a_known_secret_goes_wherever_it_stands_and_the_length_stays(before, aft
     cleaned = secrets.without(data := before + KEY.encode() + after)
     assert (len(cleaned), KEY.encode() in cleaned) == (len(data), False)
     assert cleaned.startswith(before) and cleaned.endswith(after)
+
+
+def test_nearly_all_random_keys_are_opaque():
+    dice, signs = random.Random(1), string.ascii_letters + string.digits
+    made = ["".join(dice.choices(signs, k=length)) for length in (20, 32, 40) for _ in range(1000)]
+    assert sum(map(keys.is_opaque, made)) >= 0.99 * len(made)
