@@ -9,6 +9,7 @@ Formats 1 to 3 kept it in `.spider/credentials.json`. The first writer moves it.
 import json
 import os
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -97,8 +98,12 @@ def forget_in_segment(folder: str) -> None:
         write_private(str(done), json.loads(done.read_text()) | blanks)
 
 
-def segments_in(folder: str) -> list[Path]:
-    return sorted(Path(state_path(folder, "segments")).glob("*/"))
+def forget_in_old_segments(folder: str, was_merged: Callable[[str], bool]) -> None:
+    """A release that kept the login in the mirror left it in merged segments too."""
+    if os.path.exists(_old_place(folder)):
+        for segment in Path(state_path(folder, "segments")).glob("*/"):
+            if was_merged(segment.name):
+                forget_in_segment(str(segment))
 
 
 def _place_of(id: str) -> str:

@@ -295,7 +295,7 @@ class Run:
         space = self.space
         found = [*warnings.of_the_site(space, self.judge), *warnings.of_the_options(space)]
         found += warnings.of_an_outage(space, self._began_at)
-        if space.has_new_rules:
+        if space.has_new_guard:
             found += warnings.of_new_rules(space)
         found += warnings.of_the_trials(space.db)
         if not self.login.works and not self.judge.held_back:

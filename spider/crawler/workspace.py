@@ -1,7 +1,6 @@
 """An output folder, open for writing, with the seeds, scope and credentials that apply to it."""
 
 import os
-import shlex
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
@@ -14,18 +13,19 @@ from spider.config.plugins import Plugins
 from spider.config.rules import Rules, read_rules
 from spider.config.seeds import Seed, read_seeds
 from spider.content.links import Kind
-from spider.content.urls import host_of, origin_of, split_host, www_twin
+from spider.content.urls import host_of, origin_of
 from spider.crawler import login_file
+from spider.crawler.access import access_for, own_hosts, within_bounds
 from spider.crawler.credentials import Credentials
 from spider.crawler.discover import Discovery
 from spider.crawler.known_secrets import known_secrets
-from spider.crawler.remembered import DEMO_URL, remembered_bounds, seeds_without_db
+from spider.crawler.remembered import DEMO_URL, seeds_without_db
 from spider.db.crawldb import CrawlDb
 from spider.db.database import explaining_disk_errors, has_mirror, lost_db
 from spider.engine.trace import NO_TRACE, Tracer
 from spider.errors import UsageError
 from spider.fetch.monitor import Monitor
-from spider.fetch.requests import Access, is_credential
+from spider.fetch.requests import is_credential
 from spider.frontier.hosts import HostState
 from spider.mirror.names import host_folder
 from spider.mirror.store import Store
@@ -108,31 +108,34 @@ class Workspace:
 
         self.given_cookies = inputs.cookies
         self.had_login = db.meta.was_logged_in  # before this run
-        self.credentials = Credentials(settings, self.seeds, self.own_hosts(), inputs.cookies)
-        self.access = self._access(hosts, inputs.certificates)
-        rules = self._keep_bounds(inputs) if self.access.logged_in else inputs.rules
-        settings = self.settings
-        has_key = any(named_keys_in(seed.url) for seed in self.seeds)
-        if self.access.logged_in or has_key:
+        rules = self._log_in(inputs)
+        self.scope = Scope(self.settings, self.plugins, rules)
+        self.scope.may_be_logged_in = self.access.may_be_logged_in
+        self.discovery = Discovery(self.settings, db, self.scope, self.plugins, monitor)
+        self._recall_scope()
+        guard = "with a login" if self.scope.may_be_logged_in else "without a login"
+        self.has_new_guard = bool(db.current_pass) and guard != db.meta.guard
+        if self.has_new_guard and self.scope.may_be_logged_in:
+            self.discovery.trials.guard_stored_pages()
+        db.meta.guard = guard
+
+    def _log_in(self, inputs: Inputs) -> Rules:
+        """It may add exclusions to `settings`. Returns the rules that hold."""
+        db, settings, seeds, rules = self.db, self.settings, self.seeds, inputs.rules
+        login_file.forget_in_old_segments(db.folder, db.meta.was_merged)
+        login = Credentials(settings, seeds, own_hosts(db, settings, seeds), inputs.cookies)
+        self.credentials, self.access = login, access_for(db, settings, seeds, login)
+        self.access.certificates = inputs.certificates
+        if self.access.logged_in:
+            self.settings, rules = within_bounds(settings, rules, seeds, login, self.monitor)
+        if self.access.logged_in or any(named_keys_in(seed.url) for seed in seeds):
             self.make_private()
         db.meta.may_be_logged_in |= db.meta.was_logged_in
-
-        self.scope = Scope(settings, self.plugins, rules)
-        self.scope.may_be_logged_in = self.access.may_be_logged_in = db.meta.may_be_logged_in
-        self.discovery = Discovery(settings, db, self.scope, self.plugins, monitor)
-        self._recall_scope()
+        self.access.may_be_logged_in = db.meta.may_be_logged_in
         options = {"header": settings.header, "proxy": settings.proxy}
-        login = self.credentials.as_stored() | {"options": options}
-        self._secrets = known_secrets(db, (seed.url for seed in self.seeds), login)
-        if db.version < 4:
-            for segment in login_file.segments_in(db.folder):
-                if db.meta.was_merged(segment.name):
-                    login_file.forget_in_segment(str(segment))
-        is_newly_guarded = self.scope.may_be_logged_in and not db.meta.is_guarded
-        self.has_new_rules = bool(db.current_pass) and (is_newly_guarded or db.version < 4)
-        if is_newly_guarded:
-            self.discovery.trials.guard_stored_pages()
-            db.meta.is_guarded = True
+        urls = [seed.url for seed in seeds]
+        self._secrets = known_secrets(db, urls, login.as_stored() | {"options": options})
+        return rules
 
     def masked(self, line: str) -> str:
         """For the log and the trace, which people send to others. It needs no lock."""
@@ -140,49 +143,10 @@ class Workspace:
             return self._secrets.masked_with_keys(line)
         return self._secrets.masked(line)
 
-    def own_hosts(self) -> list[str]:
-        """Those of all the folder's seeds, and those of --host."""
-        hosts = {host_of(url) for url in [*self.db.meta.seeds, *(each.url for each in self.seeds)]}
-        added = {host for listed in self.settings.host for host in listed.split(",")}
-        self.db.meta.added_hosts = sorted(added.union(self.db.meta.added_hosts))
-        return sorted({*hosts, *map(www_twin, hosts), *self.db.meta.added_hosts})
-
     def make_private(self) -> None:
         """What it took a login to see is for this account alone."""
         self.db.meta.was_logged_in = True
         self.store.make_private()
-
-    def _access(self, hosts: set[str], certificates: str) -> Access:
-        settings, credentials = self.settings, self.credentials
-        origins = sorted({origin_of(seed.url) for seed in self.seeds})
-        is_public = {host: was for host, was in self.db.meta.is_public.items() if host in hosts}
-        access = Access(origins, credentials.logins, is_public, certificates)
-        access.accepted = credentials.certificates
-        has_login = credentials.cookie_file or credentials.logins.keys() & origins
-        access.logged_in = bool(has_login) or any(map(is_credential, settings.header))
-        if settings.insecure:
-            names = {split_host(host)[0] for host in hosts}
-            access.unchecked = sorted(names | set(map(www_twin, names)))
-        return access
-
-    def _keep_bounds(self, inputs: Inputs) -> Rules:
-        """A link that was excluded may be one that does harm with this login."""
-        given = self.settings
-        is_given = {"cookies": given.cookies, "header": any(map(is_credential, given.header))}
-        is_stored = not (
-            any(is_given[name] for name in is_given.keys() - given.remembered)
-            or any(seed.authorization for seed in self.seeds)
-        )
-        if is_stored and self.credentials.bounds is None:  # Format 3 had them only as options.
-            self.credentials.bounds = remembered_bounds(given.out)
-        self.settings, rules = self.credentials.bind(given, inputs.rules, is_stored=is_stored)
-        for name in ("exclude", "include"):
-            for pattern in sorted({*getattr(self.settings, name)} - {*getattr(given, name)}):
-                self.monitor.say(
-                    f"The stored login goes with --{name} {shlex.quote(pattern)}, so that holds."
-                    f" --{name} '' drops it."
-                )
-        return rules
 
     def inject_seeds(self, *, reschedule: bool = False) -> int:
         """Give each seed a row, and return how many were new.

@@ -53,7 +53,7 @@ class Meta:
     public_keys = Fact[list[str]]([])  # those that a visitor without the login was given too
     added_hosts = Fact[list[str]]([])  # by --host, in any run
     may_be_logged_in = Fact(False)  # see `Access`
-    is_guarded = Fact(False)  # the stored pages have been read as one must with a login
+    guard = Fact("")  # which rules on actions the stored pages have been held to
     is_browsing = Fact(False)  # the browser has begun on this pass, and has not finished
     browsed_state = Fact("")  # `queries.state_of_copies`, when it last finished
     is_public = Fact[dict[str, bool]]({})  # by seed host: whether its address was, when last seen
