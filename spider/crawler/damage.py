@@ -5,6 +5,8 @@ Callers hold the crawl db's lock, which guards this object too.
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 
 from spider.content import types
 from spider.content.urls import split_fragment
@@ -13,6 +15,7 @@ from spider.crawler.workspace import Workspace
 from spider.db import graph, queries
 from spider.db.editions import DamagedEditionError
 from spider.db.rows import Row
+from spider.engine.body import MEMORY_LIMIT
 from spider.fetch.examine import Outcome
 from spider.fetch.payload import Payload
 from spider.frontier.job import Job
@@ -22,7 +25,7 @@ from spider.policy.disaster import Damage, Finding
 from spider.policy.states import FAILED, GONE, REDIRECT, SAVED, SKIPPED
 from spider.wording import size
 
-TEXTS_RECALLED = 200  # from earlier updates
+TEXTS_RECALLED = 1000  # from earlier updates
 LONGEST_QUOTE = 160
 TURNED_INTO_PAGE = "answered by a page, so its copy was kept"
 _HAS_A_HASH = re.compile(r"[/.-](?=[a-z_-]*[\dA-Z])[\w-]{8,32}(?:\.chunk)?\.(?:m?js|css)\Z").search
@@ -36,7 +39,9 @@ class DamageWatch:
             self._damage[host, True] = Damage("pages", pages)
             self._damage[host, False] = Damage("files", files)
         self.last_good_runs: dict[int, int] = {}  # of the pages that earlier updates have ruined
-        self._emptied_seeds: set[int] = set()
+        self._emptied_seeds: set[int] = set()  # They have lost their text, or now redirect.
+        self._has_notice_in_front = False  # One of those says something else instead.
+        self._may_be_moving = False  # Then only the end will show whether the new place is well.
         self._touched: set[tuple[str, bool]] = set()  # since the last look
         self._next_look = 0  # The links are followed again once there are so many suspects.
 
@@ -54,6 +59,9 @@ class DamageWatch:
         elif outcome.state == SAVED and payload:
             self._note_file(old, outcome, payload)
         elif outcome.state == REDIRECT and not old.location:
+            if old.url in self._scope.seeds:
+                self._emptied_seeds.add(old.id)
+                self._may_be_moving = True
             self._of(old).note_redirect(old.id, old.url, split_fragment(outcome.location or "")[0])
         elif is_lost(outcome) and job.is_page and has_good_copy(old):
             # Assets do not count: each release of a site leaves its old bundles behind.
@@ -81,12 +89,16 @@ class DamageWatch:
             meta.last_forced, meta.before_pass, TEXTS_RECALLED
         ):
             row = queries.row_of(self._db, id)
-            if row and row.media in types.PAGES and (text := self._change_since(row, run - 1)):
+            if row and (text := self._change_since(row, run - 1)):
                 self.last_good_runs[id] = run - 1
-                self._of(row).note_earlier_text(id, text, now_says(row.url, text.news))
+                self._of(row._replace(media=types.HTML)).note_earlier_text(
+                    id, text, now_says(row.url, text.news)
+                )
 
     def disasters(self, *, is_complete: bool, is_last_look: bool) -> Iterator[tuple[str, Finding]]:
         """Each with its host. Following the links is slow, so it is done ever less often."""
+        if self._may_be_moving and not is_complete:
+            return
         touched, self._touched = self._touched, set()
         keys = self._damage if is_last_look else touched
         doubtful = {key: self._damage[key] for key in keys if self._damage[key].may_be_disaster}
@@ -94,16 +106,16 @@ class DamageWatch:
         if doubtful and (is_last_look or suspects >= self._next_look):
             self._next_look = suspects + suspects // 8 + 1
             linked = self._linked(is_complete)
+            has_notice = is_complete and self._has_notice_in_front
+            lists_may_fail = has_notice and "added" not in queries.change_totals(self._db)
             for (host, _), damage in doubtful.items():
-                if finding := damage.disaster(linked):
+                if finding := damage.disaster(linked, lists_may_fail=lists_may_fail):
                     yield host, finding
 
     def merged(self) -> Iterator[tuple[str, Finding]]:
         """Those that have turned into one thing, though too few for a disaster."""
-        doubtful = {key: each for key, each in self._damage.items() if each.may_be_worth_a_warning}
-        linked = self._linked(is_complete=True) if doubtful else set()
-        for (host, _), damage in doubtful.items():
-            if finding := damage.merged(linked):
+        for (host, _), damage in self._damage.items():
+            if finding := damage.merged():
                 yield host, finding
 
     def _of(self, row: Row) -> Damage:
@@ -116,6 +128,7 @@ class DamageWatch:
         is_seed = old.url in self._scope.seeds
         if is_seed and text.loses_text:
             self._emptied_seeds.add(old.id)
+            self._has_notice_in_front |= text.has_news
         self._of(old).note_text(old.id, text, now_says(old.url, text.news), is_seed=is_seed)
 
     def _note_file(self, old: Row, outcome: Outcome, payload: Payload) -> None:
@@ -143,7 +156,7 @@ class DamageWatch:
         except DamagedEditionError:
             return None
         now = self._db.documents.get(row.id)
-        text = TextChange(row.url, before, now.characters if now else "")
+        text = TextChange(row.url, before, now.characters if now else self._plain_text(row.id))
         return text if text.may_be_ruin else None
 
     def _linked(self, is_complete: bool) -> set[int]:
@@ -153,15 +166,27 @@ class DamageWatch:
         """
         ruined = {id for damage in self._damage.values() for id in damage.ruined()}
         links = graph.outlinks(self._db, only_answered=not is_complete)
-        links |= {id: self._old_links(id) for id in ruined}
+        links |= {id: (*links.get(id, ()), *self._old_links(id)) for id in ruined}
         linked = graph.reached(self._db, self._db.meta.seeds, links)
-        # A front page that has lost its text, and leads to no other page, is no healthy site's.
-        if self._emptied_seeds and is_complete:
-            others = linked - self._emptied_seeds - ruined
-            if not queries.has_current_page_among(self._db, others):
-                links |= {id: self._old_links(id) for id in self._emptied_seeds}
-                linked = graph.reached(self._db, self._db.meta.seeds, links)
+        seeds = {known.id for url in self._scope.seeds if (known := self._db.find(url))}
+        if queries.has_current_page_among(self._db, linked - seeds - ruined):
+            # If it has moved to https or www, what it does with its old URLs is no matter.
+            old = self._db.by_ids(ruined).values()
+            return linked - {
+                each.id for each in old if self._scope.spelling_of(each.url) != each.url
+            }
+        if is_complete:  # A front page that has lost its text, and leads nowhere, is not healthy.
+            links |= {id: (*links.get(id, ()), *self._old_links(id)) for id in self._emptied_seeds}
+            linked = graph.reached(self._db, self._db.meta.seeds, links)
         return linked
+
+    def _plain_text(self, id: int) -> str:
+        """Of a page that has turned into a small file, as `text_in` had it when it came."""
+        row = queries.row_of(self._db, id)
+        with suppress(OSError):
+            if row and row.path and (row.size or 0) <= MEMORY_LIMIT:
+                return Path(self._db.file(row.path)).read_text("utf-8", "replace")
+        return ""
 
     def _old_links(self, id: int) -> tuple[int, ...]:
         run = self.last_good_runs.get(id, self._db.meta.before_pass)

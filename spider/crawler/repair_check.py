@@ -16,7 +16,7 @@ from urllib.parse import quote
 
 from spider.content import encoding, types
 from spider.content.links import Kind
-from spider.content.urls import host_of, normalize, origin_of
+from spider.content.urls import host_of, normalize, origin_of, www_twin
 from spider.crawler.damage import now_says
 from spider.crawler.workspace import Workspace
 from spider.db.database import state_path
@@ -27,32 +27,45 @@ from spider.policy.disaster import Damage, Finding
 from spider.policy.states import QUEUED
 
 SAMPLE, MOST_CONSIDERED = 30, 5000
+MOVED_FOR_GOOD = (301, 308)
 _SAVED_IN_LOG = re.compile(r" (https?://\S+) saved$")
 
 
 def disasters(space: Workspace, asker: Asker) -> Iterator[tuple[str, Finding]]:
+    logged = list(_logged(space))
     for origin in sorted({origin_of(seed.url) for seed in space.seeds}):
-        files = _sample(space, origin)
+        host = host_of(f"{origin}/")
+        known = _sample(space, host, [*(seed.url for seed in space.seeds), *logged])
+        is_sure = len(known) > 1
+        files = known if is_sure else _sample(space, host, [*known, *_guessed(space, origin)])
         answers = asker.ask(list(files), as_visitor=False)
-        pages = {url: answer.text for url, answer in answers.items() if answer.traits}
-        damage = Damage("pages", len(pages))
-        for id, (url, page) in enumerate(pages.items()):
-            data = Path(space.store.path(files[url])).read_bytes()
-            was = data.decode(encoding.codec_of(data, "", types.HTML), "replace")
-            if (text := TextChange(url, was, page)).may_be_ruin:
-                damage.note_text(id, text, now_says(url, text.news))
-        if finding := damage.disaster(range(len(pages))):
-            yield host_of(f"{origin}/"), Finding(finding.what, finding.example)
+        texts = {url: _change(space, url, files[url], answers[url].text) for url in answers}
+        # A site whose front page is well may have dropped any number of pages.
+        front = next(iter(files), "")
+        counts_gone = is_sure and front in texts and texts[front].loses_text
+        damage = Damage("pages", len(answers))
+        for id, (url, answer) in enumerate(answers.items()):
+            if answer.traits and texts[url].may_be_ruin:
+                damage.note_text(id, texts[url], now_says(url, texts[url].news))
+            elif not answer.traits and counts_gone and answer.status not in MOVED_FOR_GOOD:
+                damage.note_gone(id, f"{url} answers with HTTP {answer.status}")
+        if finding := damage.disaster(range(len(answers))):
+            yield host, Finding(finding.what, finding.example)
 
 
-def _sample(space: Workspace, origin: str) -> dict[str, str]:
-    """Some pages from all over the site: the name of each one's file, by its URL."""
+def _change(space: Workspace, url: str, name: str, page: str) -> TextChange:
+    data = Path(space.store.path(name)).read_bytes()
+    return TextChange(url, data.decode(encoding.codec_of(data, "", types.HTML), "replace"), page)
+
+
+def _sample(space: Workspace, host: str, urls: list[str]) -> dict[str, str]:
+    """Some pages from all over the site, and the first: the name of each one's file, by its URL."""
     by_name: dict[str, str] = {}
-    for url in (*(seed.url for seed in space.seeds), *_logged(space), *_guessed(space, origin)):
+    for url in (url for url in urls if host_of(url) in (host, www_twin(host))):
         name = names.name_for(url, types.HTML, native=space.store.native)
         # The seeds' folders are not known yet, and a frame may lie in any.
         is_wanted = space.scope.verdict(url, Kind.FRAME, 0)[0] == QUEUED
-        if origin_of(url) == origin and is_wanted and os.path.isfile(space.store.path(name)):
+        if is_wanted and os.path.isfile(space.store.path(name)):
             by_name.setdefault(name, url)
     step = max(len(by_name) // SAMPLE, 1)
     return {url: name for name, url in list(by_name.items())[::step][:SAMPLE]}

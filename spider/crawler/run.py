@@ -159,7 +159,8 @@ class Run:
         db.meta.must_start_over = db.meta.is_browsing = False
         # --prune must ask about every URL, to learn which are gone.
         db.meta.waits_for_links = want is Want.EVERYTHING and not settings.prune
-        self.journal.start_new_log()
+        if not self._is_repair:  # The log is all that is left of which URLs the files had.
+            self.journal.start_new_log()
         return want
 
     def _remember_options(self) -> None:

@@ -15,6 +15,7 @@ from spider.config.plugins import Page, PluginError, Plugins
 from spider.content.urls import index_twin
 from spider.crawler.comparison import Comparison
 from spider.crawler.discover import Found
+from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.db.documents import Stored, pack
 from spider.db.editions import edition_of, flattened
@@ -211,7 +212,9 @@ class Saver:
         self._db.history.replace_document(id, new, keeps_old=is_new_version)
         if is_new_version:
             self._db.history.note_text(
-                id, is_same=comparison.same_text, is_lost=comparison.loses_text
+                id,
+                is_same=comparison.same_text,
+                is_lost=bool(comparison.text and comparison.text.may_be_ruin),
             )
         if old.digest != draft.payload.digest and not draft.has_kept_file:
             self._db.history.note_no_file(id, old.digest)
@@ -234,12 +237,17 @@ class Saver:
         # So does the file that /x/ shares with /x/index.html, as any copy would.
         shares_file = known.location and known.location == index_twin(known.url)
         keeps_location = not copy and (outcome.incomplete or (shares_file and not outcome.location))
-        is_still_gone = outcome.incomplete and known.state == GONE and not copy
+        # Nor does an outage change what was known, such as that it is gone.
+        is_as_known = outcome.incomplete and known.state in (GONE, REDIRECT) and not copy
+        was = queries.row_of(self._db, known.id) if is_as_known or known.location else None
+        status = was.status if was and is_as_known else outcome.status
+        if was and was.location and was.status != status:  # With 200, it shares the other's file.
+            self._db.history.keep_row(known.id)
         ending = Ending(
-            state=GONE if is_still_gone else outcome.state,
+            state=known.state if is_as_known else outcome.state,
             reason=outcome.reason,
             incomplete=outcome.incomplete,
-            status=outcome.status,
+            status=status,
             location=known.location if keeps_location else outcome.location,
             fetched_at=outcome.fetched_at,
             elapsed=outcome.elapsed,

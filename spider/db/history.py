@@ -112,7 +112,16 @@ class History:
             "  AND (command LIKE 'undo%' OR ending = 'held back'))",
             run,
         )
-        return int(first or run) - 1
+        before = int(first or run) - 1
+        # An outage ends a pass, but the update that it has met goes on in the next.
+        sql = "SELECT ending = 'incomplete' AND changes = '{}' FROM runs WHERE number = ?"
+        if first and self._db.value(sql, before) and self._resumes(before):
+            return self.before_update(before)
+        return before
+
+    def _resumes(self, run: int) -> bool:
+        sql = "SELECT count(pass) = 2 AND min(pass) = max(pass) AND min(pass) > 1 FROM runs"
+        return bool(self._db.value(f"{sql} WHERE number IN (?1, ?1 - 1)", run))
 
     def check_run(self, number: int) -> None:
         if not 1 <= number <= self.last_run():

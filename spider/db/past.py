@@ -1,6 +1,7 @@
 """The mirror as it was after an earlier run, for a reader."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from spider.db.database import Database
 from spider.db.documents import Documents, Stored
@@ -32,11 +33,11 @@ class PastDocuments(Documents):
     def __init__(self, db: Database, run: int, editions: Editions) -> None:
         super().__init__(db)
         self._run = run
-        self._editions = editions
+        self._edition = lru_cache(1)(editions.get)  # Callers ask several things of one in a row.
 
     def get(self, id: int) -> Stored | None:
         if run := self._replaced_in(id):
-            return self._editions.get(id, run)
+            return self._edition(id, run)
         return super().get(id) if self._is_current(id) else None
 
     def has(self, id: int) -> bool:
@@ -44,7 +45,7 @@ class PastDocuments(Documents):
 
     def targets_of(self, id: int) -> tuple[int, ...]:
         if run := self._replaced_in(id):
-            return self._editions.get(id, run).all_targets
+            return self._edition(id, run).all_targets
         return super().targets_of(id) if self._is_current(id) else ()
 
     def all_targets(self) -> Iterator[tuple[int, int, tuple[int, ...]]]:

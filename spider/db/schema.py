@@ -29,7 +29,7 @@ CREATE TABLE versions (
     path TEXT, media TEXT, content_type TEXT, size INTEGER, digest TEXT,
     file_digest TEXT,                       -- NULL if no file was kept, as for an edition
     same_text INTEGER NOT NULL DEFAULT 0,   -- the run changed its bytes, but not its text
-    lost_text INTEGER NOT NULL DEFAULT 0,   -- the run took much of its text away
+    lost_text INTEGER NOT NULL DEFAULT 0,   -- the run took a phrase or more of its text away
     dropped INTEGER NOT NULL DEFAULT 0,     -- by --keep; the row only says that there was one
     is_whole INTEGER NOT NULL DEFAULT 0,    -- the edition depends on no other
     edition BLOB,                           -- its document, if the run replaced it: see `editions`

@@ -13,6 +13,7 @@ from contextlib import suppress
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.db.database import state_path
+from spider.db.editions import DamagedEditionError
 from spider.db.rows import Copy, Known, Row
 from spider.mirror.relink import write_again
 from spider.mirror.store import DISPLACED, UNRECORDED, Store, digest_of
@@ -136,9 +137,18 @@ def go_back(db: CrawlDb, store: Store, run: int, ids: list[int]) -> int:
     """
     with CrawlDb(db.folder, at=run) as past:
         rows = [row for id in ids if (row := queries.row_of(past, id))]
-        differing = [row for row in rows if not _is_same_copy(db, past, row)]
-        lost = {row.id for row in differing if not _can_restore(past, row)}
-        replaced = [row for row in differing if row.id not in lost]
+        lost, replaced = set[int](), list[Row]()
+        for row in rows:
+            try:
+                if _is_same_copy(db, past, row):
+                    continue
+                is_kept = _can_restore(past, row)
+            except DamagedEditionError:
+                is_kept = False
+            if is_kept:
+                replaced.append(row)
+            else:
+                lost.add(row.id)
         for row in replaced:  # all first, because one may have the name that another had
             take_out(db, store, db.entry(row.url))
         for row in replaced:

@@ -14,18 +14,20 @@ from urllib.parse import unquote
 
 from spider.content.text import title_of
 
-# All in characters.
+# In characters, but for the last.
 LONGEST_COMPARED = 500_000  # Of a longer page, the start and the end stand for all.
 SAMPLE = 1000  # So much of what is gone is looked for, word by word, in what has come.
 A_PHRASE, A_PARAGRAPH = 30, 60
 ROOM_FOR_NAMES = 200  # by which two copies of one notice may differ: their titles, a request's id
+WORDS_OF_A_SENTENCE = 10
 
 # Chinese, Japanese and Thai put no spaces between words, so there each character counts as one.
 _WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]|[^\W_\u0e00-\u0eff\u3040-\u9fff]+")
+_IS_FIGURE = re.compile(r"[!-~]*\d[!-~]*").fullmatch
 _AGE = re.compile(r"\b\d{1,4} (?:second|minute|hour|day|week|month|year)s?\b")  # as in "3 days ago"
 _MARKUP = re.compile(
     r"<(?:!--(?:[^-]++|-(?!->))*+(?:-->)?"
-    r"|(script|style|template|noscript|svg)\b(?:[^<]++|<(?!/\1))*+[^>]*+>?"
+    r"|(script|style|template|noscript|svg(?![^<>]*/>))(?=[\s/>])(?:[^<]++|<(?!/\1))*+[^>]*+>?"
     r"""|[a-z/!?](?:[^>=]++|=\s*+(?:"[^"]*+"|'[^']*+')?+)*+>?)""",
     re.I,
 )
@@ -50,7 +52,8 @@ class TextChange:
         self.news = " ".join(filterfalse(had.__contains__, new))
         self._had, self._left = _length(old), _length(new)
         self._lost = max(len(gone) * _share_lacking(gone, self.news), self._had - self._left)
-        self.news = html.unescape((self.news if self.news.strip() else " ".join(new))[:SAMPLE])
+        self.has_news = bool(self.news.strip())
+        self.news = html.unescape((self.news if self.has_news else " ".join(new))[:SAMPLE])
         self.is_same = _reads_the_same(before, after, old, new)
 
     @property
@@ -92,7 +95,14 @@ class TextChange:
             " ".join(filterfalse(two._has.__contains__, one._passages[1]))
             for one, two in ((self, other), (other, self))
         )
-        return len(ours) * _share_lacking(ours, theirs) <= room / 2
+        is_alike = len(ours) * _share_lacking(ours, theirs) <= room / 2
+        return is_alike and not (self._keeps_a_sentence(other) or other._keeps_a_sentence(self))
+
+    def _keeps_a_sentence(self, other: "TextChange") -> bool:
+        """Of its own, beside its title. Then what it lost was only a part of it."""
+        kept = (self._has - other._has).intersection(self._passages[0])
+        names = _words_in(self._names).keys()
+        return any(len(_words_in(each).keys() - names) >= WORDS_OF_A_SENTENCE for each in kept)
 
     @cached_property
     def _words(self) -> list[Words]:
@@ -127,9 +137,13 @@ def _each_passage(page: str) -> Iterator[str]:
 
 
 def _share_lacking(text: str, other: str) -> float:
-    """Of the first words of the text, by their length, how many the other does not begin with."""
+    """Of the text's first words, by their length, how many the other does not begin with.
+
+    Those with figures do not count, since times and ids change by themselves.
+    """
     words = set(text[:SAMPLE].split()[: None if len(text) <= SAMPLE else -1]) or {text[:SAMPLE]}
-    return _length(words.difference(other[: 2 * SAMPLE].split())) / max(_length(words), 1)
+    lacking = filterfalse(_IS_FIGURE, words.difference(other[: 2 * SAMPLE].split()))
+    return _length(lacking) / max(_length(words), 1)
 
 
 def _length(texts: Iterable[str]) -> int:

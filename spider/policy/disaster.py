@@ -43,6 +43,7 @@ class _Group:
     first: TextChange | None = None
     examples: dict[int, str] = field(default_factory=dict)  # by id
     has_seed: bool = False
+    is_of_redirects: bool = False
 
 
 class Damage:
@@ -51,7 +52,7 @@ class Damage:
     def __init__(self, noun: str, total: int) -> None:
         self.suspects = 0  # how many copies have been noted
         self._noun, self._total = noun, total
-        self._gone = _Group(f"of its {total} {noun} are gone or refused, though it links to them")
+        self._gone = _Group(f"of its {total} {noun} are gone or refused")
         self._turned = _Group("files have turned into pages")
         self._by_text: list[_Group] = []
         self._by_answer: dict[str, _Group] = {}  # by the new digest, or by where they redirect to
@@ -94,13 +95,13 @@ class Damage:
         source = unquote(target_of(url))
         says_where_from = source != "/" and source in unquote(unquote(query))
         key = place if says_where_from or looks_like_login(place) else target
-        group = _Group(f"{self._noun} now redirect to the same place")
+        group = _Group(f"{self._noun} now redirect to the same place", is_of_redirects=True)
         self._add(self._by_answer.setdefault(key, group), id, f"{url} redirects to {target}")
 
     def ruined(self) -> set[int]:
-        """The ids of those that are gone or redirect, or that have turned into one text."""
-        merged = (group for group in self._by_text if len(group.examples) > 1)
-        groups = [self._gone, *self._by_answer.values(), *merged]
+        """The ids of those that are gone, or that have turned into one thing with others."""
+        merged = (g for g in (*self._by_text, *self._by_answer.values()) if len(g.examples) > 1)
+        groups = [self._gone, *merged]
         return {id for group in groups for id in group.examples}
 
     @property
@@ -112,19 +113,18 @@ class Damage:
         """It is one if the site links to all of them. That is quick to ask, unlike the links."""
         return any(len(group.examples) >= limit for group, limit in self._limits([self._largest]))
 
-    def disaster(self, linked: Container[int]) -> Finding | None:
-        groups = [*self._by_text, *self._by_answer.values()]
-        found = (_finding(group, linked, limit) for group, limit in self._limits(groups))
+    def disaster(self, linked: Container[int], *, lists_may_fail: bool = False) -> Finding | None:
+        """An error may empty the lists along with the pages. Then all that say the same count."""
+        found = (
+            _finding(group, group.examples if group.first and lists_may_fail else linked, limit)
+            for group, limit in self._limits([*self._by_text, *self._by_answer.values()])
+        )
         return next(filter(None, found), None)
 
-    @property
-    def may_be_worth_a_warning(self) -> bool:
-        return len(self._largest.examples) >= WORTH_A_WARNING
-
-    def merged(self, linked: Container[int]) -> Finding | None:
-        """A redirect replaces no copy, so it gets no warning."""
-        groups = [*self._by_text, *(g for g in self._by_answer.values() if "bytes" in g.what)]
-        return next(filter(None, (_finding(g, linked, WORTH_A_WARNING) for g in groups)), None)
+    def merged(self) -> Finding | None:
+        """Linked or not, since their copies were replaced. A redirect replaces none."""
+        groups = [*self._by_text, *(g for g in self._by_answer.values() if not g.is_of_redirects)]
+        return next(filter(None, (_finding(g, g.examples, WORTH_A_WARNING) for g in groups)), None)
 
     def _limits(self, groups: list[_Group]) -> list[tuple[_Group, float]]:
         """A third is many. On a large site a fifth is, or just 20 if the seed is among them."""

@@ -173,7 +173,43 @@ def test_pages_that_a_healthy_site_no_longer_links_to_have_been_removed(serve, c
         paths[:110], answer
     )
     result = crawl(site, prune=True)
-    assert (result.exit_status, "same_text" in causes(result)) == (0, False)
+    assert (result.exit_status, "same_text" in causes(result)) == (0, isinstance(answer, str))
+
+
+def test_an_error_that_empties_the_front_pages_list_too_is_a_disaster(serve, crawl, out):
+    site = serve(handbook() | {"/about": prose("about")})
+    site.routes["/"] += page("/about")
+    crawl(site)
+    site.routes |= {path: notice for path in site.routes if "topic" in path}
+    site.routes["/"] = page("/about", text="Could not load the posts")
+    assert crawl(site).held_back
+
+
+@pytest.mark.parametrize("error", [prose("error", 30), Reply("Database error", type="text/plain")])
+@pytest.mark.parametrize("limit", [None, 4])
+def test_a_notice_of_any_length_or_type_adds_up_over_runs(serve, crawl, out, error, limit):
+    frame = '<svg viewBox="0 0 1 1"/><template-card>{}</template-card>'
+    pages = {f"/p{n}": frame.format(prose(n, 15)) for n in range(15)}
+    site = serve({"/": page(*pages)} | pages)
+    crawl(site)
+    before, held = files(out), []
+    error = frame.format(error) if isinstance(error, str) else error
+    for night in range(1, 4):
+        site.routes |= dict.fromkeys(list(pages)[: None if limit else 3 * night], error)
+        held.append(crawl(site, max_pages=limit).held_back)
+        if held[-1]:
+            break
+    assert (held, files(out)) == ([False, True], before)
+
+
+def test_pages_that_all_lose_one_box_but_keep_their_own_sentence_go_through(serve, crawl):
+    def shop(words):
+        return {f"/{n}": prose(n, 15) + "<h2>Also bought</h2>" + prose(-n, words) for n in range(9)}
+
+    site = serve({"/": page(*shop(0))} | shop(160))
+    crawl(site)
+    site.routes |= shop(0)
+    assert crawl(site).warnings == []
 
 
 def test_but_a_front_page_that_has_lost_its_text_too_is_no_healthy_sites(serve, crawl, out):
@@ -185,7 +221,8 @@ def test_but_a_front_page_that_has_lost_its_text_too_is_no_healthy_sites(serve, 
 
 @pytest.mark.parametrize("answer", [Reply("", 503), raw(RESET)])
 def test_an_outage_is_called_one_and_changes_nothing_that_was_known(serve, crawl, out, answer):
-    site = serve(handbook())
+    site = serve(handbook() | dict.fromkeys(["/d/", "/d/index.html"], "same"))
+    site.routes["/"] += page("/d/", "/d/index.html")
     crawl(site)
     del site.routes["/topic-3"]
     crawl(site, retries=0)
@@ -196,16 +233,22 @@ def test_an_outage_is_called_one_and_changes_nothing_that_was_known(serve, crawl
         assert "The site is down, and the mirror is intact." in done.stderr
         assert (done.returncode, "--delay" in done.stderr, files(out)) == (1, False, before)
         assert records(out)["/topic-3"].state == "gone"
+        with spider.Mirror(out) as mirror:
+            assert [mirror.read(site.url(each)) for each in ("/d/", "/d/index.html")] == [
+                b"same"
+            ] * 2
     site.routes = good
     assert spider.update(out).changes == {}
 
 
-def test_a_repair_is_judged_against_the_files_on_disk(serve, crawl, out):
+@pytest.mark.parametrize("others", [None, Reply("", 404), redirect("/")])
+def test_a_repair_is_judged_against_the_files_on_disk(serve, crawl, out, others):
     site = serve(good := handbook())
     crawl(site)
     before = files(out)
     (out / ".spider/crawl.db").write_bytes(bytes(100))
-    site.routes = {"*": "<p>This domain is for sale."}
+    site.routes = dict.fromkeys(["/", "*"], "<p>This domain is for sale.")
+    site.routes |= {"*": others, "/robots.txt": ""} if others else {}
     for options in ({"repair": True}, {}):
         assert (spider.update(out, **options).held_back, files(out)) == (True, before)
     site.routes = good

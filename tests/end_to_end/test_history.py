@@ -190,8 +190,7 @@ def test_check_finds_a_damaged_version_and_updates_go_on(serve, crawl, out):
         f"damaged version: {site.url()}, from before run 2",
         f"damaged version: {site.url('/a.bin')}, from before run 3",
     ]
-    before, done = files(out), run("undo", out, "--to", 1)
-    assert ("is damaged" in done.stderr, done.returncode, files(out)) == (True, 1, before)
+    assert (spider.undo(out, to=1).inexact, followed(out, site.url())) == (1, [b"\0" * 9])
     assert prose(1).encode() in read(out, site.url(), at=2)
 
 
@@ -207,6 +206,17 @@ def test_undo_takes_back_all_the_runs_of_an_update_and_no_more(serve, crawl, out
             crawl(site, max_pages=6)
         spider.undo(out)
         assert files(out) == good, runs
+
+
+def test_an_outage_does_not_split_an_update_for_undo(serve, crawl, out):
+    site = serve(handbook())
+    crawl(site)
+    before, new = files(out), {path: body + body[:1] for path, body in site.routes.items()}
+    for routes, options in ((new, {"max_pages": 6}), ({"*": Reply("", 503)}, {}), (new, {})):
+        site.routes = routes
+        crawl(site, retries=0, **options)
+    spider.undo(out)
+    assert files(out) == before
 
 
 @pytest.mark.parametrize("moment", [1, 3, 6])
@@ -287,18 +297,24 @@ def test_search_finds_a_page_that_the_site_has_deleted_and_says_so(serve, crawl,
         assert b"deleted from the site" in get(server, "/_spider/search?q=quillwort").body
 
 
-def test_what_is_no_longer_linked_moves_to_www_with_the_site(serve, crawl, out):
+@pytest.mark.parametrize("old_urls", ["redirect", "are gone", "lead to the front page"])
+def test_what_is_no_longer_linked_moves_to_www_with_the_site(serve, crawl, out, old_urls):
     bare, www = "http://mill.test", "http://www.mill.test"
     pages = {"/old": page("/", "/a.bin", text=prose(1)), "/a.bin": b"a", "/was": redirect("/old")}
     proxy = serve({bare + path: body for path, body in (pages | {"/": page("/was")}).items()})
     crawl(f"{bare}/", proxy=proxy.url(""))
-    proxy.routes[f"{bare}/"] = "home"
+    news = {f"/n{n}": prose(n) for n in range(9)}
+    news["/"] = page(*news, text="home")
+    proxy.routes |= {bare + path: body for path, body in news.items()}
     spider.update(out)
     before = files(out)
-    proxy.routes = {"*": lambda r: redirect(r.path.replace(bare, www), 301), f"{www}/": "home"}
-    proxy.routes[f"{www}/robots.txt"] = ""
+    answers = {"are gone": Reply("", 404), "lead to the front page": redirect(f"{www}/")}
+    moved = answers.get(old_urls, lambda request: redirect(request.path.replace(bare, www), 301))
+    proxy.routes = {www + path: body for path, body in (news | {"/robots.txt": ""}).items()}
+    proxy.routes |= {"*": moved, f"{bare}/": redirect(f"{www}/", 301)}
     assert spider.update(out).ok
-    assert (followed(out, f"{www}/old"), run("check", out).returncode) == ([b"home", b"a"], 0)
+    assert followed(out, f"{www}/old") == [files(out)["www.mill.test/index.html"], b"a"]
+    assert run("check", out).returncode == 0
     run("publish", out, "public")
     assert {"old/index.html", "was/index.html", "a.bin"} < files("public/site").keys()
     spider.undo(out)
