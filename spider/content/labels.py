@@ -35,8 +35,9 @@ def labels_of(view: View, link: Link) -> list[Label]:
     page, labels = view.text, []
     for start in link.starts[:PLACES_READ]:
         tag = page.rfind("<", max(start - LONGEST_TAG, 0), start)
-        if tag >= 0 and (rest := _REST_OF_ELEMENT.match(page, start)):
-            labels.append(_label_in(view.decode(page[tag : rest.end()])))
+        if tag >= 0 and (rest := _REST_OF_ELEMENT.match(page, start + link.length)):
+            # Without its address, the element is the same in each row and on each page.
+            labels.append(_label_in(view.decode(page[tag:start] + rest[0])))
     return labels
 
 
@@ -51,7 +52,7 @@ def has_fragment(view: View, link: Link) -> bool:
     return any(view.text.startswith("#", start + link.length) for start in link.starts[:1])
 
 
-@lru_cache(4096)  # A site's menus stand on every page.
+@lru_cache(4096)
 def _label_in(element: str) -> Label:
     text = " ".join(html.unescape(_TAG.sub(" ", element)).split())
     tooltips, icons = [], []

@@ -15,6 +15,7 @@ in `policy.words`. For links that nothing marks, there is `crawler.trials`.
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 
 from spider.content import types
 from spider.content.labels import Label
@@ -48,7 +49,8 @@ def signs_in(url: str, *, logged_in: bool, is_embedded: bool = False) -> list[Ve
 
 def labelled_as_actions(labels: Mapping[str, list[Label]], *, logged_in: bool) -> dict[str, Verb]:
     """Those of one page's links whose labels or icons give them away."""
-    verbs = {url: verb for url, own in labels.items() if (verb := _verb_of(url, own)).sense}
+    telling = ((url, own) for url, own in labels.items() if any(map(_may_tell, own)))
+    verbs = {url: verb for url, own in telling if (verb := _verb_of(url, own)).sense}
     if not verbs:
         return {}
     titles = defaultdict[str, set[Label]](set)
@@ -87,6 +89,11 @@ def titled(labels: Mapping[str, list[Label]]) -> Iterator[str]:
             is_title and words.VERBS.keys().isdisjoint(said)
         ):
             yield url
+
+
+@lru_cache(4096)
+def _may_tell(label: Label) -> bool:
+    return bool(_verb_of_label(label).sense) or _is_wordless([label])
 
 
 def _verb_of(url: str, labels: list[Label]) -> Verb:

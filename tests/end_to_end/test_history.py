@@ -321,7 +321,8 @@ def test_what_is_no_longer_linked_moves_to_www_with_the_site(serve, crawl, out, 
     assert files(out) == before
 
 
-def test_a_mirror_with_the_history_of_format_3_reads_as_it_did(out):
+@pytest.mark.parametrize("version", [3, 4])
+def test_the_history_that_a_format_stored_reads_as_it_did(version):
     """`runs.json` has what that release read from it, run by run, and the files of each undo."""
 
     def as_read():
@@ -337,7 +338,7 @@ def test_a_mirror_with_the_history_of_format_3_reads_as_it_did(out):
     def digests(contents):
         return {name: hashlib.sha256(data).hexdigest() for name, data in contents.items()}
 
-    subprocess.run(["tar", "-xf", ROOT / "tests/formats/history/v3.tar.xz"], check=True)
+    subprocess.run(["tar", "-xf", ROOT / f"tests/formats/history/v{version}.tar.xz"], check=True)
     expected, undone = json.loads(Path("runs.json").read_text())
     assert (as_read(), run("check", "mirror").returncode) == (expected, 0)
     for to, files_then in enumerate(undone, 1):
