@@ -54,6 +54,7 @@ class TextChange:
         self._lost = max(len(gone) * _share_lacking(gone, self.news), self._had - self._left)
         self.has_news = bool(self.news.strip())
         self.news = html.unescape((self.news if self.has_news else " ".join(new))[:SAMPLE])
+        self._new_words = set(self.news.split()) if self.has_news else set()
         self.is_same = _reads_the_same(before, after, old, new)
 
     @property
@@ -89,7 +90,9 @@ class TextChange:
 
     def _may_be_like(self, other: "TextChange") -> bool:
         room = (self._lost + other._lost) / 4 + ROOM_FOR_NAMES
-        if abs(self._left - other._left) > room:
+        fewer, more = sorted((self._new_words, other._new_words), key=len)
+        has_other_news = len(fewer - more) > max(2 * WORDS_OF_A_SENTENCE, len(fewer) / 2)
+        if has_other_news or abs(self._left - other._left) > room:
             return False
         ours, theirs = (
             " ".join(filterfalse(two._has.__contains__, one._passages[1]))
