@@ -10,6 +10,8 @@ from spider.fetch.examine import Outcome
 from spider.frontier.job import Job
 from spider.policy.changes import TextChange
 
+TEXTS = (*types.PAGES, types.TEXT, types.JSON, types.XML)  # what an error may come as
+
 
 class Comparison(NamedTuple):
     packed: Packed | None = None  # its document, if it has one
@@ -30,7 +32,8 @@ def compare(db: CrawlDb, job: Job, outcome: Outcome) -> Comparison:
     with nullcontext() if db.lock.is_mine() else db.lock:
         packed, copy = db.documents.packed(job.id), db.copy_of(db.entry(job.url))
     old = packed.unpacked() if packed else None
-    if payload.digest == job.digest or not (copy and copy.media in types.PAGES):
+    was_page = copy and copy.media in types.PAGES
+    if payload.digest == job.digest or not was_page or payload.media not in TEXTS:
         return Comparison(packed, old)
     text = TextChange(job.url, old.characters if old else "", text_in(outcome))
     return Comparison(packed, old, text, text.is_same and payload.media in types.PAGES)

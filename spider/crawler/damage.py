@@ -10,7 +10,7 @@ from pathlib import Path
 
 from spider.content import types
 from spider.content.urls import split_fragment
-from spider.crawler.comparison import Comparison, text_in
+from spider.crawler.comparison import TEXTS, Comparison, text_in
 from spider.crawler.workspace import Workspace
 from spider.db import graph, queries
 from spider.db.editions import DamagedEditionError
@@ -77,7 +77,11 @@ class DamageWatch:
             elif was.media not in types.PAGES and now.digest and now.digest != was.digest:
                 example = f"{was.url} is now {size(now.size or 0)} of {now.media}"
                 self._of(was).note_bytes(was.id, was.digest or "", now.digest, example)
-            elif has_lost_text and (text := self._change_since(was, before_pass)):
+            elif (
+                has_lost_text
+                and now.media in TEXTS
+                and (text := self._change_since(was, before_pass))
+            ):
                 self._note_text(was, text)
 
     def recall_earlier_updates(self) -> None:
@@ -89,7 +93,7 @@ class DamageWatch:
             meta.last_forced, meta.before_pass, TEXTS_RECALLED
         ):
             row = queries.row_of(self._db, id)
-            if row and (text := self._change_since(row, run - 1)):
+            if row and row.media in TEXTS and (text := self._change_since(row, run - 1)):
                 self.last_good_runs[id] = run - 1
                 self._of(row._replace(media=types.HTML)).note_earlier_text(
                     id, text, now_says(row.url, text.news)

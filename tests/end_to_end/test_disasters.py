@@ -321,6 +321,9 @@ HONEST = {
         | {path: redirect(f"/v2?p={path[7:]}") for path in good if "topic" in path}
         | {f"/v2?p={path[7:]}": good[path] for path in good if "topic" in path}
     ),
+    "every page becomes a PDF": lambda good: (
+        good | {p: Reply(f"%PDF-{p}", type="application/pdf") for p in good if "topic" in p}
+    ),
     "the seed moves": lambda good: good | {"/": redirect("/start"), "/start": good["/"]},
 }
 
