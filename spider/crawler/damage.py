@@ -75,8 +75,7 @@ class DamageWatch:
             elif now.state in (GONE, FAILED) and not now.incomplete and has_good_copy(was):
                 self._of(was).note_gone(was.id, f"{was.url} answers with {now.reason}")
             elif was.media not in types.PAGES and now.digest and now.digest != was.digest:
-                example = f"{was.url} is now {size(now.size or 0)} of {now.media}"
-                self._of(was).note_bytes(was.id, was.digest or "", now.digest, example)
+                self._note_bytes(was, now.digest, now.size or 0, now.media or "")
             elif (
                 has_lost_text
                 and now.media in TEXTS
@@ -135,10 +134,13 @@ class DamageWatch:
             self._has_notice_in_front |= text.has_news
         self._of(old).note_text(old.id, text, now_says(old.url, text.news), is_seed=is_seed)
 
+    def _note_bytes(self, old: Row, digest: str, length: int, media: str) -> None:
+        example = f"{old.url} is now {size(length)} of {media}"
+        self._of(old).note_bytes(old.id, old.digest or "", digest, example)
+
     def _note_file(self, old: Row, outcome: Outcome, payload: Payload) -> None:
         if payload.media not in types.PAGES:
-            example = f"{old.url} is now {size(payload.size)} of {payload.media}"
-            self._of(old).note_bytes(old.id, old.digest or "", payload.digest, example)
+            self._note_bytes(old, payload.digest, payload.size, payload.media)
             return
         # Plain text at the address of a page was most likely the error, and this is the page.
         is_page_again = (

@@ -42,15 +42,12 @@ class Draft:
     path: str
     old_copy: Copy | None
     comparison: Comparison
-    stored: (
-        Stored | None
-    )  # its document, with the old copy's rendering if the file still shows that
+    stored: Stored | None  # its document, with the old rendering if the file still shows that
     destinations: list[relink.Destination]
     written_at: int  # the tick at which those destinations were right
     # `write` fills in the rest.
     file_digest: str = ""
     replacement: Replacement | None = None
-    db_holds_old: bool = False  # or else the old copy is in its file alone
     has_kept_file: bool = False
 
 
@@ -170,7 +167,6 @@ class Saver:
 
     def _pack(self, draft: Draft) -> None:
         old = draft.comparison.old
-        draft.db_holds_old = bool(old and old.original is not None)
         if draft.stored:
             edition = edition_of(flattened(old), flattened(draft.stored)) if old else None
             draft.replacement = Replacement(
@@ -195,9 +191,9 @@ class Saver:
     def _make_way(self, draft: Draft) -> None:
         old = draft.old_copy
         if old:
-            draft.has_kept_file = history.keep_file(
-                self._store, old, db_holds_it=draft.db_holds_old
-            )
+            document = draft.comparison.old
+            db_holds_it = bool(document and document.original is not None)
+            draft.has_kept_file = history.keep_file(self._store, old, db_holds_it=db_holds_it)
         if not (old and old.path == draft.path) and os.path.lexists(self._store.path(draft.path)):
             self._store.move_aside(draft.path)
 

@@ -35,10 +35,10 @@ class TrialBook:
     def acted_in(self, number_of_pass: int) -> list[Trial]:
         return list(self._where("verdict = ? AND judged_in = ?", ACTS, number_of_pass))
 
-    def add_member(self, id: int, family: str, holder: int) -> bool:
-        """False if it belongs to a family already."""
+    def add_member(self, id: int, family: str, holder: int) -> None:
+        """Unless it belongs to a family already."""
         sql = "INSERT OR IGNORE INTO members (id, family, holder) VALUES (?, ?, ?)"
-        return bool(self._db.run(sql, id, family, holder).rowcount)
+        self._db.run(sql, id, family, holder)
 
     def is_member(self, id: int) -> bool:
         return bool(self._db.value("SELECT 1 FROM members WHERE id = ?", id))

@@ -20,7 +20,6 @@ from urllib.parse import quote, unquote, urlsplit
 from spider.policy import keys
 
 SHORTEST_RUN = 8
-SHORTEST_PASSWORD = 8  # A shorter one, or a mere word, would match ordinary text.
 # The figures of an escape, as in %3D or \u003d, are no part of the run that follows it.
 _RUN = re.compile(
     rb"(?:%(?:25)?[0-9A-Fa-f]{2}|\\u[0-9A-Fa-f]{4}|\\x[0-9A-Fa-f]{2}|\\[nrt]|(?<![A-Za-z0-9]))"
@@ -147,7 +146,8 @@ def _in_password(user: str, password: str) -> dict[str, str]:
 
 
 def _is_distinct(value: str) -> bool:
-    return len(value) >= SHORTEST_PASSWORD and (not value.isalpha() or keys.is_opaque(value))
+    """A short password, or a mere word, would match ordinary text."""
+    return len(value) >= keys.SHORTEST_CHOSEN and (not value.isalpha() or keys.is_opaque(value))
 
 
 def _spellings_of(value: str) -> list[bytes]:

@@ -194,13 +194,18 @@ def test_check_finds_a_damaged_version_and_updates_go_on(serve, crawl, out):
     assert prose(1).encode() in read(out, site.url(), at=2)
 
 
-def test_undo_takes_back_all_the_runs_of_an_update_and_no_more(serve, crawl, out):
+def changed_after_a_good_update(serve, crawl, out):
     site = serve(handbook())
     crawl(site)
     site.routes["/topic-1"] = prose("good news")
     crawl(site)
     good = files(out)
     site.routes |= {path: body + "new" for path, body in site.routes.items() if "topic" in path}
+    return site, good
+
+
+def test_undo_takes_back_all_the_runs_of_an_update_and_no_more(serve, crawl, out):
+    site, good = changed_after_a_good_update(serve, crawl, out)
     for runs in (1, 2, 3):
         for _ in range(runs):
             crawl(site, max_pages=6)
@@ -223,12 +228,7 @@ def test_an_outage_does_not_split_an_update_for_undo(serve, crawl, out):
 def test_undo_after_a_kill_takes_back_the_killed_run_or_finishes_the_undo(
     serve, crawl, out, moment
 ):
-    site = serve(handbook())
-    crawl(site)
-    site.routes["/topic-1"] = prose("good news")
-    crawl(site)
-    good = files(out)
-    site.routes |= {path: body + "new" for path, body in site.routes.items() if "topic" in path}
+    site, good = changed_after_a_good_update(serve, crawl, out)
     assert die(moment + 2, "update", out)
     spider.undo(out)
     assert files(out) == good
