@@ -102,6 +102,7 @@ class LoginCheck:
         mark = {
             "url": sight.marked,
             "offer": sight.offer,
+            "is_sure": sight.is_sure,
             "was_given": self._space.access.logged_in,
         }
         self._db.meta.login_marks = (self._db.meta.login_marks or {}) | {host: mark}

@@ -17,7 +17,8 @@ def cautions(db: CrawlDb) -> list[CrawlWarning]:
     if not any(total.files for total in totals):
         raise UsageError(f"{db.folder} holds no files yet")
     if has_had_login(db) and (db.meta.was_logged_in or db.version < 3):
-        how = "was logged in" if db.meta.login_marks else "was given a login"
+        was_seen = any(mark["is_sure"] for mark in (db.meta.login_marks or {}).values())
+        how = "was logged in" if was_seen else "was given a login"
         text = (
             f"The crawl {how}, so its pages may hold private data, such as drafts and names."
             " Look through them before anyone else can."

@@ -128,9 +128,10 @@ def test_a_session_that_lapses_behind_a_password_is_seen(serve, crawl, out, jar,
     assert spider.update(out, prune=True).held_back
 
 
-def test_a_cookie_of_consent_does_not_pass_for_a_login(serve, crawl, jar):
+def test_a_cookie_of_consent_does_not_pass_for_a_login(serve, crawl, out, jar):
     site = serve({"/": lambda r: page("/login", text="count()" * ("cookie" in r.headers))})
     assert not crawl(site, cookies=jar).logged_in
+    assert "was given a login" in run("pack", out, "a.zip").stderr
 
 
 @pytest.mark.parametrize("old", [Reply("", 404), redirect("/april.pdf", 301)])
