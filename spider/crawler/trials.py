@@ -145,7 +145,9 @@ class Trials:
         ):
             return False
         answer = (payload.data or b"").decode(document.codec, "replace")
-        new = [each for each in targets if each.waiting and not each.kinds & Kind.HELD]
+        # The list, and what it loads, may still be waiting too.
+        waiting = (each for each in targets if each.waiting and not each.kinds & Kind.HELD)
+        new = [each for each in waiting if self._db.referrer_of(each) == known.id]
         if any(not each.fetched and not each.kinds & Kind.VISITED for each in new):
             return False  # It shows a file that the list did not, as a gallery does.
         pages = {each.id for each in targets if each.kinds & (Kind.SEED | Kind.PAGE)}

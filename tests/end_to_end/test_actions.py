@@ -153,6 +153,19 @@ def test_of_unmarked_links_in_rows_only_one_is_tried_and_never_again(
     assert len(notes.left) == 12
 
 
+def test_what_the_list_itself_still_waits_for_is_nothing_new(serve, crawl):
+    def sheet(request):
+        notes.site.wait_for(lambda: notes.site.requests("/after"))  # The trial is over by then.
+        return "p {}"
+
+    notes = Notes(serve, lambda notes: notes.list("<a href=/after>Undo</a>"))
+    plain = notes.list
+    notes.list = lambda notice="": plain(f"<link rel=stylesheet href=/s.css>{notice}")
+    notes.site.routes["/s.css"] = sheet
+    crawl(notes.site, **LOGIN, per_host=4)
+    assert len(notes.left) == 11
+
+
 @pytest.mark.parametrize("options", [{"max_pages": 1}, {"cluster": "local:1"}])
 def test_a_trial_lasts_through_runs_and_rounds(serve, crawl, out, options):
     notes = Notes(serve, lambda notes: redirect("/"))
