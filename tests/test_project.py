@@ -126,7 +126,11 @@ def test_each_room_knows_only_its_own_business(room, unknown):
 
 def test_all_sql_is_in_the_db_folder():
     speaks_sql = re.compile(r"sqlite3|db\.(?:run|run_many|rows|value)\(")
-    folders = {path.parent.name for path in SOURCES if speaks_sql.search(path.read_text())}
+    folders = {
+        path.relative_to(ROOT / "spider").parts[0]
+        for path in SOURCES
+        if speaks_sql.search(path.read_text())
+    }
     assert folders == {"db"}
 
 

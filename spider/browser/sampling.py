@@ -66,7 +66,7 @@ class Sampler:
             if self._routes[shape] > self._trap_limit:
                 self._cut.add(row.id)
                 return False
-        if row.kinds & Kind.RENDERED or self._barren[group] < group.patience:
+        if row.is_rendered or self._barren[group] < group.patience:
             return True
         self._passed_over[group] += 1
         if self._passed_over[group] < 2 ** (self._barren[group] - group.patience + 1):

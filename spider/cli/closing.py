@@ -3,11 +3,12 @@
 import shlex
 
 from spider.crawler.summary import CrawlResult, Problem
-from spider.policy.scope import OTHER_HOST, OTHER_HOST_ASSET
+from spider.policy import reasons
 from spider.policy.states import GONE, SKIPPED
 from spider.wording import counted, duration, size
 
 MOST_CAUSES = 12
+_SAID_APART = (reasons.OTHER_HOST.code, reasons.OTHER_HOST_ASSET.code)
 _CHANGES = {"added": "added", "changed": "changed", "gone": "gone", "unlinked": "no longer linked"}
 
 
@@ -41,9 +42,7 @@ def closing_lines(result: CrawlResult, *, quiet: bool, how_to_go_on: str) -> lis
     if result.mended:
         lines.append(f"Restored {counted(result.mended, 'missing or altered file')}.")
     lines += _dead_links(unsaid)
-    skipped = [
-        p for p in unsaid if p.state == SKIPPED and p.reason not in (OTHER_HOST, OTHER_HOST_ASSET)
-    ]
+    skipped = [p for p in unsaid if p.state == SKIPPED and p.code not in _SAID_APART]
     lines += _section("Left out", skipped, examples=0)
     lines += _outside(result)
     lines += trouble
@@ -116,7 +115,7 @@ def _outside(result: CrawlResult) -> list[str]:
             " --host HOST takes it too."
         )
     for problem in result.problems:
-        if problem.reason == OTHER_HOST_ASSET:
+        if problem.code == reasons.OTHER_HOST_ASSET.code:
             lines.append(
                 f"{counted(problem.count, 'asset')} left on other hosts, such as"
                 f" {listed(outside.asset_hosts)}: --external-assets fetches those too."

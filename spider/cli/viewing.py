@@ -12,6 +12,7 @@ from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.db.database import explaining_read_errors
 from spider.errors import UsageError
+from spider.policy.passes import PassState
 from spider.wording import command, counted, printable, show, size, tell
 
 
@@ -113,7 +114,7 @@ def check(arguments: Namespace) -> int:
             for fault in checker.faults():
                 faults += 1
                 show(fault)
-        unfinished, warnings = db.meta.running, db.meta.warnings
+        unfinished, warnings = db.meta.pass_state == PassState.RUNNING, db.meta.warnings
     checked = f"Checked {counted(checker.files, 'file')} and {counted(checker.links, 'local link')}"
     if faults:
         mend = "The last crawl has not ended: finish it" if unfinished else "Mend the mirror"

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 
 class Kind:
-    """Why a URL was mentioned. These are bits, stored in the crawl db: never renumber them.
+    """Where a link stood. These are bits, stored in the crawl db: never renumber them.
 
+    A URL collects the kinds of the links to it. What spider thinks of a link is its `Opinion`.
     They are plain integers because `enum.IntFlag` runs Python code for every `&`.
     """
 
@@ -21,38 +22,27 @@ class Kind:
     SITEMAP = 32
     FORM = 64  # a GET form's action: never fetched, but local if something else saved it
     LIVE = 128  # only the live site can answer it
-    NOFOLLOW = 256
-    TRAP = 512
     ACTION = 1024  # its markup says that a click would do something, and not just show a page
-
     SCRIPTED = 1 << 11  # a script, a button or a menu would take the reader there
     LISTED = 1 << 12  # a sitemap names it
-    PROBE = 1 << 13  # asked for only to learn whether the server ignores letter case
     MENTION = 1 << 14  # a string that may not be a link, and changes only if its target is saved
-    COPY = 1 << 15  # one of many variants of a page, left alone while samples of them are copies
+    ROUTE = 1 << 21  # what scripts show for a fragment, as in /#/about; it is never fetched
 
     # These say more about a link of one of the kinds above.
     ATTACHMENT = 1 << 16  # its markup says that it leads to a download or a feed
     SCRIPT = 1 << 17
     STYLE = 1 << 18
-    REDIRECTED = 1 << 19
-    ASKED = 1 << 20  # a browser asked for it, perhaps because a button was pressed
 
-    ROUTE = 1 << 21  # what scripts show for a fragment, as in /#/about; it is never fetched
-    RENDERED = 1 << 22  # its scripts have made its text, so its document may hold a rendering
-
-    LABELLED = 1 << 23  # its label or its icon says that it acts
-    HELD = 1 << 24  # it is one of a family of links that may act: see `crawler.trials`
-    PRESSED = 1 << 25  # a button may have asked for it, and nothing shows that it only reads
-    TITLED = 1 << 26  # its label is a title, or says that it only shows something
+    # These stood in no document.
+    PROBE = 1 << 13  # spider made it up, to learn whether the server ignores letter case
+    REDIRECTED = 1 << 19  # a Location header
+    ASKED = 1 << 20  # a browser's request
 
     VISITED = PAGE | SCRIPTED | LISTED  # a reader goes there, as opposed to a page loading it
     FREE = SEED | ASSET | FRAME | GUESS | SITEMAP | PROBE  # following these costs no depth
     FETCHED = VISITED | FREE
     # With only these, a failure is not worth a word.
-    UNSURE = GUESS | PROBE | MENTION | REDIRECTED | ASKED | ROUTE | RENDERED
-    ACTS = ACTION | LABELLED
-    BARRED = ACTS | HELD | LIVE | NOFOLLOW | TRAP | COPY  # reasons not to fetch it
+    UNSURE = GUESS | PROBE | MENTION | REDIRECTED | ASKED | ROUTE
 
 
 def is_only(kind: int, kinds: int) -> bool:
@@ -96,6 +86,12 @@ class Link(NamedTuple):
     length: int
     starts: list[int]
     offline_blockers: tuple[tuple[int, int], ...] = ()  # attributes to drop if the target is local
+    opinion: int = 0  # bits of `policy.opinions.Opinion`
+
+
+def unwritten(kind: int, opinion: int = 0) -> Link:
+    """A link that has no place in a text to rewrite."""
+    return Link(kind, Syntax.FIXED, 0, [], opinion=opinion)
 
 
 @dataclass(slots=True)
@@ -123,9 +119,8 @@ class Document:
     makes_up_urls: bool = False  # its scripts ask for URLs that only running them would tell
 
     def add_unwritten(self, url: str, kind: int) -> None:
-        """A link that has no place in the text to rewrite."""
         self.urls.append(url)
-        self.links.append(Link(kind, Syntax.FIXED, 0, []))
+        self.links.append(unwritten(kind))
 
 
 class UnreadableError(Exception):

@@ -23,7 +23,7 @@ def rewrite(
     """
     view = View(served, codec)
     data, edits = view.data, list(repairs)
-    for (_, syntax, length, starts, offline_blockers), target in targets:
+    for (_, syntax, length, starts, offline_blockers, _), target in targets:
         if not syntax or target is None:
             continue
         if offline_blockers and not is_live(target):

@@ -74,7 +74,7 @@ def title_of(page: str) -> str:
 def anchor_texts(view: View, link: Link, most: int = 3) -> list[str]:
     """What a reader clicks on, at the first few places where the link stands."""
     page, texts = view.text, []
-    for start in link.starts[:most] if link.kind & (Kind.PAGE | Kind.NOFOLLOW | Kind.COPY) else ():
+    for start in link.starts[:most] if link.kind & Kind.PAGE else ():
         tag = page.rfind("<", max(start - 1000, 0), start)
         if page[tag + 1 : tag + 3].lower().rstrip() == "a" and (
             inner := _ANCHOR_TEXT.match(page, start)

@@ -43,7 +43,7 @@ def within_bounds(
         any(is_given[name] for name in is_given.keys() - given.remembered)
         or any(seed.authorization for seed in seeds)
     )
-    if is_stored and login.bounds is None:  # Format 3 had them only as options.
+    if is_stored and login.bounds is None:
         login.bounds = remembered_bounds(given.out)
     settings, rules = login.bind(given, rules, is_stored=is_stored)
     for name in ("exclude", "include"):

@@ -40,7 +40,8 @@ class Adding:
                 self.result.saved.append(errand.url)
                 del self.result.lacking[errand.url]
             else:
-                self.result.lacking[errand.url] = (row and row.reason) or "its host did not answer"
+                why = (row and row.reason) or "its host did not answer"
+                self.result.lacking[errand.url] = str(why)
 
     def stop(self) -> None:
         """There is nothing to do, since `errands` raises once the run has ended."""

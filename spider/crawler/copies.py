@@ -23,6 +23,7 @@ from spider.frontier.job import Job
 from spider.mirror import history
 from spider.mirror.store import Store
 from spider.policy import clutter
+from spider.policy.opinions import Opinion
 from spider.policy.scope import Scope
 from spider.policy.states import SAVED
 
@@ -43,14 +44,14 @@ class Copies:
         """Change the document's links before they are admitted. Returns the samples' places."""
         variants = defaultdict[str, list[int]](list)
         real = document.canonical and self._scope.spelling_of(document.canonical)
-        links, wanted = document.links, Kind.VISITED | Kind.NOFOLLOW
+        links, wanted = document.links, Kind.VISITED
         places = [
             at for at, to in enumerate(document.urls) if "?" in to and links[at].kind & wanted
         ]
         real_pages = clutter.real_pages([document.urls[at] for at in places], url)
         for at, target in zip(places, real_pages, strict=True):
             document.urls[at] = target
-            if real and links[at].kind == Kind.PAGE:
+            if real and links[at].kind == Kind.PAGE and not links[at].opinion:
                 variants[_added_parameter(real, target)].append(at)
         samples = []
         for name, places in variants.items():
@@ -78,7 +79,11 @@ class Copies:
         for at in samples:
             self._db.add_sample(targets[at], real)
         for known, link in zip(targets, document.links, strict=True):
-            if link.kind == Kind.COPY and not known.kinds & Kind.FETCHED and not known.location:
+            if (
+                link.opinion & Opinion.COPY
+                and not known.kinds & Kind.FETCHED
+                and not known.location
+            ):
                 self._db.lead_to(known, real)
 
     def take_answer(self, job: Job, outcome: Outcome, targets: list[Known]) -> None:
@@ -100,7 +105,7 @@ class Copies:
     ) -> list[int]:
         for at in places:
             if document.urls[at] not in chosen:
-                document.links[at] = document.links[at]._replace(kind=Kind.COPY)
+                document.links[at] = document.links[at]._replace(opinion=Opinion.COPY)
         return [at for at in places if document.urls[at] in chosen]
 
     def _have_differed(self, real: str, samples: set[str]) -> bool:

@@ -19,7 +19,7 @@ from spider.engine.body import MEMORY_LIMIT
 from spider.fetch.examine import Outcome
 from spider.fetch.payload import Payload
 from spider.frontier.job import Job
-from spider.policy import robots
+from spider.policy import reasons
 from spider.policy.changes import TextChange, words_shown
 from spider.policy.disaster import Damage, Finding
 from spider.policy.states import FAILED, GONE, REDIRECT, SAVED, SKIPPED
@@ -27,7 +27,6 @@ from spider.wording import size
 
 TEXTS_RECALLED = 1000  # from earlier updates
 LONGEST_QUOTE = 160
-TURNED_INTO_PAGE = "answered by a page, so its copy was kept"
 _HAS_A_HASH = re.compile(r"[/.-](?=[a-z_-]*[\dA-Z])[\w-]{8,32}(?:\.chunk)?\.(?:m?js|css)\Z").search
 
 
@@ -150,11 +149,11 @@ class DamageWatch:
             return
         # An application answers any path with its page, also those of its last release's bundles.
         is_old_bundle = old.media in (types.SCRIPT, types.CSS) and _HAS_A_HASH(old.url)
-        if old.reason != TURNED_INTO_PAGE and not is_old_bundle:
+        if old.reason != reasons.TURNED_INTO_PAGE and not is_old_bundle:
             example = now_says(old.url, words_shown(text_in(outcome)))
             self._of(old).note_turned_into_page(old.id, example)
         # A file that is answered by a page has most likely gone, so it keeps its copy.
-        outcome.state, outcome.reason, outcome.document = FAILED, TURNED_INTO_PAGE, None
+        outcome.state, outcome.reason, outcome.document = FAILED, reasons.TURNED_INTO_PAGE, None
 
     def _change_since(self, row: Row, run: int) -> TextChange | None:
         try:
@@ -211,7 +210,7 @@ def has_good_copy(row: Row) -> bool:
 def is_lost(outcome: Outcome) -> bool:
     """Whether the site has said no, as opposed to not answering."""
     if outcome.state == SKIPPED:
-        return outcome.reason == robots.DISALLOWED
+        return outcome.reason == reasons.ROBOTS
     return outcome.state in (GONE, FAILED) and not outcome.incomplete
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from spider.config.options import Settings
 from spider.config.plugins import Plugins
 from spider.content import types
-from spider.content.links import Document, Kind, is_only
+from spider.content.links import Document, Kind, is_only, unwritten
 from spider.content.urls import index_twin, resolve, split_fragment
 from spider.crawler.comparison import Comparison
 from spider.crawler.copies import Copies
@@ -25,8 +25,10 @@ from spider.fetch.examine import Outcome
 from spider.fetch.monitor import Monitor
 from spider.fetch.payload import Payload
 from spider.frontier.job import Job, Loader
-from spider.policy.scope import OUTSIDE_FOLDER, Scope
-from spider.policy.states import FAILED, GONE, REDIRECT, REDIRECT_LOOP, SAVED, SKIPPED
+from spider.policy import reasons
+from spider.policy.opinions import Opinion
+from spider.policy.scope import Scope
+from spider.policy.states import FAILED, GONE, REDIRECT, SAVED, SKIPPED
 
 
 @dataclass(slots=True)
@@ -99,9 +101,8 @@ class Discovery:
     def take_sitemaps(self, urls: list[str]) -> list[Job]:
         """Those of robots.txt. Their pages lie at no distance that --max-depth could measure."""
         if self._settings.max_depth is None:
-            self._db.make_room()
             own = [url for url in urls if self._scope.has_host(url)]
-            self.intake.admit(Source(), own, [Kind.SITEMAP] * len(own))
+            self.intake.admit(Source(), own, [unwritten(Kind.SITEMAP)] * len(own))
         return self.intake.hand_over()
 
     def _settle_doubts(self, job: Job, outcome: Outcome) -> None:
@@ -120,7 +121,7 @@ class Discovery:
         elif known.path or self._scope.admits_page(job.url, known.kinds):
             self.intake.traps.note_page(job.url, payload.data or b"")
         else:  # such as /wiki/File:Map.png, which passed for a picture
-            outcome.state, outcome.reason, outcome.document = SKIPPED, OUTSIDE_FOLDER, None
+            outcome.state, outcome.reason, outcome.document = SKIPPED, reasons.OUTSIDE_FOLDER, None
 
     # A document's links
 
@@ -154,11 +155,14 @@ class Discovery:
         return targets
 
     def _admit(self, source: Source, document: Document, body: bytes) -> list[Known]:
-        urls, kinds = document.urls, [link.kind for link in document.links]
+        urls, links = document.urls, document.links
         if not (held := self.trials.to_hold(document)):
-            return self.intake.admit(source, urls, kinds)
-        kinds = [kind | Kind.HELD * (url in held) for url, kind in zip(urls, kinds, strict=True)]
-        targets = self.intake.admit(source, urls, kinds)
+            return self.intake.admit(source, urls, links)
+        links = [
+            link._replace(opinion=link.opinion | Opinion.HELD) if url in held else link
+            for url, link in zip(urls, links, strict=True)
+        ]
+        targets = self.intake.admit(source, urls, links)
         members = {to: held[url] for url, to in zip(urls, targets, strict=True) if url in held}
         self.trials.take_members(source.id or 0, body.decode(document.codec, "replace"), members)
         return targets
@@ -171,8 +175,7 @@ class Discovery:
 
     def _resolve_packages(self, document: Document, page: Loader) -> None:
         """Only the import map of the page that loads a script says where its packages are."""
-        key = page.import_map
-        prefixes = self._db.meta.import_prefixes(key) if isinstance(key, str) else key
+        prefixes = self._db.meta.import_prefixes(page.import_map)
         for package in document.packages:
             ends = [at + 1 for at, char in enumerate(package) if char == "/"]
             prefix = next(
@@ -207,12 +210,12 @@ class Discovery:
     def _take_redirect(self, job: Job, known: Known, outcome: Outcome) -> None:
         """A redirect's target is a link like any other, wanted for the same reasons."""
         url, fragment = split_fragment(outcome.location or "")
-        kinds = known.kinds & ~(Kind.SEED | Kind.MENTION | Kind.COPY | Kind.HELD)
+        kinds = known.kinds & ~(Kind.SEED | Kind.MENTION)
         if job.url in self._scope.seeds and self.folders.follow(job.url, url):
-            known, kinds = self._db.entry(job.url), kinds | Kind.SEED
+            kinds |= Kind.SEED
         kinds |= Kind.REDIRECTED if kinds & Kind.FETCHED else Kind.REDIRECTED | Kind.PAGE
         source = Source(job.id, job.referrer, known.depth, job.hops, job.context, is_redirect=True)
-        [target] = self.intake.admit(source, [url], [kinds])
+        target = self.intake.admit_one(source, url, kinds, known.opinions & Opinion.TITLED)
         outcome.location = target.url + fragment
         if kinds & Kind.SEED:
             self.folders.take_landing(target)
@@ -223,7 +226,11 @@ class Discovery:
                 self._second_chances.add(step.id)
                 self.intake.queue(step)
             if not again:
-                outcome.state, outcome.reason, outcome.location = FAILED, REDIRECT_LOOP, None
+                outcome.state, outcome.reason, outcome.location = (
+                    FAILED,
+                    reasons.REDIRECT_LOOP,
+                    None,
+                )
 
     def _loop_back_to(self, known: Known, target: Known) -> list[Known]:
         """The redirects that lead from `target` back to `known`, if all of them are settled."""

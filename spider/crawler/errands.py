@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple, Protocol
 
-from spider.content.links import Kind
+from spider.content.links import Kind, Link, unwritten
 from spider.content.urls import host_of, normalize
 from spider.crawler.intake import Source
 from spider.crawler.run import Run
@@ -23,7 +23,8 @@ from spider.engine.messages import Response
 from spider.frontier.frontier import Frontier
 from spider.frontier.job import ASSETS, Job, Loader
 from spider.policy.buttons import Why, only_reads, shows_action
-from spider.policy.states import GONE, QUEUED
+from spider.policy.opinions import Opinion
+from spider.policy.states import GONE
 
 FRUITLESS_QUERIES = 10  # on one path; a beacon or a poll would make up new ones for ever
 
@@ -35,11 +36,11 @@ class Errand(NamedTuple):
     destination: str = ""  # what the page means to use it as, in the words of Sec-Fetch-Dest
 
     def refusal(self, *, logged_in: bool) -> int:
-        """The kind that keeps it from being fetched, or 0."""
+        """The opinion that keeps it from being fetched, or 0."""
         if shows_action(self.url, self.destination, logged_in=logged_in):
-            return Kind.ACTION
+            return Opinion.ACTS
         is_harmless = only_reads(self.url, self.why, self.destination, logged_in=logged_in)
-        return 0 if is_harmless else Kind.PRESSED
+        return 0 if is_harmless else Opinion.PRESSED
 
 
 class Companion(Protocol):
@@ -156,7 +157,6 @@ class Errands:
 
     def _admit(self, errand: Errand) -> str | None:
         db, intake = self._db, self.run.space.discovery.intake
-        db.make_room()
         url = self.run.space.scope.spelling_of(errand.url)
         known = db.find(url)
         if known and (end := db.redirect_chain(known)[-1]).path:
@@ -164,37 +164,36 @@ class Errands:
                 for id in graph.lacking_assets(db, end.id):
                     self._insist_on(db.by_ids([id])[id])
             return None
-        if kind := self._kind_for(errand, url, known.kinds if known else 0):
-            [known] = intake.admit(self._source_of(errand), [errand.url], [kind])
+        if link := self._link_for(errand, known or Known(0, url)):
+            [known] = intake.admit(self._source_of(errand), [errand.url], [link])
             self.frontier.schedule(intake.hand_over())
-            if intake.leaves_pages and kind & Kind.FETCHED:
+            if intake.leaves_pages and not link.opinion:
                 self._insist_on(known)
         return url if known and db.redirect_chain(known)[-1].waiting else None
 
-    def _kind_for(self, errand: Errand, url: str, kinds: int) -> int:
-        """What to admit it as, given the kinds that it has. 0 if it is to be left as it is."""
-        if kinds & (Kind.ACTS | Kind.LIVE if errand.why is Why.NAMED else Kind.BARRED):
-            return 0
+    def _link_for(self, errand: Errand, known: Known) -> Link | None:
+        """What to admit it as. None if it is to be left as it is."""
+        kinds, bars = known.kinds, Opinion.ACTS if errand.why is Why.NAMED else Opinion.BARS
+        if kinds & (Kind.ACTION | Kind.LIVE) or known.opinions & bars:
+            return None
         # A router fetches pages too, and must not get one that the scope has left out as a link.
         if kinds & (Kind.SEED | Kind.VISITED) and errand.why not in (Why.OPENED, Why.NAMED):
-            return 0
+            return None
         is_link = kinds & Kind.VISITED and errand.why is Why.OPENED  # So the scope has judged it.
         refusal = errand.refusal(logged_in=self.run.space.scope.may_be_logged_in)
         if refusal and not is_link:
-            return 0 if kinds & Kind.FETCHED else refusal
-        if (
-            errand.why is not Why.NAMED
-            and self._fruitless[url.partition("?")[0]] >= FRUITLESS_QUERIES
-        ):
-            return 0
+            return None if kinds & Kind.FETCHED else unwritten(Kind.ASKED, refusal)
+        is_fruitless = self._fruitless[known.url.partition("?")[0]] >= FRUITLESS_QUERIES
+        if is_fruitless and errand.why is not Why.NAMED:
+            return None
         is_linked = kinds & Kind.FETCHED & ~Kind.GUESS
         kind = Kind.PAGE if errand.why is Why.OPENED else Kind.ASSET
-        return kind if is_linked else kind | Kind.ASKED
+        return unwritten(kind if is_linked else kind | Kind.ASKED)
 
     def _insist_on(self, known: Known) -> None:
         """A person has asked for it, so it is tried even if it, or its host, has failed before."""
         self.frontier.forgive(host_of(known.url))
-        is_wanted = self.run.space.scope.verdict(known.url, known.kinds, known.depth)[0] == QUEUED
+        is_wanted = self.run.space.scope.wants(known)
         is_denied = known.state == GONE and known.id in self._insisted_on
         is_under_way = known.waiting and not self.frontier.lacks(host_of(known.url), known.id)
         if is_wanted and not (is_under_way or known.location or is_denied):
@@ -216,7 +215,7 @@ class Errands:
                 # It was left for a later run, perhaps with the rest of its host.
                 if self.frontier.has_given_up(host):
                     return True
-                if scope.verdict(end.url, end.kinds, end.depth)[0] != QUEUED:
+                if not scope.wants(end):
                     return True
                 self.frontier.schedule([self._db.queue(end, ASSETS)])
             return not end.waiting

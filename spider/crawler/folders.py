@@ -26,8 +26,9 @@ from spider.db.rows import Known
 from spider.fetch.examine import Outcome
 from spider.fetch.monitor import Monitor
 from spider.frontier.job import Job
-from spider.policy import clutter, robots
+from spider.policy import clutter, reasons
 from spider.policy.disaster import looks_like_login
+from spider.policy.reasons import Reason
 from spider.policy.scope import Scope, may_follow_seed
 from spider.policy.states import QUEUED, REDIRECT, SAVED, SKIPPED
 
@@ -66,7 +67,7 @@ class Folders:
         """For a seed that does not redirect."""
         document, folder = outcome.document, None
         if outcome.state == SAVED and self._scope.prefer(job.host):
-            self._db.make_room(everything=True)
+            self._db.forget_spellings()
         if outcome.state != SAVED:
             folder = self._if_refused(job.url, outcome.status, outcome.reason)
         elif document and document.is_list:
@@ -82,7 +83,7 @@ class Folders:
             return False
         self._scope.add_seed(target)
         self._add_step(seed, self._scope.spelling_of(target))
-        self._db.make_room(everything=True)  # the site's scheme or name may just have changed
+        self._db.forget_spellings()  # the site's scheme or name may just have changed
         return True
 
     def take_landing(self, target: Known) -> None:
@@ -122,12 +123,12 @@ class Folders:
             return self._if_refused(named, 401, None)
         return folder_of(url)
 
-    def _if_refused(self, url: str, status: int | None, reason: str | None) -> str | None:
+    def _if_refused(self, url: str, status: int | None, reason: Reason | None) -> str | None:
         """A file that is missing must not stand for its folder, as the file itself would not."""
         name = url.partition("?")[0].rpartition("/")[2]
         if _IS_INDEX(name):
             return self._if_page(url)
-        is_barred = status in (401, 403) or reason == robots.DISALLOWED
+        is_barred = status in (401, 403) or reason == reasons.ROBOTS
         if not is_barred or types.expected_type(url) not in types.PAGES:
             return None
         return folder_of(url) if "." in name else f"{folder_of(url)}{name}/"
@@ -164,7 +165,7 @@ class Folders:
                 path = target_of(folder)
                 odd = "".join(case(c) for c, case in zip(path, cycle((str.upper, str.lower))))
                 probe = origin_of(folder) + odd + seed.url.removeprefix(folder)
-                self._intake.admit(Source(seed.id), [probe], [Kind.PROBE])
+                self._intake.admit_one(Source(seed.id), probe, Kind.PROBE)
 
     def take_probe(self, job: Job, outcome: Outcome) -> None:
         """Nothing of the answer is kept."""
@@ -173,7 +174,7 @@ class Folders:
             self._db.meta.caseless_hosts = sorted(self._scope.caseless_hosts)
             self._judge_all_under(f"{origin_of(job.url)}/")
         outcome.state, outcome.incomplete, outcome.location = SKIPPED, False, None
-        outcome.reason = "asked for only to learn whether the server ignores letter case"
+        outcome.reason = reasons.PROBE
 
     def _is_seed_again(self, job: Job, outcome: Outcome) -> bool:
         if outcome.state == REDIRECT:

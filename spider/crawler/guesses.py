@@ -22,9 +22,9 @@ from spider.db.crawldb import CrawlDb
 from spider.db.rows import Guess, Known
 from spider.fetch.examine import Outcome
 from spider.frontier.job import Job, Loader
-from spider.policy import traps
+from spider.policy import reasons, traps
 from spider.policy.scope import Scope
-from spider.policy.states import FAILED, GONE, REDIRECT, SAVED, SKIPPED, WRONG_GUESS
+from spider.policy.states import FAILED, GONE, REDIRECT, SAVED, SKIPPED
 
 MISSES_IN_ONE_FOLDER = 10
 MISSES_OF_ONE_SHAPE = 40  # strings such as a.jpg and b.jpg, whichever folders they were tried in
@@ -67,8 +67,8 @@ class Guesser:
         """A wrong guess is no failure, and what was sent in its place is not kept."""
         is_wrong = not known.path and _is_wrong(known, outcome)
         if is_wrong:
-            cause = "answered by a page" if outcome.state == SAVED else outcome.reason
-            outcome.state, outcome.reason = SKIPPED, f"{WRONG_GUESS}: {cause}"
+            cause = reasons.ANSWERED_BY_PAGE if outcome.state == SAVED else outcome.reason
+            outcome.state, outcome.reason = SKIPPED, reasons.WRONG_GUESS.of(cause)
             outcome.incomplete, outcome.document = False, None
         for family in self._counted.get(known.id, ()):
             if known.id in family.waiting and outcome.state == SAVED:
@@ -114,7 +114,7 @@ class Guesser:
                     self._db.add_waiting_guess(max(spent[0].waiting), rest)
                     return
                 continue
-            [known] = self._intake.admit(source, [url], [guess.kind])
+            known = self._intake.admit_one(source, url, guess.kind)
             self._db.add_guess(guess.source, known)
             if known.path:
                 return

@@ -8,16 +8,16 @@ from spider.content.markup import style_sheets_of
 from spider.content.text import lines_of
 from spider.content.types import PAGES
 from spider.content.urls import host_of, origin_of, split_host
-from spider.crawler.damage import TURNED_INTO_PAGE
 from spider.crawler.judge import is_login_page, stored_page
 from spider.crawler.outside import flags_to_take
 from spider.crawler.warnings import CrawlWarning, with_login
 from spider.crawler.workspace import Workspace
 from spider.db import queries
 from spider.db.rows import Row
-from spider.policy import robots, scope
+from spider.policy import reasons
 from spider.policy.changes import words_shown
 from spider.policy.disaster import looks_like_login
+from spider.policy.reasons import Reason
 from spider.policy.states import FAILED, GONE, SKIPPED
 from spider.wording import command, counted, size
 
@@ -76,7 +76,7 @@ class Inspection:
             remedy = (
                 f". To run them, and keep what they load and show, run {self._update('--browser')}."
             )
-        elif any(queries.left_out(self._db, scope.OTHER_HOST_ASSET, ~0)):
+        elif any(queries.left_out(self._db, reasons.OTHER_HOST_ASSET, ~0)):
             remedy = (
                 f", but they need files from other hosts. Run {self._update('--external-assets')}."
             )
@@ -101,25 +101,25 @@ class Inspection:
 
     def _of_pages_left_out(self) -> Iterator[CrawlWarning]:
         holds = f"The mirror holds only {counted(self._pages, 'page')}"
-        if count := self._many_left_out(scope.NOFOLLOW, at_least=1):
+        if count := self._many_left_out(reasons.NOFOLLOW, at_least=1):
             yield CrawlWarning(
                 "nofollow",
                 f"{holds}, because the site marks its links to {count:,} more as nofollow. To"
                 f" follow them, run {self._update('--follow-nofollow')}.",
             )
-        if count := self._many_left_out(robots.DISALLOWED, at_least=3):
+        if count := self._many_left_out(reasons.ROBOTS, at_least=3):
             yield CrawlWarning(
                 "robots",
                 f"{holds}, because robots.txt bars {count:,} more. {_NO_ROBOTS} run"
                 f" {self._update('--no-robots')}.",
             )
-        if count := self._many_left_out(scope.ACTION, at_least=3, with_queries=False):
+        if count := self._many_left_out(reasons.ACTION, at_least=3, with_queries=False):
             yield CrawlWarning(
                 "actions",
                 f"{holds}, because {count:,} more look like actions or lie in an admin area, and"
                 " spider changes nothing on a site. Start from the site's public pages instead.",
             )
-        if cut := list(queries.left_out(self._db, scope.TRAP, kinds=~0)):
+        if cut := list(queries.left_out(self._db, reasons.TRAP, kinds=~0)):
             higher = self._update("--trap-limit", str(10 * self._settings.trap_limit))
             yield CrawlWarning(
                 "trap",
@@ -128,7 +128,7 @@ class Inspection:
                 f" if it has something new, run {higher}.",
             )
 
-    def _many_left_out(self, reason: str, at_least: int, with_queries: bool = True) -> int:
+    def _many_left_out(self, reason: Reason, at_least: int, with_queries: bool = True) -> int:
         """A healthy wiki bars ten URLs with a query for each page, so those count only on few."""
         urls = list(queries.left_out(self._db, reason))
         plain = sum("?" not in url for url in urls)
@@ -140,8 +140,8 @@ class Inspection:
         if self._pages > 2 or self._settings.include:
             return
         names = {split_host(host)[0].removeprefix("www.") for host in self._scope.hosts}
-        outside = list(queries.left_out(self._db, scope.OUTSIDE_FOLDER))
-        for url in queries.left_out(self._db, scope.OTHER_HOST):
+        outside = list(queries.left_out(self._db, reasons.OUTSIDE_FOLDER))
+        for url in queries.left_out(self._db, reasons.OTHER_HOST):
             if any(f".{split_host(host_of(url))[0]}".endswith(f".{name}") for name in names):
                 outside.append(url)
         for origin, count in Counter(map(origin_of, outside)).most_common(1):
@@ -185,9 +185,8 @@ class Inspection:
         rows = queries.nearest_pages(self._db, PAGES_SAMPLED)
         causes = Counter(filter(None, map(self._why_unstyled, rows)))
         remedies = {
-            robots.DISALLOWED: f"robots.txt bars them. {_NO_ROBOTS} run"
-            f" {self._update('--no-robots')}",
-            scope.OTHER_HOST_ASSET: "they are on another host. To fetch them, run"
+            reasons.ROBOTS: f"robots.txt bars them. {_NO_ROBOTS} run {self._update('--no-robots')}",
+            reasons.OTHER_HOST_ASSET: "they are on another host. To fetch them, run"
             f" {self._update('--external-assets')}",
         }
         for reason, count in causes.most_common(1):
@@ -197,18 +196,18 @@ class Inspection:
                 )
                 yield CrawlWarning("style_sheets", f"Pages lack their style sheets, because {why}.")
 
-    def _why_unstyled(self, row: Row) -> str | None:
+    def _why_unstyled(self, row: Row) -> Reason | None:
         """A font's sheet on another host does not count if the page has styles of its own."""
         urls, has_inline_styles = style_sheets_of(self._page(row), row.url)
         sheets = [queries.landing_row(self._db, self._scope.spelling_of(url)) for url in urls]
         lacking = [sheet for sheet in sheets if sheet and not sheet.path and sheet.state != GONE]
-        reasons = [sheet.reason or "" for sheet in lacking]
-        if robots.DISALLOWED in reasons:
-            return robots.DISALLOWED
+        whys = [sheet.reason for sheet in lacking]
+        if reasons.ROBOTS in whys:
+            return reasons.ROBOTS
         if not lacking or has_inline_styles or any(sheet and sheet.path for sheet in sheets):
             return None
-        was_chosen = lacking[0].state == SKIPPED and reasons[0] != scope.OTHER_HOST_ASSET
-        return None if was_chosen else reasons[0]
+        was_chosen = lacking[0].state == SKIPPED and whys[0] != reasons.OTHER_HOST_ASSET
+        return None if was_chosen else whys[0]
 
     def _of_files(self) -> Iterator[CrawlWarning]:
         if unread := queries.unread_rows(self._db, self._settings.max_parse_size):
@@ -221,7 +220,7 @@ class Inspection:
                 f" {self._update('--max-parse-size', str(largest.size))}.",
             )
         for cause in self._causes:
-            if cause.reason == TURNED_INTO_PAGE:
+            if cause.reason == reasons.TURNED_INTO_PAGE:
                 yield CrawlWarning(
                     "turned_into_page",
                     f"The site now answers with a page for {counted(cause.total, 'file')}, such as"

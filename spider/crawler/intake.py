@@ -11,13 +11,15 @@ from typing import NamedTuple
 
 from spider.config.options import Settings
 from spider.config.plugins import PluginError, Plugins
-from spider.content.links import Kind
+from spider.content.links import Kind, Link, unwritten
 from spider.content.urls import host_of, target_of, with_tidy_escapes
 from spider.db.crawldb import CrawlDb, NewUrl
 from spider.db.rows import Known
 from spider.frontier.job import Job, is_page, priority_of
-from spider.policy import traps
-from spider.policy.scope import OUTSIDE_FOLDER, Scope
+from spider.policy import reasons, traps
+from spider.policy.opinions import Opinion
+from spider.policy.reasons import Reason
+from spider.policy.scope import Scope
 from spider.policy.states import QUEUED, SKIPPED
 
 BATCH = 5000
@@ -41,9 +43,10 @@ class Mention(NamedTuple):
     """A link that says something new of its target: another reason for it, or a shorter way."""
 
     known: Known
-    kind: int
+    kind: int  # 0 if there is an objection to the link
     depth: int
     spelling: str = ""
+    opinion: int = 0
 
 
 class Intake:
@@ -63,28 +66,30 @@ class Intake:
         jobs, self._new_jobs = self._new_jobs, []
         return jobs
 
-    def admit(self, source: Source, urls: list[str], kinds: list[int]) -> list[Known]:
-        """`kinds[i]` is why `urls[i]` is mentioned. Returns their entries."""
+    def admit_one(self, source: Source, url: str, kind: int, opinion: int = 0) -> Known:
+        return self.admit(source, [url], [unwritten(kind, opinion)])[0]
+
+    def admit(self, source: Source, urls: list[str], links: list[Link]) -> list[Known]:
+        """`links[i]` leads to `urls[i]`. Returns their entries."""
         if len(urls) > BATCH:  # what is made on the way for each new link takes much room
             targets = []
             for at in range(0, len(urls), BATCH):
-                targets += self.admit(source, urls[at : at + BATCH], kinds[at : at + BATCH])
+                targets += self.admit(source, urls[at : at + BATCH], links[at : at + BATCH])
             return targets
-        if unseen := self._db.unseen(urls):
-            self._db.learn_spellings({url: self._scope.spelling_of(url) for url in unseen})
-        targets = self._db.entries(urls)
+        targets = self._db.entries(urls, self._scope.spelling_of)
         further = source.depth if source.is_redirect else source.depth + 1
         mentions = []
-        for known, kind, url in zip(targets, kinds, urls, strict=True):
+        for known, link, url in zip(targets, links, urls, strict=True):
+            kind = 0 if link.opinion & Opinion.OBJECTIONS else link.kind
             depth = source.depth if kind & Kind.FREE else further
-            if kind & ~known.kinds or depth < known.depth:  # most links say nothing new
-                mentions.append(Mention(known, kind, depth, url))
+            # Most links say nothing new.
+            if kind & ~known.kinds or link.opinion & ~known.opinions or depth < known.depth:
+                mentions.append(Mention(known, kind, depth, url, link.opinion))
         if mentions:
             self.take_mentions(source, mentions)
         if self.dormant:
-            self.wake(
-                to.id for to, kind in zip(targets, kinds, strict=True) if not kind & Kind.ACTS
-            )
+            pairs = zip(targets, links, strict=True)
+            self.wake(to.id for to, link in pairs if not _acts(link))
         return targets
 
     def take_mentions(self, source: Source, mentions: list[Mention]) -> None:
@@ -98,21 +103,22 @@ class Intake:
                 new[mention.known] = self._first_sight(source, mention)
         trapped = self._trapped(source, list(new), repeated)
         for known in new.keys() & trapped:
-            kinds = known.kinds & ~Kind.FETCHED | Kind.TRAP
-            spelling = new[known].job.url_to_ask
-            new[known] = self._first_sight(source, Mention(known, kinds, known.depth, spelling))
+            kinds, opinions = known.kinds & ~Kind.FETCHED, known.opinions | Opinion.TRAP
+            mention = Mention(known, kinds, known.depth, new[known].job.url_to_ask, opinions)
+            new[known] = self._first_sight(source, mention)
         for url in new.values():
             self._db.insert(url)
             if url.state == QUEUED:
                 self._new_jobs.append(url.job)
         for mention in repeated:
             if mention.known in trapped:
-                mention = mention._replace(kind=Kind.TRAP)
+                mention = mention._replace(kind=0, opinion=Opinion.TRAP)
             if self._reconsider(source, mention):
                 self.pass_on_depth(mention.known)
 
     def _first_sight(self, source: Source, mention: Mention) -> NewUrl:
-        known, kinds, depth, spelling = mention
+        known, kinds, depth, spelling, opinions = mention
+        known.kinds, known.opinions, known.depth = kinds, opinions, depth
         job = Job(known.id, known.url, host_of(known.url), kinds, depth)
         job.priority, job.referrer = priority_of(known.url, kinds), source.url
         job.weight = 1.0 if source.id is None and kinds & Kind.SEED else 0.0
@@ -120,20 +126,19 @@ class Intake:
             job.written = written if with_tidy_escapes(written) == target_of(known.url) else None
         if depth == source.depth:
             job.hops, job.context = source.hops + 1, source.context
-        state, reason = self._verdict(known.url, kinds, depth)
+        state, reason = self._verdict(known)
         if state == QUEUED and "score_url" in self._plugins:
             with suppress(PluginError):  # it has just passed in the verdict
                 job.weight = self._plugins.score_url(known.url, job.weight)
-        known.kinds, known.depth, known.state = kinds, depth, state
-        known.waiting = state == QUEUED
-        return NewUrl(job, source.id, state, reason)
+        known.state, known.waiting = state, state == QUEUED
+        return NewUrl(job, source.id, state, reason, opinions)
 
-    def _verdict(self, url: str, kinds: int, depth: int) -> tuple[str, str | None]:
-        state, reason = self._scope.verdict(url, kinds, depth)
-        if reason == OUTSIDE_FOLDER:
-            self.outside.append(url)
-        if self.leaves_pages and state == QUEUED and is_page(kinds):
-            return SKIPPED, "left for the next update"
+    def _verdict(self, known: Known) -> tuple[str, Reason | None]:
+        state, reason = self._scope.verdict(known)
+        if reason == reasons.OUTSIDE_FOLDER:
+            self.outside.append(known.url)
+        if self.leaves_pages and state == QUEUED and is_page(known.kinds):
+            return SKIPPED, reasons.NEXT_UPDATE
         return state, reason
 
     # Traps
@@ -142,8 +147,10 @@ class Intake:
         wanted = [known for known in new if known.waiting]
         wanted += [
             known
-            for known, kind, _, _ in repeated
-            if kind & Kind.FETCHED and known.kinds & (Kind.FETCHED | Kind.TRAP) == Kind.TRAP
+            for known, kind, *_ in repeated
+            if kind & Kind.FETCHED
+            and known.opinions & Opinion.TRAP
+            and not known.kinds & Kind.FETCHED
         ]
         if source.is_redirect:
             return set(wanted) if source.hops >= traps.MAX_REDIRECTS else set()
@@ -164,18 +171,18 @@ class Intake:
     # URLs that have a row already
 
     def add_reason(self, known: Known, kinds: int) -> None:
-        self._db.add_kinds(known, kinds)
+        self._db.add_mention(known, kinds)
         if known.state == SKIPPED and not known.fetched:
             self.judge_again(known)
 
     def _reconsider(self, source: Source, mention: Mention) -> bool:
         """Note a new reason or a shorter way. True if that may matter to what it leads to."""
-        known, kind, depth, _ = mention
+        known, kind, depth, _, opinion = mention
         was_wanted, new_kinds = known.kinds & Kind.FETCHED, kind & ~known.kinds
         closer = bool(kind & Kind.FETCHED) and (depth < known.depth or not was_wanted)
-        if not (closer or new_kinds):
+        if not (closer or new_kinds or opinion & ~known.opinions):
             return False
-        self._db.add_kinds(known, kind)
+        self._db.add_mention(known, kind, opinion)
         if closer:
             self._db.shorten_way(known, depth, source.id)
         if known.state == SKIPPED and self._deserves_another_look(known, new_kinds):
@@ -191,7 +198,7 @@ class Intake:
     def judge_again(self, known: Known, context: str | None = None) -> None:
         if known.waiting:
             return
-        state, reason = self._verdict(known.url, known.kinds, known.depth)
+        state, reason = self._verdict(known)
         if state == QUEUED:
             self.queue(known, context)
         elif not known.fetched:
@@ -201,9 +208,8 @@ class Intake:
         self._new_jobs.append(self._db.queue(known, priority_of(known.url, known.kinds), context))
 
     def queue_if_wanted(self, known: Known) -> None:
-        verdict, _ = self._scope.verdict(known.url, known.kinds, known.depth)
         is_still_spelt_so = self._scope.spelling_of(known.url) == known.url
-        if verdict == QUEUED and not known.waiting and is_still_spelt_so:
+        if self._scope.wants(known) and not known.waiting and is_still_spelt_so:
             self.queue(known)
 
     def wake(self, ids: Iterable[int]) -> None:
@@ -225,13 +231,19 @@ class Intake:
     def _stored_links(self, known: Known) -> list[Mention]:
         if known.location:
             target = self._db.redirect_chain(known)[1:2]
-            kinds = known.kinds & ~(Kind.SEED | Kind.COPY | Kind.HELD)
+            kinds = known.kinds & ~Kind.SEED
             return [Mention(each, kinds, known.depth) for each in target]
         if not (stored := self._db.documents.get(known.id)):
             return []
         entries, mentions = self._db.by_ids(stored.targets), []
         for id, link in zip(stored.targets, stored.links, strict=True):
+            if link.opinion & Opinion.OBJECTIONS:
+                continue
             kind = link.kind & entries[id].kinds  # a link that was cut as a trap stays cut
             depth = known.depth if link.kind & Kind.FREE else known.depth + 1
             mentions.append(Mention(entries[id], kind, depth))
         return mentions
+
+
+def _acts(link: Link) -> bool:
+    return bool(link.kind & Kind.ACTION or link.opinion & Opinion.ACTS)

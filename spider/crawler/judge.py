@@ -16,8 +16,8 @@ from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.fetch.examine import Outcome
 from spider.frontier.job import Job
-from spider.policy import blocking
-from spider.policy.blocking import BOT_CHECK, Refusals
+from spider.policy import blocking, reasons
+from spider.policy.blocking import Refusals
 from spider.policy.changes import words_shown
 from spider.policy.disaster import Finding, looks_like_login
 from spider.policy.scope import may_follow_seed
@@ -57,7 +57,7 @@ class Judge:
     def weigh(self, job: Job, outcome: Outcome, comparison: Comparison) -> list[str]:
         """Returns the hosts that must now be asked no more. It may also turn down the outcome."""
         if job.prerequisite:
-            if outcome.reason == BOT_CHECK:
+            if outcome.reason == reasons.BOT_CHECK:
                 example = what_happened(job.url, outcome)
                 self._stop(self.blocked, job.host, Finding("it refused even robots.txt", example))
         elif not job.is_guess or job.digest:
@@ -102,7 +102,7 @@ class Judge:
 
     def _watch_for_block(self, job: Job, outcome: Outcome) -> None:
         """Only pages count for 403s: many sites refuse their pictures to all but a browser."""
-        if outcome.reason != BOT_CHECK and not (outcome.status == 403 and job.is_page):
+        if outcome.reason != reasons.BOT_CHECK and not (outcome.status == 403 and job.is_page):
             is_welcome = outcome.state == SAVED and job.is_page
             if is_welcome and job.host in self.refusals and not self.has_stopped(job.host):
                 self.refusals[job.host].note_welcome()
@@ -129,7 +129,7 @@ class Judge:
             if looks_like_login(target) and target not in self._former_landings:
                 return SeedAnswer(f"{job.url} redirects to a login, {target}")
             return SeedAnswer(target=target)
-        if is_lost(outcome) or outcome.reason == BOT_CHECK:
+        if is_lost(outcome) or outcome.reason == reasons.BOT_CHECK:
             return SeedAnswer(what_happened(job.url, outcome))
         if comparison.loses_text or job.url not in self._former_landings:
             page = text_in(outcome)

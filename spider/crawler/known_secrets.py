@@ -24,7 +24,7 @@ def known_secrets(
 
 
 def has_had_login(db: CrawlDb) -> bool:
-    """Formats 1 and 2 did not note a login, but their credentials show it."""
+    """The login may be older than the crawl db, as after a repair."""
     login = login_file.read_login(db.folder)
     is_given = login.get("logins") or login.get("cookie_file")
     return bool(db.meta.was_logged_in or db.meta.may_be_logged_in or is_given)

@@ -20,7 +20,6 @@ from spider.fetch.requests import is_credential
 from spider.policy import keys, marks
 from spider.policy.disaster import Finding
 from spider.policy.marks import Answer
-from spider.policy.states import QUEUED
 
 MOST_PAGES, FEWEST_OF_HOST = 30, 3  # sampled in all, if the first page shows no mark
 MOST_CANDIDATES = 5
@@ -61,7 +60,7 @@ class LoginCheck:
 
     @property
     def _was_never_checked(self) -> bool:
-        """As for a mirror of format 3, or one whose first run was stopped."""
+        """As for a mirror whose first run was stopped."""
         return self._space.had_login and self._db.meta.login_marks is None
 
     def _check(self, *, has_fetched: bool) -> None:
@@ -130,8 +129,7 @@ class LoginCheck:
         rows = [
             row
             for row in queries.nearest_copies(self._db, host, marked)
-            if self._space.scope.verdict(row.url, row.kinds, row.depth)[0] == QUEUED
-            and not keys.named_keys_in(row.url)
+            if self._space.scope.wants(row) and not keys.named_keys_in(row.url)
         ]
         return marks.most_unlike(((row.url, row.media or "") for row in rows), most)
 

@@ -1,19 +1,17 @@
 """Where a mirror's login lies: in the user's state folder, since people hand mirrors on.
 
-    DIR/.spider/login                              a random id, which moves with the mirror
-    $XDG_STATE_HOME/spider/logins/ID.json          the login, for its owner alone
-
-Formats 1 to 3 kept it in `.spider/credentials.json`. The first writer moves it.
+DIR/.spider/login                              a random id, which moves with the mirror
+$XDG_STATE_HOME/spider/logins/ID.json          the login, for its owner alone
 """
 
 import json
 import os
 import re
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from spider.crawler import migrations
 from spider.db.database import state_path
 from spider.errors import SpiderError, UsageError
 
@@ -37,7 +35,7 @@ def id_of(folder: str) -> str:
 
 def read_login(folder: str) -> dict[str, Any]:
     id = id_of(folder)
-    for path in [_old_place(folder), *([_place_of(id)] if id else [])]:
+    for path in filter(None, [migrations.old_login_file(folder), id and _place_of(id)]):
         try:
             with open(path) as file:
                 return dict(json.load(file))
@@ -51,7 +49,7 @@ def read_login(folder: str) -> dict[str, Any]:
 def is_settled(folder: str, stored: dict[str, Any]) -> bool:
     """False if it lies in the old place, or if the mirror has been moved or copied."""
     is_here = stored.get("folder") == os.path.realpath(folder)
-    return is_here and not os.path.exists(_old_place(folder))
+    return is_here and not migrations.old_login_file(folder)
 
 
 def claim(folder: str, stored: dict[str, Any]) -> str:
@@ -75,15 +73,14 @@ def write_login(folder: str, id: str, login: dict[str, Any]) -> None:
         with open(state_path(folder, "login.new"), "w") as file:
             file.write(f"{id}\n")
         os.replace(file.name, state_path(folder, "login"))
-    for path in (f"{_old_place(folder)}.new", _old_place(folder)):
-        with suppress(FileNotFoundError):
-            os.unlink(path)
+    migrations.delete_old_login(folder)
 
 
 def lend(folder: str, scratch: str) -> None:
     """Let a dry run in `scratch` read the login. It writes none."""
     os.makedirs(state_path(scratch, ""))
-    write_private(_old_place(scratch), read_login(folder))
+    Path(state_path(scratch, "login")).write_text(id_of(folder))
+    migrations.lend_old_login(folder, scratch)
 
 
 def forget_in_segment(folder: str) -> None:
@@ -98,21 +95,9 @@ def forget_in_segment(folder: str) -> None:
         write_private(str(done), json.loads(done.read_text()) | blanks)
 
 
-def forget_in_old_segments(folder: str, was_merged: Callable[[str], bool]) -> None:
-    """A release that kept the login in the mirror left it in merged segments too."""
-    if os.path.exists(_old_place(folder)):
-        for segment in Path(state_path(folder, "segments")).glob("*/"):
-            if was_merged(segment.name):
-                forget_in_segment(str(segment))
-
-
 def _place_of(id: str) -> str:
     """The XDG Base Directory Specification says that a relative path is to be ignored."""
     state = os.environ.get("XDG_STATE_HOME", "")
     if not os.path.isabs(state):
         state = os.path.expanduser("~/.local/state")
     return os.path.join(state, "spider", "logins", f"{id}.json")
-
-
-def _old_place(folder: str) -> str:
-    return state_path(folder, "credentials.json")

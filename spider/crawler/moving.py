@@ -11,7 +11,8 @@ from spider.db.crawldb import NewUrl
 from spider.db.rows import Known, Row
 from spider.frontier.job import Job
 from spider.mirror import history
-from spider.policy.states import GONE, REDIRECT, SAVED, SKIPPED, UNLINKED
+from spider.policy import reasons
+from spider.policy.states import GONE, REDIRECT, SAVED, SKIPPED
 
 
 def follow_the_site(space: Workspace) -> None:
@@ -31,6 +32,8 @@ def _move(space: Workspace, row: Row, url: str) -> None:
     old = db.entry(row.url)
     new = db.find(url) or _new_row(space, row, url)
     if not (new.path or new.location):
+        if row.is_rendered:
+            db.note_rendered(new)
         if row.path and not history.hand_over(db, space.store, old, new):
             return  # Its file is damaged, so it stays for `check` to report.
         if leads_elsewhere:
@@ -47,8 +50,9 @@ def _move(space: Workspace, row: Row, url: str) -> None:
 def _new_row(space: Workspace, row: Row, url: str) -> Known:
     known = space.db.blank(url)
     known.kinds, known.depth, known.state = row.kinds & ~Kind.SEED, row.depth, SKIPPED
+    known.opinions = row.opinions
     job = Job(known.id, url, host_of(url), known.kinds, row.depth)
-    space.db.insert(NewUrl(job, None, SKIPPED, UNLINKED))
+    space.db.insert(NewUrl(job, None, SKIPPED, reasons.UNLINKED, row.opinions))
     return known
 
 

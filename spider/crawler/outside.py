@@ -7,7 +7,8 @@ from spider.content.links import Kind
 from spider.content.urls import host_of, origin_of, target_of
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
-from spider.policy.scope import OTHER_HOST, OTHER_HOST_ASSET, OUTSIDE_FOLDER, Scope
+from spider.policy import reasons
+from spider.policy.scope import Scope
 
 MANY_LINKS = 10
 PLACES_NAMED = 3
@@ -23,9 +24,9 @@ class Outside:
 
 
 def left_outside(db: CrawlDb) -> Outside:
-    folders = Counter(map(_top_folder, queries.left_out(db, OUTSIDE_FOLDER)))
-    hosts = Counter(map(host_of, queries.left_out(db, OTHER_HOST, ~Kind.LIVE)))
-    asset_hosts = Counter(map(host_of, queries.left_out(db, OTHER_HOST_ASSET, ~0)))
+    folders = Counter(map(_top_folder, queries.left_out(db, reasons.OUTSIDE_FOLDER)))
+    hosts = Counter(map(host_of, queries.left_out(db, reasons.OTHER_HOST, ~Kind.LIVE)))
+    asset_hosts = Counter(map(host_of, queries.left_out(db, reasons.OTHER_HOST_ASSET, ~0)))
     return Outside(
         folders=dict(folders.most_common(PLACES_NAMED)) if folders.total() >= MANY_LINKS else {},
         hosts={host: n for host, n in hosts.most_common(PLACES_NAMED) if n >= MANY_LINKS},

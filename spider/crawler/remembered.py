@@ -37,8 +37,6 @@ _FOR_ONE_RUN = {
 _NOT_OPTIONS_OF_A_FOLDER = {"url", "seeds", "out"}
 _SECRET = ("header", "proxy")
 _PATHS = ("url_rules", "cookies", "ca_file", "warc")
-# What formats 1 and 2 kept, in this order, to notice a change in them.
-_ONCE_KEPT = ("strip_param", "keep_visitor_ids", "no_guess", "no_robots", "trap_limit", "plugin")
 
 
 def remember(settings: Settings, seeds: list[str], all_seeds: list[str]) -> dict[str, Any]:
@@ -46,7 +44,7 @@ def remember(settings: Settings, seeds: list[str], all_seeds: list[str]) -> dict
     defaults = Settings()
     options = settings.not_named_again | {
         name: value
-        # The certificate is remembered in place of --insecure. Format 3 had only the flag.
+        # The certificate is remembered in place of --insecure.
         for name in OPTIONS.keys() - _FOR_ONE_RUN - _NOT_OPTIONS_OF_A_FOLDER - {"insecure"}
         if (value := getattr(settings, name)) != getattr(defaults, name)
     }
@@ -73,7 +71,7 @@ def settings_for_update(folder: str, given: dict[str, Any]) -> Settings:
     if stored:
         kept = stored["options"] | read_login(folder).get("options", {})
     else:
-        kept = {} if given.get("repair") else _from_older_format(folder, given)
+        kept = {} if given.get("repair") else _known_to_the_db(folder, given)
     names = kept.keys() & OPTIONS.keys() - _FOR_ONE_RUN - _NOT_OPTIONS_OF_A_FOLDER - given.keys()
     try:
         options = without_rivals(parse_keywords({name: kept[name] for name in names}), given)
@@ -140,17 +138,18 @@ def _read(folder: str) -> dict[str, Any]:
         raise _damaged(folder, error) from None
 
 
-def _from_older_format(folder: str, given: dict[str, Any]) -> dict[str, Any]:
+def _known_to_the_db(folder: str, given: dict[str, Any]) -> dict[str, Any]:
+    """For a mirror that has no options.json."""
     if not has_mirror(folder):
         return {}
     with explaining_read_errors(folder), CrawlDb(folder) as db:
-        values, binding = db.meta.reading_options or [], db.meta.binding_options
+        values, binding = db.meta.reading_options or {}, db.meta.binding_options
     if lacking := [OPTIONS[name].flag for name in binding if name in OPTIONS.keys() - given.keys()]:
         raise UsageError(
             f"the last crawl of {folder} had {', '.join(lacking)}, but their values were not kept:"
             " give them once more, and they will be"
         )
-    return {name: value for name, value in zip(_ONCE_KEPT, values, strict=False) if value != []}
+    return values
 
 
 def _damaged(folder: str, cause: Exception) -> UsageError:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from spider.content import types
 from spider.content.encoding import View
 from spider.content.likeness import likeness
-from spider.content.links import Document, Kind
+from spider.content.links import Document, Kind, Link
 from spider.content.read import read
 from spider.content.text import anchor_texts, text_of
 from spider.content.urls import origin_of, split_fragment
@@ -24,16 +24,18 @@ from spider.crawler.discover import Found
 from spider.crawler.errands import Errand, Errands
 from spider.db import queries
 from spider.db.documents import Stored
-from spider.db.rows import Row
+from spider.db.rows import Known, Row
 from spider.fetch.examine import Outcome, unfollow
 from spider.fetch.payload import Payload
 from spider.frontier.job import Job
 from spider.mirror import relink
+from spider.policy import reasons
 from spider.policy.actions import signs_in
 from spider.policy.buttons import Why, says_it_acts
 from spider.policy.changes import TextChange
 from spider.policy.marking import mark_actions
-from spider.policy.states import QUEUED, SAVED
+from spider.policy.opinions import Opinion
+from spider.policy.states import SAVED
 
 WORDS_OF_A_SHELL = 20
 WORDS_OF_A_PASSAGE = 40
@@ -98,7 +100,7 @@ class Renderings:
         with self._errands.locked():
             page = queries.landing_row(self._db, url)
             is_saved = page and page.state == SAVED and page.media in types.PAGES
-            return bool(is_saved) and scope.verdict(row.url, kinds, row.depth)[0] == QUEUED
+            return bool(is_saved) and scope.wants(row._replace(kinds=kinds))
 
     def pages_among(self, urls: list[str]) -> set[str]:
         """Those that are pages of the mirror, or are about to be."""
@@ -152,8 +154,11 @@ class Renderings:
     def _take_new_links(self, row: Row, document: Document, payload: Payload, why: Why) -> int:
         """No stored document will hold these links, so only being asked for keeps them linked."""
 
-        def is_wanted(url: str, kind: int) -> bool:
-            if self._kinds_of(url) & (Kind.FETCHED | Kind.ROUTE | Kind.BARRED):
+        def is_wanted(url: str, link: Link) -> bool:
+            known, kind = self._known(url), link.kind
+            if link.opinion & Opinion.OBJECTIONS or _is_barred(known):
+                return False
+            if known.kinds & (Kind.FETCHED | Kind.ROUTE):
                 return False
             is_plain_link = kind & (Kind.PAGE | Kind.ROUTE)
             errand = Errand(url, row.url, Why.LOADED if is_plain_link else why)
@@ -164,7 +169,7 @@ class Renderings:
 
         with self._errands.locked():
             pairs = zip(document.urls, document.links, strict=True)
-            wanted = [(url, link) for url, link in pairs if is_wanted(url, link.kind)]
+            wanted = [(url, link) for url, link in pairs if is_wanted(url, link)]
             document.urls = [url for url, _ in wanted]
             document.links = [link._replace(kind=link.kind | Kind.ASKED) for _, link in wanted]
             document.guesses, document.page_guesses = [], []
@@ -189,24 +194,26 @@ class Renderings:
 
     # With the lock
 
-    def _kinds_of(self, url: str) -> int:
-        known = self._db.find(self._space.scope.spelling_of(url))
-        return known.kinds if known else 0
+    def _known(self, url: str) -> Known:
+        return self._db.find(self._space.scope.spelling_of(url)) or Known(0, url)
 
     def _served(self, row: Row) -> Stored | None:
         page = queries.landing_row(self._db, split_fragment(row.url)[0])
         return self._db.documents.get(page.id) if page else None
 
     def _take_links(self, row: Row, document: Document, payload: Payload) -> Found:
-        self._db.make_room()
         served, settings = self._served(row), self._space.settings
         says_nofollow = document.nofollow and not (settings.no_robots or settings.follow_nofollow)
-        if says_nofollow or (served and any(link.kind & Kind.NOFOLLOW for link in served.links)):
+        if says_nofollow or (
+            served and any(link.opinion & Opinion.NOFOLLOW for link in served.links)
+        ):
             unfollow(document)
         for at, url in enumerate(document.urls):
             # A script may have taken away the marks by which the link was known for an action.
-            if (kinds := self._kinds_of(url)) & Kind.BARRED and not kinds & Kind.FETCHED:
-                document.links[at] = document.links[at]._replace(kind=kinds & Kind.BARRED)
+            if _is_barred(known := self._known(url)) and not known.kinds & Kind.FETCHED:
+                link = document.links[at]
+                kind = known.kinds & (Kind.ACTION | Kind.LIVE) or link.kind
+                document.links[at] = link._replace(kind=kind, opinion=known.opinions & Opinion.BARS)
         job = Job(row.id, split_fragment(row.url)[0], row.host, row.kinds, row.depth)
         found = self._space.discovery.take_rendered(job, document, payload)
         self._errands.frontier.schedule(found.new_jobs)
@@ -225,7 +232,7 @@ class Renderings:
         if not stored or known.waiting or _is_as_before(stored.rendering, targets, text):
             return
         rendering = Stored.of(document, found.targets, payload.data)
-        db.add_kinds(known, Kind.RENDERED)
+        db.note_rendered(known)
         db.put_document(row.id, stored._replace(rendering=rendering))
         relink.write_again(db, self._space.store, known, assume_saved=True)
 
@@ -236,7 +243,7 @@ class Renderings:
         if _is_as_before(self._db.documents.get(row.id), targets, text):
             return
         job = Job(row.id, row.url, row.host, row.kinds, row.depth, digest=row.digest)
-        outcome = Outcome(SAVED, "shown by the page's scripts", fetched_at=time.time())
+        outcome = Outcome(SAVED, reasons.RENDERED, fetched_at=time.time())
         outcome.content_type, outcome.payload, outcome.document = _CONTENT_TYPE, payload, document
         saver = self._errands.run.saver
         documents = self._db.documents
@@ -245,6 +252,10 @@ class Renderings:
             saver.write(draft)
             saver.record(draft)
             self._errands.frontier.charge()
+
+
+def _is_barred(known: Known) -> bool:
+    return bool(known.kinds & (Kind.ACTION | Kind.LIVE) or known.opinions & Opinion.BARS)
 
 
 def is_shell(page: str) -> bool:

@@ -24,7 +24,7 @@ from spider.fetch.asking import Asker
 from spider.mirror import names
 from spider.policy.changes import TextChange
 from spider.policy.disaster import Damage, Finding
-from spider.policy.states import QUEUED
+from spider.policy.scope import Sighting
 
 SAMPLE, MOST_CONSIDERED = 30, 5000
 MOVED_FOR_GOOD = (301, 308)
@@ -64,7 +64,7 @@ def _sample(space: Workspace, host: str, urls: list[str]) -> dict[str, str]:
     for url in (url for url in urls if host_of(url) in (host, www_twin(host))):
         name = names.name_for(url, types.HTML, native=space.store.native)
         # The seeds' folders are not known yet, and a frame may lie in any.
-        is_wanted = space.scope.verdict(url, Kind.FRAME, 0)[0] == QUEUED
+        is_wanted = space.scope.wants(Sighting(url, Kind.FRAME))
         if is_wanted and os.path.isfile(space.store.path(name)):
             by_name.setdefault(name, url)
     step = max(len(by_name) // SAMPLE, 1)

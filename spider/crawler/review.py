@@ -7,30 +7,24 @@ import math
 import time
 from collections import Counter
 from collections.abc import Container
-from enum import Enum, auto
 
 from spider.content.links import Kind
 from spider.db import queries
 from spider.db.crawldb import CrawlDb, Decision
 from spider.db.rows import Row
 from spider.frontier.job import OLD_FAILURES, priority_of
+from spider.policy import reasons
+from spider.policy.passes import Want
 from spider.policy.recrawl import AFTER_FAILURE, CLOCK_SKEW
-from spider.policy.scope import ELSEWHERE, Scope
+from spider.policy.scope import Scope
 from spider.policy.states import FAILED, QUEUED, SKIPPED
 
 BATCH = 5000
 
 
-class Want(Enum):
-    UNFINISHED = auto()  # what has not had its turn, and what failed
-    SCHEDULED = auto()  # strictly by the clock, as rounds need if they are ever to end
-    DUE = auto()
-    EVERYTHING = auto()
-
-
 def has_unfinished(db: CrawlDb, scope: Scope) -> bool:
-    refusals = (scope.verdict(row.url, row.kinds, row.depth)[1] for row in queries.untried_rows(db))
-    return any(refusal not in ELSEWHERE for refusal in refusals)
+    refusals = (scope.verdict(row)[1] for row in queries.untried_rows(db))
+    return any(refusal not in reasons.ELSEWHERE for refusal in refusals)
 
 
 def review(db: CrawlDb, scope: Scope, want: Want, resting: Container[int]) -> Counter[str]:
@@ -72,13 +66,13 @@ def _is_due(row: Row, now: float) -> bool:
 
 
 def _decide(row: Row, scope: Scope, is_wanted: bool) -> Decision:
-    verdict, refusal = scope.verdict(row.url, row.kinds, row.depth)
+    verdict, refusal = scope.verdict(row)
     waits = is_wanted and not refusal and _is_still_spelt_so(row, scope)
     is_untried = row.state in (SKIPPED, QUEUED) or (row.state == FAILED and row.fetched_at is None)
     state, reason = row.state, row.reason
     if waits and is_untried:
         state, reason = QUEUED, None
-    elif verdict == FAILED or (refusal and is_untried and refusal not in ELSEWHERE):
+    elif verdict == FAILED or (refusal and is_untried and refusal not in reasons.ELSEWHERE):
         state, reason = verdict, refusal
     failed_before = row.incomplete and row.state == FAILED and not row.kinds & Kind.SEED
     return Decision(

@@ -1,7 +1,7 @@
 """How a run is opened, begun and finished. A plain crawl, a cluster and `merge` all do it so.
 
-A *run* is one use of a command, and has a number in the mirror's history. A *pass* is one crawl or
-one update, however many runs it takes.
+A *run* is one use of a command, and has a number in the mirror's history. It is a part of a
+*pass*: see `policy.passes`.
 """
 
 import time
@@ -18,7 +18,6 @@ from spider.crawler.journal import Journal
 from spider.crawler.judge import Judge
 from spider.crawler.login_check import LoginCheck
 from spider.crawler.remembered import DEMO_URL, remember
-from spider.crawler.review import Want
 from spider.crawler.save import Saver
 from spider.crawler.summary import CrawlResult, Tally, summarize
 from spider.crawler.undo import put_back_held
@@ -32,7 +31,8 @@ from spider.fetch.monitor import Monitor
 from spider.frontier.hosts import HostState
 from spider.mirror import front_door, history, relink
 from spider.mirror.store import DISPLACED, UNRECORDED
-from spider.policy.scope import BY_PLUGIN, BY_RULES
+from spider.policy import passes, reasons
+from spider.policy.passes import Asked, PassEvent, PassState, Want
 
 # Going without one of these can do harm, so a run that drops one says so.
 _BINDING_OPTIONS = (
@@ -80,7 +80,7 @@ class Run:
     def begin(self) -> Counter[str]:
         """Resume the pass or begin the next. Returns how many URLs of each host wait."""
         space, db = self.space, self.space.db
-        asks_anew = space.settings.refresh or db.meta.must_start_over
+        asks_anew = space.settings.refresh or db.meta.pass_state == PassState.TAKEN_BACK
         last_pass, want = db.current_pass, self._choose_pass()
         self._take_number("crawl" if db.current_pass == 1 else "update", db.current_pass)
         self._join_pass(is_new=db.current_pass != last_pass)
@@ -93,7 +93,7 @@ class Run:
                 "Certificates from the seeds' hosts are not checked (--insecure). Later runs accept"
                 " the same ones."
             )
-        db.meta.running = True
+        db.meta.move_pass(PassEvent.RUN_BEGINS)
         space.inject_seeds(reschedule=True)
         space.discovery.trials.resume()
         self._remember_options()
@@ -149,19 +149,29 @@ class Run:
 
     def _choose_pass(self) -> Want:
         db, settings = self.space.db, self.space.settings
-        is_unfinished = db.meta.running or review.has_unfinished(db, self.space.scope)
-        is_unfinished |= settings.browser and db.meta.is_browsing
-        wants_all = settings.refresh or self.journal.needs_every_body or db.meta.must_start_over
-        if db.current_pass and is_unfinished and not wants_all:
-            return Want.DUE if settings.due else Want.UNFINISHED
-        want = Want.DUE if settings.due and not self.journal.needs_every_body else Want.EVERYTHING
+        has_work_left = bool(db.current_pass) and (
+            (settings.browser and db.meta.is_browsing)
+            or review.has_unfinished(db, self.space.scope)
+        )
+        is_new, want = passes.plan(db.meta.pass_state, self._asked, has_work_left=has_work_left)
+        if not is_new:
+            return want
         db.begin_pass()
-        db.meta.must_start_over = db.meta.is_browsing = False
+        db.meta.is_browsing = False
         # --prune must ask about every URL, to learn which are gone.
         db.meta.waits_for_links = want is Want.EVERYTHING and not settings.prune
         if not self._is_repair:  # The log is all that is left of which URLs the files had.
             self.journal.start_new_log()
         return want
+
+    @property
+    def _asked(self) -> Asked:
+        settings = self.space.settings
+        if self.journal.needs_every_body:
+            return Asked.REFRESH
+        if settings.refresh:
+            return Asked.REFRESH_DUE if settings.due else Asked.REFRESH
+        return Asked.DUE if settings.due else Asked.NOTHING
 
     def _remember_options(self) -> None:
         space, meta, defaults = self.space, self.space.db.meta, Settings()
@@ -179,10 +189,10 @@ class Run:
 
     def _rejected_by_absent_rules(self) -> set[int]:
         """What a plug-in or a rules file kept out stays out while they are not named again."""
-        reasons = {"plugin": BY_PLUGIN, "url_rules": BY_RULES}
-        absent = reasons.keys() & self.space.settings.not_named_again
+        by_option = {"plugin": reasons.BY_PLUGIN, "url_rules": reasons.BY_RULES}
+        absent = by_option.keys() & self.space.settings.not_named_again
         return {
-            id for name in absent for id in queries.ids_with_reason(self.space.db, reasons[name])
+            id for name in absent for id in queries.ids_with_reason(self.space.db, by_option[name])
         }
 
     # Under way
@@ -197,7 +207,7 @@ class Run:
         """The URLs of a host that the judge has stopped have not failed. They still wait."""
         self.space.keep_host_states(
             {
-                host: replace(state, given_up="") if self.judge.has_stopped(host) else state
+                host: replace(state, given_up=None) if self.judge.has_stopped(host) else state
                 for host, state in states.items()
             }
         )
@@ -259,7 +269,7 @@ class Run:
 
         tally.warnings = self._warnings(tally, unmended, cut_off, complete=complete)
         db.meta.warnings = [{"cause": each.cause, "text": each.text} for each in tally.warnings]
-        db.meta.running = False
+        db.meta.move_pass(PassEvent.RUN_ENDS)
         return self._close(tally, tally.ending(complete))
 
     def _close(self, tally: Tally, ending: str) -> CrawlResult:
@@ -287,7 +297,7 @@ class Run:
 
     def _causes(self) -> list[queries.Cause]:
         db = self.space.db
-        db.make_room(everything=True)  # for SQLite to sort in
+        db.reload()  # for SQLite to sort in
         return queries.causes(db, db.current_pass)
 
     def _warnings(

@@ -22,14 +22,14 @@ from spider.db.editions import edition_of, flattened
 from spider.db.history import Replacement
 from spider.db.rows import Copy, Ending, Known
 from spider.fetch.examine import Outcome
+from spider.fetch.faults import reason_for
 from spider.fetch.payload import Payload
 from spider.frontier.job import Job
 from spider.mirror import history, relink
 from spider.mirror.store import ForeignFolderError, Store
-from spider.policy import recrawl
+from spider.policy import reasons, recrawl
 from spider.policy.scope import Scope
-from spider.policy.selection import NOT_KEPT, UNWANTED
-from spider.policy.states import FAILED, GONE, REDIRECT, SAME_PAGE, SAVED, SKIPPED
+from spider.policy.states import FAILED, GONE, REDIRECT, SAVED, SKIPPED
 
 
 @dataclass(slots=True)
@@ -83,7 +83,7 @@ class Saver:
             self._keep_only_links(job, known, outcome, found)
             return None
         if twin := self._twin_with_same_bytes(known, payload):
-            outcome.state, outcome.reason, outcome.location = REDIRECT, SAME_PAGE, twin.url
+            outcome.state, outcome.reason, outcome.location = REDIRECT, reasons.SAME_PAGE, twin.url
             self._finish(job, known, outcome, path=twin.path)
             return None
         self._retire_http_twin(known)
@@ -94,7 +94,7 @@ class Saver:
             else:
                 path = self._store.claim(known, payload.media, outcome.filename)
         except ForeignFolderError as error:
-            outcome.fail(str(error))
+            outcome.fail(reasons.OTHER.of(str(error)))
             self._finish(job, known, outcome)
             return None
         self.being_written[job.id] = [path, old_copy.path] if old_copy else [path]
@@ -182,7 +182,10 @@ class Saver:
 
     def _keep_only_links(self, job: Job, known: Known, outcome: Outcome, found: Found) -> None:
         """An update needs them, to know what the site still leads to."""
-        outcome.state, outcome.reason = SKIPPED, NOT_KEPT if outcome.document else UNWANTED
+        outcome.state, outcome.reason = (
+            SKIPPED,
+            reasons.NOT_KEPT if outcome.document else reasons.UNWANTED,
+        )
         if outcome.document:
             stored = Stored.of(outcome.document, found.targets, None)
             self._db.put_document(job.id, stored, keeps_old=False)
@@ -292,7 +295,7 @@ class Saver:
         try:
             self._plugins.page_saved(Page(draft.job.url, payload.media, body or b"", file))
         except PluginError as error:  # the file is there, so it must be recorded all the same
-            draft.outcome.fail(str(error))
+            draft.outcome.fail(reason_for(error))
 
 
 def _must_be_written(job: Job, outcome: Outcome, payload: Payload) -> bool:

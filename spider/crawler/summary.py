@@ -9,9 +9,8 @@ from spider.crawler.warnings import CrawlWarning, why_login_fails
 from spider.crawler.workspace import Workspace
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
-from spider.policy.scope import ELSEWHERE, OTHER_HOST_ASSET
-from spider.policy.selection import NOT_KEPT
-from spider.policy.states import REDIRECT_LOOP, SKIPPED
+from spider.policy import reasons
+from spider.policy.states import SKIPPED
 
 
 @dataclass(frozen=True)
@@ -23,6 +22,12 @@ class Problem:
     incomplete: bool  # the mirror lacks something that the site has
     count: int
     examples: list[tuple[str, str | None]]  # a URL, and a page that links to it
+    code: str = ""  # The sentence in `reason` may be reworded, but this stays.
+
+    @classmethod
+    def of(cls, cause: queries.Cause) -> "Problem":
+        state, reason = cause.state, cause.reason
+        return cls(state, str(reason), cause.incomplete, cause.total, cause.examples, reason.code)
 
 
 @dataclass(frozen=True)
@@ -96,7 +101,7 @@ class Tally:
 
 def summarize(space: Workspace, tally: Tally, seconds: float) -> CrawlResult:
     db = space.db
-    db.make_room(everything=True)  # for SQLite to sort in
+    db.reload()  # for SQLite to sort in
     totals, changes = queries.host_totals(db), queries.change_totals(db)
     if tally.pruned:
         changes["pruned"] = tally.pruned
@@ -113,7 +118,7 @@ def summarize(space: Workspace, tally: Tally, seconds: float) -> CrawlResult:
         seconds=seconds,
         interrupted=tally.interrupted,
         changes=changes if db.current_pass > 1 else None,
-        problems=[Problem(*cause) for cause in tally.causes],
+        problems=[Problem.of(cause) for cause in tally.causes],
         lost_seeds=lost,
         needs_server=db.meta.needs_server,
         warnings=tally.warnings,
@@ -137,7 +142,7 @@ def needs_of(db: CrawlDb) -> list[str]:
         needs_browser = db.meta.makes_up_urls or has_shell
     needs = {
         "serve": db.meta.needs_server,
-        "--external-assets": any(queries.left_out(db, OTHER_HOST_ASSET, ~0)),
+        "--external-assets": any(queries.left_out(db, reasons.OTHER_HOST_ASSET, ~0)),
         "--browser": needs_browser,
     }
     return [need for need, is_needed in needs.items() if is_needed]
@@ -148,15 +153,19 @@ def _why_lost(space: Workspace, url: str) -> str | None:
     if not row or row.waiting:
         return None
     if row.location:
-        return REDIRECT_LOOP
-    if row.path or row.reason == NOT_KEPT:
+        return str(reasons.REDIRECT_LOOP)
+    if row.path or row.reason == reasons.NOT_KEPT:
         return None
-    if row.state == SKIPPED and row.reason in ELSEWHERE and row.url != url:
+    if row.state == SKIPPED and row.reason in reasons.ELSEWHERE and row.url != url:
         return f"it redirects to another site. To mirror that, use {row.url}"
     if row.status in (401, 403) and row.host != host_of(url):
         return f"{row.reason}. Credentials go only to the host named, so use {row.url}"
-    if row.reason == "HTTP 401" and not space.access.logged_in:
+    if row.reason == reasons.HTTP.of(401) and not space.access.logged_in:
         return f"{row.reason}. To log in, put user:password@ before the host, or give --cookies"
-    if row.status in (401, 403) and space.access.logged_in and row.reason == f"HTTP {row.status}":
+    if (
+        row.status in (401, 403)
+        and space.access.logged_in
+        and row.reason == reasons.HTTP.of(row.status)
+    ):
         return f"{row.reason}. The site did not take the login: {why_login_fails(space)}"
-    return row.reason if row.url == url else f"it redirects to {row.url}: {row.reason}"
+    return str(row.reason) if row.url == url else f"it redirects to {row.url}: {row.reason}"

@@ -17,8 +17,9 @@ from spider.db.rows import Known
 from spider.db.trials import ACTS, OPEN, READS, Trial
 from spider.fetch.examine import Outcome
 from spider.policy import marking, rows
-from spider.policy.scope import Scope
-from spider.policy.states import QUEUED, REDIRECT, SAVED
+from spider.policy.opinions import Opinion
+from spider.policy.scope import Scope, Sighting
+from spider.policy.states import REDIRECT, SAVED
 
 NO_CONTENT, PERMANENT = (204, 205), (301, 308)
 
@@ -77,7 +78,7 @@ class Trials:
         """Call this before the review, which then queues whatever is no longer held."""
         for trial in self._book.still_open():
             awaited = self._db.by_ids([trial.awaited or 0]).get(trial.awaited or 0)
-            if not (awaited and self._is_wanted(awaited)):
+            if not (awaited and self._scope.wants(awaited)):
                 self._awaited.pop(trial.awaited, None)
                 self._try_next(trial)
         self._intake.hand_over()
@@ -86,7 +87,6 @@ class Trials:
         """For a mirror that was made without this guard, such as one that had no login."""
         labelled, plain = set[int](), set[int]()
         for row in queries.saved_rows(self._db):
-            self._db.make_room()
             stored = self._db.documents.get(row.id) if row.media in types.PAGES else None
             if not stored or not stored.original:
                 continue
@@ -95,15 +95,15 @@ class Trials:
             document = Document(stored.codec, urls=urls, links=stored.links)
             marking.mark_actions(document, stored.original, logged_in=True)
             for id, link in zip(stored.targets, document.links, strict=True):
-                (labelled if link.kind == Kind.LABELLED else plain).add(id)
+                (labelled if link.opinion & Opinion.ACTS else plain).add(id)
             held = {self._db.find(url): family for url, family in self.to_hold(document).items()}
             members = {known: family for known, family in held.items() if known}
             for known in members:
-                self._db.add_kinds(known, Kind.HELD)
+                self._db.add_mention(known, 0, Opinion.HELD)
             self.take_members(row.id, stored.characters, members)
         for known in self._db.by_ids(labelled - plain).values():
-            self._db.add_kinds(known, Kind.LABELLED)
-            self._db.drop_kinds(known, Kind.PAGE | Kind.SCRIPTED)
+            self._db.add_mention(known, 0, Opinion.ACTS)
+            self._db.drop_mention(known, Kind.PAGE | Kind.SCRIPTED)
         self._intake.hand_over()
 
     def _is_unknown(self, url: str) -> bool:
@@ -113,9 +113,6 @@ class Trials:
             return True
         is_settled = known.path or known.waiting or known.kinds & Kind.SEED
         return not (is_settled or self._book.is_member(known.id))
-
-    def _is_wanted(self, known: Known) -> bool:
-        return self._scope.verdict(known.url, known.kinds, known.depth)[0] == QUEUED
 
     def _awaits_answer(self, family: str) -> bool:
         trial = self._book.get(family)
@@ -146,7 +143,7 @@ class Trials:
             return False
         answer = (payload.data or b"").decode(document.codec, "replace")
         # The list, and what it loads, may still be waiting too.
-        waiting = (each for each in targets if each.waiting and not each.kinds & Kind.HELD)
+        waiting = (each for each in targets if each.waiting and not each.opinions & Opinion.HELD)
         new = [each for each in waiting if self._db.referrer_of(each) == known.id]
         if any(not each.fetched and not each.kinds & Kind.VISITED for each in new):
             return False  # It shows a file that the list did not, as a gallery does.
@@ -167,12 +164,14 @@ class Trials:
         while untried := self._book.take_untried(trial.family, from_the_end=bool(trial.member)):
             id, holder = untried
             member = self._db.by_ids([id])[id]
-            if self._scope.verdict(member.url, member.kinds & ~Kind.HELD, 0)[0] == QUEUED:
+            if self._scope.wants(
+                Sighting(member.url, member.kinds, member.opinions & ~Opinion.HELD)
+            ):
                 self._release(member)
             if member.waiting:
                 self._await(trial._replace(member=id, holder=holder), member)
                 return
-            self._db.add_kinds(member, Kind.HELD)
+            self._db.add_mention(member, 0, Opinion.HELD)
         self._book.put(trial._replace(awaited=None))
 
     def _await(self, trial: Trial, awaited: Known) -> None:
@@ -181,7 +180,7 @@ class Trials:
 
     def _strike(self, trial: Trial) -> None:
         for member in self._db.by_ids([trial.member or 0]).values():
-            self._db.add_kinds(member, Kind.HELD)  # An update must not do it again.
+            self._db.add_mention(member, 0, Opinion.HELD)  # An update must not do it again.
         trial = trial._replace(strikes_left=trial.strikes_left - 1)
         if trial.strikes_left:
             self._try_next(trial)
@@ -191,7 +190,7 @@ class Trials:
     def _acquit(self, trial: Trial) -> None:
         self._close(trial, READS)
         for member in self._db.by_ids(self._book.members_of(trial.family)).values():
-            if member.kinds & Kind.HELD:
+            if member.opinions & Opinion.HELD:
                 self._release(member)
         self._book.forget_members(trial.family)
 
@@ -202,5 +201,5 @@ class Trials:
         )
 
     def _release(self, member: Known) -> None:
-        self._db.drop_kinds(member, Kind.HELD)
+        self._db.drop_mention(member, 0, Opinion.HELD)
         self._intake.judge_again(member)

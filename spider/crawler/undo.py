@@ -12,6 +12,7 @@ from spider.db.database import explaining_disk_errors, has_mirror, no_mirror
 from spider.errors import SpiderError
 from spider.mirror import front_door, history, relink
 from spider.mirror.store import DISPLACED, UNRECORDED, Store
+from spider.policy.passes import PassEvent
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,8 @@ def undo(folder: str, to: int | None = None) -> UndoResult:
         relink.relink(db, store, lambda done, total: None)
         front_door.put_up(db, store)
 
-        db.meta.running, db.meta.must_start_over, db.meta.warnings = False, True, []
+        db.meta.move_pass(PassEvent.TAKE_BACK)
+        db.meta.warnings = []
         db.history.end_run("finished")
         db.commit()
         store.settle()
@@ -87,7 +89,7 @@ def put_back_held(space: Workspace, judge: Judge) -> None:
         goals.keys() - earlier.keys() - {*db.history.changed_between(before, this_run - 1)}
     )
     goals |= earlier
-    db.meta.must_start_over = True
+    db.meta.move_pass(PassEvent.TAKE_BACK)
     space.credentials.revert_cookies(hosts)
     for run in sorted(set(goals.values())):
         space.checkpoint()

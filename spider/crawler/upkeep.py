@@ -13,9 +13,9 @@ from spider.db import graph, queries
 from spider.db.rows import Row
 from spider.mirror import history
 from spider.mirror.store import digest_of
-from spider.policy.scope import ELSEWHERE
-from spider.policy.selection import UNWANTED
-from spider.policy.states import GONE, SKIPPED, UNLINKED
+from spider.policy import reasons
+from spider.policy.reasons import Reason
+from spider.policy.states import GONE, SKIPPED
 
 
 def distrust_damaged(space: Workspace, rows: Iterable[Row]) -> list[Row]:
@@ -60,16 +60,16 @@ def tidy(space: Workspace) -> int:
     has_every_seed = space.scope.seeds.issuperset(db.meta.seeds)
     for row in queries.saved_rows(db):
         kinds = Kind.PAGE if row.kinds & Kind.ROUTE else row.kinds
-        state, reason = space.scope.verdict(row.url, kinds, row.depth)
+        state, reason = space.scope.verdict(row._replace(kinds=kinds))
         if state != SKIPPED and not space.scope.selection.wants(row.path or "", row.media or ""):
-            state, reason = SKIPPED, UNWANTED
+            state, reason = SKIPPED, reasons.UNWANTED
         if state == SKIPPED and (has_every_seed or not _is_elsewhere(space, row, reason)):
             _take_out(space, row, reason)
             count += 1
     graph.mark_unlinked(db, db.meta.seeds)
     for row in queries.saved_rows(db):
         if not row.linked and row.host not in down:
-            _take_out(space, row, UNLINKED)
+            _take_out(space, row, reasons.UNLINKED)
             count += 1
     return count
 
@@ -83,11 +83,11 @@ def _hosts_that_are_down(space: Workspace) -> set[str]:
     return {row.host for row in rows if row and row.incomplete}
 
 
-def _is_elsewhere(space: Workspace, row: Row, reason: str | None) -> bool:
-    return reason in ELSEWHERE or not space.scope.root_of(row.url)
+def _is_elsewhere(space: Workspace, row: Row, reason: Reason | None) -> bool:
+    return reason in reasons.ELSEWHERE or not space.scope.root_of(row.url)
 
 
-def _take_out(space: Workspace, row: Row, reason: str | None) -> None:
+def _take_out(space: Workspace, row: Row, reason: Reason | None) -> None:
     known = space.db.entry(row.url)
     history.take_out(space.db, space.store, known)
     if not known.location:

@@ -4,7 +4,6 @@ A healthy crawl gets none. Every command that a warning names is safe to run wit
 """
 
 import os
-import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import Self
@@ -18,13 +17,13 @@ from spider.db.crawldb import CrawlDb
 from spider.db.rows import Row
 from spider.fetch.requests import is_credential
 from spider.mirror.names import host_folder
-from spider.policy.blocking import BOT_CHECK, REFUSALS_IN_A_ROW
+from spider.policy import reasons
+from spider.policy.blocking import REFUSALS_IN_A_ROW
 from spider.policy.keys import is_name_of_key
-from spider.policy.scope import ACTION
+from spider.policy.reasons import Reason
 from spider.wording import command, counted
 
 MOST_OF_ONE_CAUSE = 5
-_IS_OUTAGE = re.compile("HTTP 5|cannot connect|connection lost|timed out|no answer").search
 
 
 class CrawlWarning(str):
@@ -98,7 +97,7 @@ def of_the_site(space: Workspace, judge: Judge) -> Iterator[CrawlWarning]:
                 " the old ones back.",
             )
     for host, refusals in judge.refusals.items():
-        is_notable = refusals.total >= REFUSALS_IN_A_ROW or refusals.example.endswith(BOT_CHECK)
+        is_notable = refusals.total >= REFUSALS_IN_A_ROW or refusals.has_bot_check
         if is_notable and not judge.has_stopped(host):
             yield CrawlWarning(
                 "refused",
@@ -117,13 +116,22 @@ def of_an_outage(space: Workspace, since: float) -> Iterator[CrawlWarning]:
     seeds = (queries.landing_row(space.db, seed.url) for seed in space.seeds)
     failed = {row.host: row for row in seeds if row and row.path and row.incomplete}
     for host, row in failed.items():
-        is_down = _IS_OUTAGE(row.reason or "") and not queries.has_answered(space.db, host, since)
+        is_down = (
+            row.reason
+            and _is_outage(row.reason)
+            and not queries.has_answered(space.db, host, since)
+        )
         if is_down:
             yield CrawlWarning(
                 "site_down",
                 f"{host} is down, and the mirror is intact. Once the site is back, run"
                 f" {command('update', space.db.folder)}.",
             )
+
+
+def _is_outage(reason: Reason) -> bool:
+    has_no_answer = reason.involves(reasons.UNREACHABLE, reasons.LOST, reasons.TIMEOUT)
+    return has_no_answer or reason.status >= 500
 
 
 def of_the_login(space: Workspace, pages_without_mark: int) -> Iterator[CrawlWarning]:
@@ -164,7 +172,7 @@ def why_login_fails(space: Workspace) -> str:
 def of_new_rules(space: Workspace) -> Iterator[CrawlWarning]:
     """For the first run in which stricter rules on actions apply to pages saved before."""
     rows = queries.saved_rows(space.db)
-    left = [row.url for row in rows if space.scope.verdict(row.url, row.kinds, 0)[1] == ACTION]
+    left = [row.url for row in rows if space.scope.verdict(row)[1] == reasons.ACTION]
     if left:
         yield CrawlWarning(
             "actions",

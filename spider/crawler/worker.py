@@ -6,6 +6,7 @@ from spider.engine.messages import Response
 from spider.fetch.attempts import Attempts
 from spider.frontier.frontier import Frontier
 from spider.frontier.job import Job
+from spider.policy import reasons
 
 
 class Worker:
@@ -30,7 +31,7 @@ class Worker:
         comparison = compare(self._db, job, outcome)  # no lock: the old text and the new
         with self._db.lock:
             for host in self._run.judge.weigh(job, outcome, comparison):  # a disaster, or a block
-                self._frontier.give_up(host, "stopped")
+                self._frontier.give_up(host, reasons.STOPPED)
             found = discovery.discover(job, outcome, comparison)  # the seen-check, and verdicts
             # Before the lock is let go, or `top_up` could load the new rows a second time.
             self._frontier.schedule(found.new_jobs)

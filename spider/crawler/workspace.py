@@ -14,7 +14,7 @@ from spider.config.rules import Rules, read_rules
 from spider.config.seeds import Seed, read_seeds
 from spider.content.links import Kind
 from spider.content.urls import host_of, origin_of
-from spider.crawler import login_file
+from spider.crawler import login_file, migrations
 from spider.crawler.access import access_for, own_hosts, within_bounds
 from spider.crawler.credentials import Credentials
 from spider.crawler.discover import Discovery
@@ -32,10 +32,8 @@ from spider.mirror.store import Store
 from spider.policy.keys import named_keys_in
 from spider.policy.recrawl import CLOCK_SKEW
 from spider.policy.scope import Scope
-from spider.policy.states import QUEUED
 
 # These decide which links are read from a page, so changing one means reading every page again.
-# The crawl db keeps their values in this order, so a new one goes at the end.
 _READING_OPTIONS = (
     "strip_param",
     "keep_visitor_ids",
@@ -122,7 +120,8 @@ class Workspace:
     def _log_in(self, inputs: Inputs) -> Rules:
         """It may add exclusions to `settings`. Returns the rules that hold."""
         db, settings, seeds, rules = self.db, self.settings, self.seeds, inputs.rules
-        login_file.forget_in_old_segments(db.folder, db.meta.was_merged)
+        for segment in migrations.merged_segments_with_login(db.folder, db.meta.was_merged):
+            login_file.forget_in_segment(segment)
         login = Credentials(settings, seeds, own_hosts(db, settings, seeds), inputs.cookies)
         self.credentials, self.access = login, access_for(db, settings, seeds, login)
         self.access.certificates = inputs.certificates
@@ -156,13 +155,12 @@ class Workspace:
         """
         db, new, accepted, given = self.db, 0, [], self.db.meta.seed_fields
         for seed in self.seeds:
-            db.make_room()
             before = db.find(seed.url)
             was_seed = before and before.kinds & Kind.SEED
             known = self.discovery.folders.take_seed(seed.url, seed.written)
             if known.waiting and not before:
                 new += 1
-            if self.scope.verdict(known.url, known.kinds, known.depth)[0] == QUEUED:
+            if self.scope.wants(known):
                 accepted.append(seed.url)
             if before and not was_seed:
                 db.set_weight(known, 1.0)
@@ -174,18 +172,20 @@ class Workspace:
         return new
 
     def note_reading_options(self) -> None:
-        now = [getattr(self.settings, name) for name in _READING_OPTIONS]
+        """Only those that are not at their defaults are kept, so a new option changes nothing."""
+        settings, defaults = self.settings, Settings()
+        now = {
+            name: value
+            for name in _READING_OPTIONS
+            if (value := getattr(settings, name)) != getattr(defaults, name)
+        }
         # A plug-in may have been edited, and a header such as Accept-Language chooses the content.
-        now.append(self.plugins.digests)
-        now.append([line for line in self.settings.header if not is_credential(line)])
-        before = self.db.meta.reading_options
-        if before is not None:
-            defaults: list[object] = [
-                *(getattr(Settings(), name) for name in _READING_OPTIONS),
-                [],
-                [],
-            ]
-            if before + defaults[len(before) :] != now:  # an older release kept fewer
+        if self.plugins.digests:
+            now["plugin_digests"] = self.plugins.digests
+        if headers := [line for line in settings.header if not is_credential(line)]:
+            now["harmless_headers"] = headers
+        if (before := self.db.meta.reading_options) is not None:
+            if before != now:
                 self.db.distrust_all_copies()
             elif self.db.meta.readers != READERS:
                 self.db.distrust_documents()
@@ -195,7 +195,7 @@ class Workspace:
         """What the last frontier knew of it. A new pass keeps only how hard it may be worked."""
         stored = self.db.meta.host_state(host)
         is_this_pass = stored.pop("pass", None) == self.db.current_pass
-        state = HostState(**stored)
+        state = HostState.from_json(stored)
         if state.rest_until > time.time() + max(self.settings.max_wait, CLOCK_SKEW):
             state.rest_until, state.robots = 0.0, {}  # A wrong clock has set their times.
         if not is_this_pass:
@@ -210,7 +210,7 @@ class Workspace:
         for host, state in states.items():
             if state.given_up:
                 self.db.note_given_up(host, state.given_up)
-            lasting = asdict(state) | {"given_up": "", "slow": False}
+            lasting = asdict(state) | {"given_up": None, "slow": False}
             self.db.meta.keep_host_state(host, lasting | {"pass": self.db.current_pass})
 
     def checkpoint(self) -> None:

@@ -1,7 +1,9 @@
 """The seen-check: finds a URL's row, through a bounded cache before the unique index."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import fields
+from weakref import WeakValueDictionary
 
 from spider.content.urls import split_fragment
 from spider.db.database import Database
@@ -11,11 +13,17 @@ from spider.policy.traps import MAX_REDIRECTS
 
 CACHE_BYTES = 100_000_000  # about 210,000 short URLs; then it starts over
 ENTRY_BYTES = 400  # about, besides an entry's URL and its path of much the same length
-_KNOWN_COLUMNS = "id, url, kinds, depth, state, waiting, fetched_at IS NOT NULL, path, location"
+_KNOWN_COLUMNS = (
+    "id, url, kinds, opinions, depth, state, waiting, fetched_at IS NOT NULL, path, location,"
+    " is_rendered"
+)
 
 
 class CachedDatabase(Database):
-    """A `Known` stays current only while the caller holds `lock`; ask again after letting go."""
+    """A row has one `Known`, which stays current for as long as anyone holds it.
+
+    `lock` guards the cache and its entries.
+    """
 
     def __init__(self, folder: str, *, write: bool, repair: bool, trace: Tracer) -> None:
         super().__init__(folder, write=write, repair=repair, trace=trace)
@@ -29,23 +37,25 @@ class CachedDatabase(Database):
         self._last_id = self.value("SELECT max(id) FROM urls") or 0
         self._all_cached = self._is_writer and not self._last_id
 
-    def make_room(self, *, everything: bool = False) -> None:
-        """Call this only while holding no `Known`, or a row could end up with two."""
+    def reload(self) -> None:
+        """After SQL has changed rows behind the cache, or to free its memory for a sort."""
+        self._evict()
+        self._load("id", [known.id for known in self._by_url.values()], overwrites=True)
+
+    def forget_spellings(self) -> None:
+        """After a change in which spellings count as one URL."""
         self.assert_locked()
-        if everything or self._cached_bytes > CACHE_BYTES:
-            self._by_url.clear()
-            self._by_spelling.clear()
-            self._cached_bytes, self._all_cached = 0, False
+        self._by_spelling.clear()
 
     def find(self, url: str) -> Known | None:
         self.assert_locked()
         if url not in self._by_url:
+            self._make_room()
             self._load_missing([url])
         return self._by_url.get(url)
 
     def entry(self, url: str) -> Known:
-        """For a URL that has a row. Like `make_room`, only while holding no other `Known`."""
-        self.make_room()
+        """For a URL that has a row."""
         known = self.find(url)
         assert known
         return known
@@ -62,6 +72,7 @@ class CachedDatabase(Database):
 
     def by_ids(self, ids: Iterable[int]) -> dict[int, Known]:
         wanted = list(ids)
+        self._make_room()
         batches = (self._load("id", wanted[at : at + 5000]) for at in range(0, len(wanted), 5000))
         return {known.id: known for batch in batches for known in batch}
 
@@ -70,13 +81,28 @@ class CachedDatabase(Database):
         self._last_id += 1
         return self._keep(Known(self._last_id, url))
 
-    def unseen(self, spellings: list[str]) -> list[str]:
-        """Those that `entries` does not know yet."""
+    def entries(self, spellings: list[str], canonical: Callable[[str], str]) -> list[Known]:
+        """One for each way in which links spell a URL. New ones are `blank`."""
         self.assert_locked()
-        return [spelling for spelling in spellings if spelling not in self._by_spelling]
+        self._make_room()
+        if unseen := [spelling for spelling in spellings if spelling not in self._by_spelling]:
+            self._learn_spellings({spelling: canonical(spelling) for spelling in unseen})
+        return [self._by_spelling[spelling] for spelling in spellings]
 
-    def learn_spellings(self, spellings: dict[str, str]) -> None:
-        """Given each one's canonical URL, make it known to `entries`. New ones are `blank`."""
+    def _make_room(self) -> None:
+        if self._cached_bytes > CACHE_BYTES:
+            self._evict()
+
+    def _evict(self) -> None:
+        """All but the entries that a caller still holds, since only those outlive a weak hold."""
+        self.forget_spellings()
+        held = WeakValueDictionary[str, Known]()
+        while self._by_url:
+            url, held[url] = self._by_url.popitem()
+        self._by_url = dict(held)
+        self._cached_bytes, self._all_cached = 0, False
+
+    def _learn_spellings(self, spellings: dict[str, str]) -> None:
         self._load_missing(list(spellings.values()))
         for spelling, url in spellings.items():
             known = self._by_url.get(url) or self.blank(url)
@@ -85,9 +111,6 @@ class CachedDatabase(Database):
             else:
                 self._cached_bytes += ENTRY_BYTES + len(spelling)
             self._by_spelling[spelling] = known
-
-    def entries(self, spellings: list[str]) -> list[Known]:
-        return [self._by_spelling[spelling] for spelling in spellings]
 
     def _load_missing(self, urls: list[str]) -> None:
         if not self._all_cached and (missing := [url for url in urls if url not in self._by_url]):
@@ -98,11 +121,21 @@ class CachedDatabase(Database):
         self._by_url[known.url] = known
         return known
 
-    def _load(self, column: str, keys: list[str] | list[int]) -> list[Known]:
+    def _load(
+        self, column: str, keys: list[str] | list[int], *, overwrites: bool = False
+    ) -> list[Known]:
         # One row of JSON, because sqlite3 gives up the GIL for every row that it fetches.
         rows = self.value(
             f"SELECT json_group_array(json_array({_KNOWN_COLUMNS})) FROM urls"
             f" WHERE {column} IN (SELECT value FROM json_each(?))",
             json.dumps(keys),
         )
-        return [self._by_url.get(row[1]) or self._keep(Known(*row)) for row in json.loads(rows)]
+        entries = []
+        for row in json.loads(rows):
+            if not (known := self._by_url.get(row[1])):
+                known = self._keep(Known(*row))
+            elif overwrites:
+                for field, value in zip(fields(Known), row, strict=False):
+                    setattr(known, field.name, value)
+            entries.append(known)
+        return entries

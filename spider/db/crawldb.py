@@ -12,13 +12,16 @@ from spider.db.documents import Documents, Stored, pack
 from spider.db.editions import Editions
 from spider.db.history import History, Replacement
 from spider.db.meta import Meta
-from spider.db.past import PastDocuments, look_back
+from spider.db.past import PastDocuments, urls_after
 from spider.db.rows import Copy, Ending, Guess, Known, Row
 from spider.db.trials import TrialBook
 from spider.engine.trace import NO_TRACE, Tracer
 from spider.frontier.job import Job
+from spider.policy import reasons
+from spider.policy.opinions import Opinion
+from spider.policy.reasons import Reason
 from spider.policy.recrawl import AFTER_FAILURE
-from spider.policy.states import FAILED, GIVEN_UP, QUEUED, REDIRECT, SAME_PAGE, SKIPPED
+from spider.policy.states import FAILED, QUEUED, REDIRECT, SKIPPED
 
 JOB_FIELDS = (
     *("id", "url", "host", "kinds", "depth", "priority", "weight", "hops", "context"),
@@ -45,7 +48,8 @@ class NewUrl(NamedTuple):
     job: Job
     referrer: int | None
     state: str
-    reason: str | None
+    reason: Reason | None
+    opinions: int = 0
 
 
 class Decision(NamedTuple):
@@ -54,7 +58,7 @@ class Decision(NamedTuple):
     id: int
     waits: bool
     state: str
-    reason: str | None
+    reason: Reason | None
     priority: int
     has_moved: bool
     has_just_failed: bool
@@ -83,22 +87,29 @@ class CrawlDb(CachedDatabase):
             with self.lock:
                 self.current_pass = self.meta.last_pass
                 self._tick = self.meta.tick
-                self._open_cache()
-                if self.version < schema.VERSION and write:
+                if write and self.version < schema.VERSION:
                     migrations.upgrade(self)
-                elif self.version < schema.VERSION:
-                    self.documents, self.editions = migrations.read_as_current(self)
-                if at is not None:
-                    self._look_back_to(at)
+                elif not write:
+                    self._choose_what_to_show()
+                self._open_cache()
         except BaseException:
             self.close()
             raise
 
-    def _look_back_to(self, run: int) -> None:
-        self.history.check_run(run)
-        if run < self.history.last_run():
-            look_back(self, run)
-            self.documents = PastDocuments(self, run, self.editions)
+    def _choose_what_to_show(self) -> None:
+        """SQLite looks for a name among the temporary views first, so every query follows."""
+        urls, is_old = "main.urls", self.version < schema.VERSION
+        if is_old:
+            self.documents, self.editions = migrations.read_as_current(self)
+        if self.at is not None:
+            self.history.check_run(self.at)
+            if self.at < self.history.last_run():
+                urls = urls_after(self, self.at)
+                self.documents = PastDocuments(self, self.at, self.editions)
+        if is_old:
+            urls = migrations.urls_as_current(self, urls)
+        if urls != "main.urls":
+            self.run(f"CREATE TEMP VIEW urls AS SELECT * FROM {urls}")
 
     def commit(self) -> None:
         self.before_commit()
@@ -128,8 +139,8 @@ class CrawlDb(CachedDatabase):
             # OR FAIL spares SQLite a journal for undoing the statement. After any error we commit
             # nothing.
             "INSERT OR FAIL INTO urls (id, url, host, kinds, depth, priority, weight, hops,"
-            " context, referrer, state, reason, pass, waiting, incomplete)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?11, ?, ?, ?11 = 'queued', ?11 = 'failed')",
+            " context, referrer, state, reason, pass, opinions, waiting, incomplete)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?11, ?, ?, ?, ?11 = 'queued', ?11 = 'failed')",
             job.id,
             job.url,
             job.host,
@@ -143,20 +154,22 @@ class CrawlDb(CachedDatabase):
             url.state,
             url.reason,
             self.current_pass,
+            url.opinions,
         )
         if job.written:
             self.run("INSERT INTO spellings VALUES (?, ?)", job.id, job.written)
 
-    def add_kinds(self, known: Known, kinds: int) -> None:
-        self._update(known, kinds=known.kinds | kinds, linked=True)
+    def add_mention(self, known: Known, kinds: int, opinions: int = 0) -> None:
+        opinions |= known.opinions
+        self._update(known, kinds=known.kinds | kinds, opinions=opinions, linked=True)
 
-    def drop_kinds(self, known: Known, kinds: int) -> None:
-        self._update(known, kinds=known.kinds & ~kinds)
+    def drop_mention(self, known: Known, kinds: int, opinions: int = 0) -> None:
+        self._update(known, kinds=known.kinds & ~kinds, opinions=known.opinions & ~opinions)
 
     def shorten_way(self, known: Known, depth: int, referrer: int | None) -> None:
         self._update(known, depth=depth, referrer=referrer)
 
-    def refuse(self, known: Known, state: str, reason: str | None) -> None:
+    def refuse(self, known: Known, state: str, reason: Reason | None) -> None:
         self._update(known, state=state, reason=reason, incomplete=state == FAILED)
 
     def set_weight(self, known: Known, weight: float) -> None:
@@ -222,7 +235,7 @@ class CrawlDb(CachedDatabase):
         )
         for decision in decisions:
             self.run(sql, *decision, tick, self.current_pass)
-        self.make_room(everything=True)
+        self.reload()
 
     def load_jobs(self, host: str, passing_over: list[int], most: int) -> list[Job]:
         rows = self.value(
@@ -235,7 +248,7 @@ class CrawlDb(CachedDatabase):
         )
         return [Job(*row) for row in json.loads(rows)]
 
-    def note_given_up(self, host: str, cause: str) -> None:
+    def note_given_up(self, host: str, cause: Reason) -> None:
         """Its URLs count as dealt with in this pass, and the next one takes them up again."""
         self.run(
             "UPDATE urls SET waiting = 0, incomplete = kinds & ~? != 0, leased_until = NULL,"
@@ -243,13 +256,13 @@ class CrawlDb(CachedDatabase):
             " moved_at = CASE WHEN path IS NULL THEN ? ELSE moved_at END"
             " WHERE waiting AND host = ?",
             Kind.UNSURE,
-            f"{GIVEN_UP}: {cause}",
+            reasons.GIVEN_UP.of(cause),
             time.time() + AFTER_FAILURE,
             self.current_pass,
             self.tick(),
             host,
         )
-        self.make_room(everything=True)
+        self.reload()
 
     def put_off(self, host: str, ids: list[int]) -> None:
         """These, and the host's other waiting URLs, are left to the next run; by rounds, a day."""
@@ -299,7 +312,7 @@ class CrawlDb(CachedDatabase):
 
     def turn_into_alias(self, known: Known, real: str) -> None:
         """Its answer was another URL's page. It counts as a redirect, with the status 200."""
-        self._update(known, state=REDIRECT, location=real, reason=SAME_PAGE, change=None)
+        self._update(known, state=REDIRECT, location=real, reason=reasons.SAME_PAGE, change=None)
         self.history.forget_if_as_before(known.id)
 
     def put_back_copy(self, known: Known, copy: Copy) -> None:
@@ -311,7 +324,7 @@ class CrawlDb(CachedDatabase):
         self.history.keep_row(known.id)
         state, reason = old.state, old.reason
         if state == QUEUED and not known.waiting:
-            state, reason = SKIPPED, "taken out again, with the run that brought it"
+            state, reason = SKIPPED, reasons.TAKEN_OUT
         self._update(known, state=state, reason=reason, status=old.status, location=old.location)
         self._update(known, change=None, incomplete=old.incomplete)
         self.distrust_copy(known)
@@ -364,10 +377,7 @@ class CrawlDb(CachedDatabase):
         """Those that are held, and after a miss the others too. Those stay, for a later miss."""
         guesses = []
         for (stored,) in self.rows("SELECT urls FROM fallbacks WHERE id = ?", known.id):
-            if isinstance(fields := json.loads(stored), list):  # formats 1 and 2 had only the URLs
-                guess = Guess(fields, Kind.GUESS, fields[0], self.referrer_of(known) or known.id)
-            else:
-                guess = Guess(**fields)
+            guess = Guess(**json.loads(stored))
             if guess.is_held:
                 self.run("DELETE FROM fallbacks WHERE id = ? AND urls = ?", known.id, stored)
             if guess.is_held or has_missed:
@@ -398,14 +408,17 @@ class CrawlDb(CachedDatabase):
         self._update(known, location=real)
 
     def left_as_copies_of(self, real: str) -> list[Known]:
-        sql = "SELECT id FROM urls WHERE location = ? AND state = 'skipped' AND kinds & ?"
-        return list(self.by_ids(id for (id,) in self.rows(sql, real, Kind.COPY)).values())
+        sql = "SELECT id FROM urls WHERE location = ? AND state = 'skipped' AND opinions & ?"
+        return list(self.by_ids(id for (id,) in self.rows(sql, real, Opinion.COPY)).values())
 
     # The browser: see `crawler.renderings`
 
     def begin_browsing(self) -> None:
         self.run("DELETE FROM browsed")
         self.meta.is_browsing = True
+
+    def note_rendered(self, known: Known) -> None:
+        self._update(known, is_rendered=True)
 
     def note_browsed(self, id: int, trouble: str) -> None:
         self.run("REPLACE INTO browsed VALUES (?, ?)", id, trouble)

@@ -1,18 +1,21 @@
 """Opens the crawl db: one SQLite file in WAL mode, with one writer and any number of readers."""
 
 import fcntl
+import json
 import os
 import sqlite3
 import struct
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import lru_cache
 from typing import Any, Self
 from urllib.parse import quote
 
 from spider.db import schema
 from spider.engine.trace import NO_TRACE, Lock, Tracer
 from spider.errors import SpiderError, UsageError
+from spider.policy.reasons import Reason
 from spider.wording import command
 
 FOLDER = ".spider"
@@ -20,6 +23,9 @@ _RESUME = "Nothing is lost: mend that, and the same command goes on from here."
 _FLOCK = struct.Struct("hhqqi4x")  # struct flock: type, whence, start, length, pid
 _FOR_WRITING = _FLOCK.pack(fcntl.F_WRLCK, os.SEEK_SET, 0, 0, 0)  # the whole file
 _FOR_READING = _FLOCK.pack(fcntl.F_RDLCK, os.SEEK_SET, 0, 0, 0)
+
+# A reason goes into its column as JSON. `rows.reason_in` reads it back.
+sqlite3.register_adapter(Reason, lru_cache(1024)(json.dumps))
 
 
 def state_path(folder: str, name: str) -> str:
@@ -207,6 +213,10 @@ class Database:
     def value(self, sql: str, *parameters: object) -> Any:
         rows = self.rows(sql, *parameters)
         return rows[0][0] if rows else None
+
+    def define(self, name: str, function: Callable[[Any], Any]) -> None:
+        """Let SQL call this pure function of one value."""
+        self._sql.create_function(name, 1, function, deterministic=True)
 
     def _failed(self, error: sqlite3.Error) -> SpiderError:
         self._broken = True

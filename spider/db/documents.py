@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import brotli
 
-from spider.content.links import Document, Edit, Kind, Link
+from spider.content.links import Document, Edit, Link
 from spider.db.database import Database
 from spider.db.rows import Known, Row
 
@@ -83,8 +83,9 @@ def layout_of(stored: Stored) -> list[Any]:
 def stored_from(ids: tuple[int, ...], layout: list[Any], original: bytes | None) -> Stored:
     codec, links, repairs, *more = layout
     stored = _stored(ids[: len(links)], codec, links, repairs, original)
-    if not more or not isinstance(rendered := more[0], dict):  # format 2 had a list there
+    if not more:
         return stored
+    [rendered] = more
     page = rendered["page"].encode()
     rendering = _stored(ids[len(links) :], "utf-8", rendered["links"], rendered["repairs"], page)
     return stored._replace(rendering=rendering)
@@ -94,7 +95,7 @@ def _stored(
     targets: tuple[int, ...], codec: str, links: list[Any], repairs: list[Any], data: bytes | None
 ) -> Stored:
     edits = [tuple(edit) for edit in repairs]
-    return Stored(targets, codec, [Link._make(link) for link in links], edits, data)
+    return Stored(targets, codec, [Link(*link) for link in links], edits, data)
 
 
 class Documents:
@@ -106,7 +107,7 @@ class Documents:
         self._db.run("REPLACE INTO documents VALUES (?, ?, ?, ?)", id, written_at, *packed)
 
     def rendering_of(self, known: Known | Row) -> Stored | None:
-        stored = self.get(known.id) if known.kinds & Kind.RENDERED else None
+        stored = self.get(known.id) if known.is_rendered else None
         return stored.rendering if stored else None
 
     def get(self, id: int) -> Stored | None:

@@ -183,9 +183,9 @@ class Editions:
 
 def _with_gaps(links: list[Any]) -> list[Any]:
     gapped, last = [], 0
-    for kind, syntax, length, starts, blockers in links:
+    for kind, syntax, length, starts, *rest in links:
         gaps = [start - before for before, start in zip([last, *starts], starts, strict=False)]
-        gapped.append((kind, syntax, length, gaps, blockers))
+        gapped.append((kind, syntax, length, gaps, *rest))
         last = starts[0] if starts else last
     return gapped
 

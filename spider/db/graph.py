@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from spider.content.links import Kind
 from spider.db.crawldb import CrawlDb
-from spider.policy.states import UNLINKED, WRONG_GUESS
+from spider.policy import reasons
 
 DAMPING = 0.85
 MAX_SWEEPS, TOLERANCE = 40, 1e-4
@@ -75,7 +75,7 @@ def lacking_assets(db: CrawlDb, id: int) -> list[int]:
     while todo:
         stored = db.documents.get(source := todo.pop())
         links = zip(stored.targets, stored.links, strict=True) if stored else ()
-        loaded = {target for target, link in links if link.kind & Kind.FREE}
+        loaded = {target for target, link in links if link.kind & Kind.FREE and not link.opinion}
         for known in db.by_ids(loaded.union(db.guesses_of(source))).values():
             if (end := db.redirect_chain(known)[-1]).id not in seen:
                 seen.add(end.id)
@@ -120,7 +120,7 @@ def mark_unlinked(db: CrawlDb, seeds: list[str]) -> None:
             db.run(sql, id)
         elif linked and id not in found:
             _unlink(db, id)
-    db.make_room(everything=True)
+    db.reload()
 
 
 def _unlink(db: CrawlDb, id: int) -> None:
@@ -135,7 +135,7 @@ def _unlink(db: CrawlDb, id: int) -> None:
     db.run(
         "UPDATE urls SET state = 'skipped', reason = ?, incomplete = 0"
         " WHERE id = ? AND path IS NULL AND location IS NULL",
-        UNLINKED,
+        reasons.UNLINKED,
         id,
     )
 
@@ -159,9 +159,9 @@ def dormant(db: CrawlDb) -> set[int]:
 def wrong_guesses(db: CrawlDb) -> set[int]:
     """Those that the site has denied in so many words. An update does not ask for them again."""
     rows = db.rows(
-        "SELECT id FROM urls WHERE state = 'skipped' AND NOT waiting AND reason LIKE ?"
-        " AND status IN (200, 404, 410)",
-        f"{WRONG_GUESS}: %",
+        "SELECT id FROM urls WHERE state = 'skipped' AND NOT waiting"
+        " AND json_extract(reason, '$[0]') = ? AND status IN (200, 404, 410)",
+        reasons.WRONG_GUESS.code,
     )
     return {id for (id,) in rows}
 

@@ -5,6 +5,7 @@ import json
 from typing import Any, Generic, TypeVar
 
 from spider.db.database import Database
+from spider.policy.passes import PassEvent, PassState, state_after
 
 T = TypeVar("T")
 
@@ -27,16 +28,19 @@ class Fact(Generic[T]):
         meta._write(self._key, value)
 
 
+def key_of_imports(prefixes: dict[str, str]) -> str:
+    return hashlib.sha256(json.dumps(prefixes).encode()).hexdigest()[:16]
+
+
 class Meta:
     mirror_id = Fact("", key="id")  # it ties a segment to the crawl db whose row ids it uses
     seeds = Fact[list[str]]([])
     seed_fields = Fact[dict[str, dict[str, float]]]({})  # as a seed list last gave them
     last_pass = Fact(0, key="pass")
-    running = Fact(False)  # a run has begun, and has not finished
+    pass_state = Fact(PassState.AT_REST)
     before_pass = Fact(0)  # the number of the last run before this pass, or that was forced
     last_linked_run = Fact(0)  # the last after which the site linked to most of its pages
     last_forced = Fact(0)  # the last run whose changes count as accepted
-    must_start_over = Fact(False)  # the next run begins a pass, even if this one is unfinished
     waits_for_links = Fact(False)  # in this pass: see `graph.dormant`
     takes_over_folders = Fact(False)  # it was made by --repair, for folders that were there
     warnings = Fact[list[dict[str, str]]]([])  # of the last run
@@ -57,7 +61,8 @@ class Meta:
     is_browsing = Fact(False)  # the browser has begun on this pass, and has not finished
     browsed_state = Fact("")  # `queries.state_of_copies`, when it last finished
     is_public = Fact[dict[str, bool]]({})  # by seed host: whether its address was, when last seen
-    reading_options = Fact[list[Any] | None](None, key="reading")
+    # By name, those that were not at their defaults. None before the first run.
+    reading_options = Fact[dict[str, Any] | None](None, key="reading")
     readers = Fact(1)  # see `workspace.READERS`
     binding_options = Fact[list[str]]([], key="binding")
     open_archives = Fact[dict[str, int | None]]({})  # by path: how much of a WARC file is whole
@@ -68,6 +73,9 @@ class Meta:
 
     def __init__(self, db: Database) -> None:
         self._db = db
+
+    def move_pass(self, event: PassEvent) -> None:
+        self.pass_state = state_after(self.pass_state, event)
 
     def host_state(self, host: str) -> dict[str, Any]:
         state: dict[str, Any] = self._read(f"host {host}", "{}")
@@ -87,7 +95,7 @@ class Meta:
 
     def keep_import_prefixes(self, prefixes: dict[str, str]) -> str:
         """Returns their key. Many pages share one import map, and all their assets need it."""
-        key = hashlib.sha256(json.dumps(prefixes).encode()).hexdigest()[:16]
+        key = key_of_imports(prefixes)
         self._write(f"imports {key}", prefixes)
         return key
 

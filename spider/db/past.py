@@ -9,23 +9,22 @@ from spider.db.editions import Editions
 from spider.db.history import COLUMNS
 
 
-def look_back(db: Database, run: int) -> None:
-    """From now on this reader sees `urls` as it was after that run.
+def urls_after(db: Database, run: int) -> str:
+    """A subquery that shows `urls` as it was after that run.
 
-    SQLite looks for a name among the temporary tables and views first, so every query follows.
     Where a version has been dropped, the oldest that is left stands in for it.
     """
-    names = [column[1] for column in db.rows("PRAGMA table_info(urls)")]
+    names = [column[1] for column in db.rows("PRAGMA main.table_info(urls)")]
     columns = ", ".join(
         f"CASE WHEN v.id IS NULL THEN u.{name} ELSE v.{name} END AS {name}"
         if name in COLUMNS
         else f"u.{name} AS {name}"
         for name in names
     )
-    db.run(
-        f"CREATE TEMP VIEW urls AS SELECT {columns} FROM main.urls u"
+    return (
+        f"(SELECT {columns} FROM main.urls u"
         " LEFT JOIN main.versions v ON v.rowid = (SELECT rowid FROM main.versions"
-        f"  WHERE id = u.id AND run > {run:d} AND NOT dropped ORDER BY run LIMIT 1)"
+        f"  WHERE id = u.id AND run > {run:d} AND NOT dropped ORDER BY run LIMIT 1))"
     )
 
 

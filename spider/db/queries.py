@@ -10,8 +10,10 @@ from spider.content.links import Kind
 from spider.content.types import PAGES, READABLE
 from spider.db import history
 from spider.db.crawldb import CrawlDb
-from spider.db.rows import Copy, Row
-from spider.policy.states import SAVED, WRONG_GUESS
+from spider.db.rows import Copy, Row, reason_in
+from spider.policy import reasons
+from spider.policy.reasons import Reason
+from spider.policy.states import SAVED
 
 BATCH = 5000
 
@@ -31,7 +33,7 @@ class Cause(NamedTuple):
     """The URLs that ended for one reason."""
 
     state: str
-    reason: str
+    reason: Reason
     incomplete: bool
     total: int
     examples: list[tuple[str, str | None]]  # a URL, and a page that links to it
@@ -73,13 +75,13 @@ def rows_under(db: CrawlDb, prefix: str) -> Iterator[Row]:
 def _in_batches(db: CrawlDb, where: str, last: str = "") -> Iterator[Row]:
     """In the order of their URLs. No cursor stays open, so the caller may write as it goes."""
     sql = f"{_ROWS} WHERE ({where}) AND u.url > ? ORDER BY u.url LIMIT ?"
-    while batch := [Row._make(row) for row in db.rows(sql, last, BATCH)]:
+    while batch := [Row.of(row) for row in db.rows(sql, last, BATCH)]:
         yield from batch
         last = batch[-1].url
 
 
 def changed_rows(db: CrawlDb) -> Iterator[Row]:
-    return map(Row._make, db.run(f"{_ROWS} WHERE u.change IS NOT NULL ORDER BY u.change, u.url"))
+    return map(Row.of, db.run(f"{_ROWS} WHERE u.change IS NOT NULL ORDER BY u.change, u.url"))
 
 
 def changed_since(db: CrawlDb, run: int) -> Iterator[tuple[Row, Row, bool]]:
@@ -90,6 +92,7 @@ def changed_since(db: CrawlDb, run: int) -> Iterator[tuple[Row, Row, bool]]:
         run,
     ):
         old = dict(zip(history.COLUMNS, was, strict=True))
+        old["reason"] = reason_in(old["reason"])
         if old["path"] and (now := row_of(db, id)):
             yield now, now._replace(**old), bool(lost_text)
 
@@ -97,7 +100,7 @@ def changed_since(db: CrawlDb, run: int) -> Iterator[tuple[Row, Row, bool]]:
 def row_of(db: CrawlDb, url_or_id: str | int) -> Row | None:
     column = "url" if isinstance(url_or_id, str) else "id"
     rows = db.rows(f"{_ROWS} WHERE u.{column} = ?", url_or_id)
-    return Row._make(rows[0]) if rows else None
+    return Row.of(rows[0]) if rows else None
 
 
 def landing_row(db: CrawlDb, url: str) -> Row | None:
@@ -120,9 +123,8 @@ def duplicates(db: CrawlDb) -> list[list[tuple[int, str]]]:
     """Groups of ids and URLs that were served the same bytes."""
     groups: dict[str, list[tuple[int, str]]] = {}
     for digest, id, url in db.run(
-        "SELECT digest, id, url FROM urls WHERE state = 'saved' AND NOT kinds & ? AND digest IN"
+        "SELECT digest, id, url FROM urls WHERE state = 'saved' AND NOT is_rendered AND digest IN"
         " (SELECT digest FROM urls WHERE state = 'saved' GROUP BY digest HAVING count(*) > 1)",
-        Kind.RENDERED,
     ):
         groups.setdefault(digest, []).append((id, url))
     return list(groups.values())
@@ -192,7 +194,7 @@ def has_answered(db: CrawlDb, host: str, since: float) -> bool:
 
 def rows_with_digests(db: CrawlDb, digests: Collection[str]) -> list[Row]:
     where = "u.digest IN (SELECT value FROM json_each(?))"
-    return list(map(Row._make, db.rows(f"{_ROWS} WHERE {where}", json.dumps(list(digests)))))
+    return list(map(Row.of, db.rows(f"{_ROWS} WHERE {where}", json.dumps(list(digests)))))
 
 
 def has_copy_under(db: CrawlDb, prefix: str) -> bool:
@@ -220,7 +222,7 @@ def saved_variants(db: CrawlDb, path: str) -> list[Row]:
     """Some of the copies whose URLs add a query to this one, the newest last."""
     where = "u.url > ?1 || '?' AND u.url < ?1 || '@' AND u.path IS NOT NULL AND u.location IS NULL"
     rows = db.rows(f"{_ROWS} WHERE {where} LIMIT 500", path)
-    return sorted(map(Row._make, rows), key=lambda row: row.fetched_at or 0)
+    return sorted(map(Row.of, rows), key=lambda row: row.fetched_at or 0)
 
 
 def pages_to_browse(db: CrawlDb) -> list[Row]:
@@ -233,7 +235,7 @@ def pages_to_browse(db: CrawlDb) -> list[Row]:
         *PAGES,
         Kind.SEED | Kind.VISITED | Kind.FRAME,
     )
-    return list(map(Row._make, rows))
+    return list(map(Row.of, rows))
 
 
 def browsing_troubles(db: CrawlDb) -> list[tuple[str, str]]:
@@ -243,8 +245,8 @@ def browsing_troubles(db: CrawlDb) -> list[tuple[str, str]]:
 
 
 def has_renderings(db: CrawlDb) -> bool:
-    sql = "SELECT 1 FROM urls WHERE kinds & ? AND path IS NOT NULL LIMIT 1"
-    return bool(db.value(sql, Kind.RENDERED | Kind.ROUTE))
+    sql = "SELECT 1 FROM urls WHERE (is_rendered OR kinds & ?) AND path IS NOT NULL LIMIT 1"
+    return bool(db.value(sql, Kind.ROUTE))
 
 
 def state_of_copies(db: CrawlDb) -> str:
@@ -263,7 +265,7 @@ def has_asset_on(db: CrawlDb, origin: str) -> bool:
 def nearest_pages(db: CrawlDb, most: int) -> list[Row]:
     """The saved pages that are fewest links away from a seed."""
     where = "u.state = 'saved' AND u.linked AND u.media IN (?, ?) ORDER BY u.depth, u.url LIMIT ?"
-    return [Row._make(row) for row in db.rows(f"{_ROWS} WHERE {where}", *PAGES, most)]
+    return [Row.of(row) for row in db.rows(f"{_ROWS} WHERE {where}", *PAGES, most)]
 
 
 def nearest_copies(db: CrawlDb, host: str, first: str) -> list[Row]:
@@ -278,7 +280,7 @@ def nearest_copies(db: CrawlDb, host: str, first: str) -> list[Row]:
         *PAGES,
         BATCH,
     )
-    return list(map(Row._make, rows))
+    return list(map(Row.of, rows))
 
 
 def unread_rows(db: CrawlDb, larger_than: int) -> list[Row]:
@@ -287,14 +289,14 @@ def unread_rows(db: CrawlDb, larger_than: int) -> list[Row]:
         f"{_ROWS} WHERE u.size > ? AND u.linked AND u.id NOT IN (SELECT id FROM documents)",
         larger_than,
     )
-    return [row for row in map(Row._make, rows) if row.media in READABLE]
+    return [row for row in map(Row.of, rows) if row.media in READABLE]
 
 
-def left_out(db: CrawlDb, reason: str, kinds: int = ~(Kind.ASSET | Kind.GUESS)) -> Iterator[str]:
+def left_out(db: CrawlDb, reason: Reason, kinds: int = ~(Kind.ASSET | Kind.GUESS)) -> Iterator[str]:
     """The URLs that were skipped for this reason, and have no other kinds than these."""
     rows = db.run(
         "SELECT url FROM urls WHERE state = 'skipped' AND reason = ? AND linked"
-        " AND kinds & ~? AND NOT kinds & ~?",
+        " AND (opinions OR kinds & ~?) AND NOT kinds & ~?",
         reason,
         Kind.UNSURE,
         kinds,
@@ -305,7 +307,7 @@ def left_out(db: CrawlDb, reason: str, kinds: int = ~(Kind.ASSET | Kind.GUESS)) 
 def new_second_indexes(db: CrawlDb) -> list[Row]:
     """The pages at /x/ or /x/index.html that this pass added when the other had the file name."""
     where = "u.change = 'added' AND u.state = 'saved' AND u.path GLOB '*/index-????????.html'"
-    return [Row._make(row) for row in db.rows(f"{_ROWS} WHERE {where}")]
+    return [Row.of(row) for row in db.rows(f"{_ROWS} WHERE {where}")]
 
 
 def new_copies_by_canonical(db: CrawlDb) -> list[tuple[str, str]]:
@@ -313,8 +315,8 @@ def new_copies_by_canonical(db: CrawlDb) -> list[tuple[str, str]]:
     return db.rows(
         "SELECT u.url, r.url FROM canonicals c JOIN urls u USING (id) JOIN urls r ON r.url = c.url"
         " WHERE u.change = 'added' AND u.state = 'saved' AND instr(u.url, '?') AND NOT u.kinds & ?"
-        " AND r.state = 'saved' AND r.id NOT IN (SELECT id FROM canonicals)",
-        Kind.SEED | Kind.RENDERED,
+        " AND NOT u.is_rendered AND r.state = 'saved' AND r.id NOT IN (SELECT id FROM canonicals)",
+        Kind.SEED,
     )
 
 
@@ -351,24 +353,24 @@ def commonest_page(db: CrawlDb) -> tuple[int, str]:
     """How many URLs were served the same page, at most, and one of them."""
     rows = db.rows(
         "SELECT count(*), min(url) FROM urls WHERE media IN (?, ?) AND linked AND state = 'saved'"
-        " AND NOT kinds & ? GROUP BY digest ORDER BY 1 DESC LIMIT 1",
+        " AND NOT is_rendered GROUP BY digest ORDER BY 1 DESC LIMIT 1",
         *PAGES,
-        Kind.RENDERED,
     )
     return (rows[0][0], rows[0][1]) if rows else (0, "")
 
 
 def causes(db: CrawlDb, since_pass: int = 0, examples: int = 3) -> list[Cause]:
     """Why URLs were not saved, the commonest first. Failures count only from `since_pass` on."""
-    found: dict[tuple[str, str, bool], list[tuple[str, str | None]]] = {}
-    totals: dict[tuple[str, str, bool], int] = {}
+    found: dict[tuple[str, Reason, bool], list[tuple[str, str | None]]] = {}
+    totals: dict[tuple[str, Reason, bool], int] = {}
     for state, reason, incomplete, total, url, referrer in db.run(
         "SELECT state, reason, bad, total, url, (SELECT url FROM urls WHERE id = t.referrer) FROM ("
         " SELECT CASE WHEN incomplete THEN 'failed' ELSE state END AS state,"
         "  reason, url, referrer,"
         "  incomplete AS bad,"
         "  count(*) OVER causes AS total, row_number() OVER (causes ORDER BY depth, url) AS place"
-        " FROM urls WHERE linked AND NOT waiting AND kinds & ~? AND reason NOT LIKE ?"
+        " FROM urls WHERE linked AND NOT waiting AND (opinions OR kinds & ~?)"
+        "  AND json_extract(reason, '$[0]') != ?"
         "  AND (state = 'skipped' OR (pass >= ? AND (incomplete OR state IN ('gone', 'failed'))))"
         # Scripts try their luck, so what they ask for in vain is no dead link.
         "  AND (incomplete OR state = 'skipped' OR NOT kinds & ?)"
@@ -376,19 +378,19 @@ def causes(db: CrawlDb, since_pass: int = 0, examples: int = 3) -> list[Cause]:
         "  CASE WHEN incomplete THEN 'failed' ELSE state END)"
         ") t WHERE place <= ?",
         Kind.UNSURE,
-        f"{WRONG_GUESS}: %",
+        reasons.WRONG_GUESS.code,
         since_pass,
         Kind.ASKED,
         examples,
     ):
-        key = state, reason, bool(incomplete)
+        key = state, reasons.from_json(json.loads(reason)), bool(incomplete)
         totals[key] = total
         found.setdefault(key, []).append((url, referrer))
     listed = [Cause(*key, totals[key], found[key]) for key in found]
-    return sorted(listed, key=lambda cause: (not cause.incomplete, -cause.total, cause.reason))
+    return sorted(listed, key=lambda cause: (not cause.incomplete, -cause.total, str(cause.reason)))
 
 
-def ids_with_reason(db: CrawlDb, reason: str) -> list[int]:
+def ids_with_reason(db: CrawlDb, reason: Reason) -> list[int]:
     return [id for (id,) in db.rows("SELECT id FROM urls WHERE reason = ?", reason)]
 
 

@@ -4,25 +4,32 @@
 fetch reads a `Job` from the row, and writes back an `Ending` and perhaps a `Copy`.
 """
 
+import json
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 
+from spider.policy import reasons
+from spider.policy.reasons import Reason
 from spider.policy.states import QUEUED
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, weakref_slot=True, eq=False)
 class Known:
     """An entry of the URL cache. There is one object for a row at a time."""
 
     id: int
     url: str
     kinds: int = 0
+    opinions: int = 0
     depth: int = 0
     state: str = ""  # empty until the row has been inserted
     waiting: bool = False
     fetched: bool = False
     path: str | None = None
     location: str | None = None
+    is_rendered: bool = False
     expected_path: str = ""  # not in the row: `mirror.relink` works it out when first asked
 
     @property
@@ -53,7 +60,7 @@ class Ending(NamedTuple):
     """What came of a URL's last fetch."""
 
     state: str
-    reason: str
+    reason: Reason
     incomplete: bool = False
     status: int | None = None
     location: str | None = None
@@ -69,10 +76,11 @@ class Row(NamedTuple):
     url: str
     host: str
     kinds: int
+    opinions: int
     depth: int
     referrer: str | None
     state: str
-    reason: str | None
+    reason: Reason | None
     waiting: bool
     incomplete: bool
     linked: bool
@@ -89,7 +97,20 @@ class Row(NamedTuple):
     file_digest: str | None
     due_at: float | None
     must_read: bool
+    is_rendered: bool
     same_text: bool  # it has changed, but only in what no reader sees
+
+    @classmethod
+    def of(cls, columns: Sequence[Any]) -> "Row":
+        return cls._make((*columns[:_REASON], reason_in(columns[_REASON]), *columns[_REASON + 1 :]))
+
+
+_REASON = Row._fields.index("reason")
+
+
+@lru_cache(1024)
+def reason_in(column: str | None) -> Reason | None:
+    return reasons.from_json(json.loads(column)) if column else None
 
 
 class Guess(NamedTuple):

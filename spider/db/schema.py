@@ -82,6 +82,7 @@ CREATE TABLE urls (
     host TEXT NOT NULL,
     -- How it was found
     kinds INTEGER NOT NULL,             -- bits of content.links.Kind
+    opinions INTEGER NOT NULL DEFAULT 0,    -- bits of policy.opinions.Opinion
     depth INTEGER NOT NULL,
     hops INTEGER NOT NULL,
     referrer INTEGER,
@@ -96,7 +97,7 @@ CREATE TABLE urls (
     pass INTEGER NOT NULL,              -- the crawl or update that last queued it
     -- What came of it
     state TEXT NOT NULL,
-    reason TEXT,
+    reason TEXT,                        -- JSON: a code of policy.reasons, and its details
     incomplete INTEGER NOT NULL DEFAULT 0,  -- a failure that is not the site's own dead link
     status INTEGER,
     location TEXT,                      -- of a redirect, with its fragment
@@ -113,6 +114,7 @@ CREATE TABLE urls (
     etag TEXT,
     modified TEXT,
     must_read INTEGER NOT NULL DEFAULT 0,   -- download and read it even if it has not changed
+    is_rendered INTEGER NOT NULL DEFAULT 0, -- its document may hold what its scripts made of it
     moved_at INTEGER NOT NULL DEFAULT 0,    -- the tick when links to it last had to change
     -- Its schedule
     interval REAL,                      -- negative if fixed
@@ -133,3 +135,8 @@ CREATE TABLE fallbacks (id INTEGER, urls TEXT, PRIMARY KEY (id, urls)) WITHOUT R
 CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;  -- JSON values
 COMMIT;
 """
+
+
+def statements(script: str) -> list[str]:
+    """sqlite3 would commit before it ran a whole script."""
+    return [statement for statement in script.split(";\n") if statement.strip()]

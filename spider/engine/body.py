@@ -7,6 +7,7 @@ version of the file this is, so that two versions are never joined (RFC 9110, 13
 import io
 import json
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from typing import BinaryIO, NamedTuple
 
@@ -34,7 +35,7 @@ class Body:
         """
         self.limit = limit
         self.truncate = truncate
-        self.too_large = "larger than --max-size"
+        self.too_large: Callable[[], Exception] | None = None  # makes the error for that
         self.size = 0
         self.path = ""
         self.version: Version | None = None

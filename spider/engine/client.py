@@ -76,9 +76,7 @@ class Client:
             # A proxy resolves names itself, so then only literal and local ones can be judged.
             targets = self._resolver.names.local(request.origin.host) if request.proxy else answer
             if not all(map(is_public, targets)):
-                answer = FetchError(
-                    Fault.FORBIDDEN, "a private address, reached from a public site"
-                )
+                answer = FetchError(Fault.FORBIDDEN, "its address is not public")
         if isinstance(answer, FetchError):
             fetch.response.error = FetchError(answer.fault, str(answer))  # others share `answer`
             self._finish(fetch)
@@ -128,9 +126,6 @@ class Client:
     def _finish(self, fetch: _Fetch) -> None:
         self.in_flight -= 1
         self._shared.note_ended(fetch.response)
-        error, proxy = fetch.response.error, fetch.response.request.proxy
-        if error and proxy and error.fault in (Fault.DNS, Fault.CONNECT):
-            error.args = (f"{error} (with the proxy {proxy.origin.host_and_port})",)
         fetch.response.elapsed = time.monotonic() - fetch.response.started
         fetch.then(fetch.response)
 

@@ -73,7 +73,7 @@ class Exchange:
             buffer[:] = buffer[end.end() :].lstrip()  # an interim response: the real one follows
             searched = 0
         if self.response.received > MAX_HEAD:
-            raise FetchError(Fault.TOO_LARGE, f"headers larger than {MAX_HEAD // 1024} KiB")
+            raise FetchError(Fault.PROTOCOL, f"headers larger than {MAX_HEAD // 1024} KiB")
         return b""
 
     def _read_head(self, sent: bytes) -> h11.Response | None:

@@ -55,7 +55,7 @@ class Watchdog:
 
     def fetching(self) -> None:
         timeout = self._limits.timeout
-        self._error = (Fault.TIMEOUT, f"no answer for {timeout:g} s (--timeout)")
+        self._error = (Fault.TIMEOUT, f"no answer for {timeout:g} s")
         self._expect(timeout, self._limits.max_time or max(2 * timeout, LEAST_START))
 
     def idling(self) -> None:
@@ -101,7 +101,7 @@ class Watchdog:
         elif now < self._late_at:
             self._timer = self._loop.call_at(min(self._silent_at, self._late_at), self._check)
         elif self._limits.max_time:
-            self._on_expiry(FetchError(Fault.TIMEOUT, "took longer than --max-time"))
+            self._on_expiry(FetchError(Fault.OVERTIME, "took too long"))
         else:
-            message = f"slower than {LEAST_SPEED} bytes a second (--max-time replaces this limit)"
-            self._on_expiry(FetchError(Fault.TIMEOUT, message))
+            message = f"slower than {LEAST_SPEED} bytes a second"
+            self._on_expiry(FetchError(Fault.TOO_SLOW, message))

@@ -32,13 +32,17 @@ class Fault(Enum):
 
     DNS = auto()
     CONNECT = auto()
-    TLS = auto()  # trying again will not help: a certificate or protocol that we refuse
-    TIMEOUT = auto()
+    TLS = auto()  # trying again will not help: a protocol that we refuse
+    UNTRUSTED = auto()  # nobody that we trust has signed its certificate
+    BAD_CERTIFICATE = auto()  # it is out of date, or for another name
+    TIMEOUT = auto()  # the server has fallen silent
+    OVERTIME = auto()  # the whole response took longer than it may
+    TOO_SLOW = auto()
     LOST = auto()
     STALE_PART = auto()  # the half that we held cannot be continued, and has been dropped
     UNANSWERED = auto()  # through no fault of this URL's, as when a connection of HTTP/2 is closing
     PROTOCOL = auto()
-    TOO_LARGE = auto()
+    TOO_LARGE = auto()  # the body is past its limit
     FORBIDDEN = auto()  # the address is not one that this request may reach
     UNWANTED = auto()  # the caller has seen the head, and wants no more
     DISK = auto()

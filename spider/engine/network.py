@@ -97,10 +97,8 @@ def _last_traffic(sock: socket.socket) -> tuple[float, float] | None:
 def explain(error: OSError, *, connecting: bool) -> FetchError:
     """Reword a socket's error for people."""
     if isinstance(error, ssl.SSLCertVerificationError):
-        cause = f"{error.verify_message} (to trust it, add --ca-file FILE; else --insecure)"
-        if error.verify_code in _BEYOND_TRUST:
-            cause = f"{error.verify_message} (to accept it anyway, add --insecure)"
-        return FetchError(Fault.TLS, f"certificate refused: {cause}")
+        fault = Fault.BAD_CERTIFICATE if error.verify_code in _BEYOND_TRUST else Fault.UNTRUSTED
+        return FetchError(fault, f"certificate refused: {error.verify_message}")
     cause = (error.strerror or str(error)).lower()
     if isinstance(error, ssl.SSLEOFError | ssl.SSLZeroReturnError):
         cause = "closed by the server"

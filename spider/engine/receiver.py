@@ -49,4 +49,6 @@ class Receiver:
 
 def _check_size(body: Body, size: int) -> None:
     if body.limit is not None and size > body.limit:
-        raise FetchError(Fault.TOO_LARGE, body.too_large)
+        if body.too_large:
+            raise body.too_large()
+        raise FetchError(Fault.TOO_LARGE, f"larger than {body.limit:,} bytes")

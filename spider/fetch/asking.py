@@ -26,7 +26,7 @@ from spider.fetch.monitor import Monitor
 from spider.fetch.requests import Access, Requests, is_credential
 from spider.frontier.hosts import HostState
 from spider.frontier.job import ASSETS, Job
-from spider.policy import marking, marks
+from spider.policy import marking, marks, reasons
 from spider.policy.actions import signs_in
 from spider.policy.canonical import Canonical
 from spider.policy.clutter import is_switch_cookie
@@ -129,7 +129,7 @@ class Asker:
         if job.prerequisite or not response:
             outcome = self._attempts.examine(job, response)
         else:
-            outcome = by_status(response) or Outcome(SAVED, "")
+            outcome = by_status(response) or Outcome(SAVED, reasons.OK)
             outcome.status, outcome.elapsed = response.status or None, response.elapsed
             if outcome.state == REDIRECT and self._follows(job, outcome):
                 outcome.retry_in = 0.0

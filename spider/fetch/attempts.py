@@ -6,30 +6,26 @@ This is the part of a worker's job that needs no crawl db, so a round's `fetch` 
 import time
 
 from spider.config.options import Settings
-from spider.config.plugins import PluginError, Plugins
+from spider.config.plugins import Plugins
 from spider.content.links import Kind
 from spider.content.urls import host_of, origin_of, resolve, split_fragment, www_twin
 from spider.engine.decoding import decode
-from spider.engine.messages import Fault, Response, unexpected
+from spider.engine.messages import Fault, Response
 from spider.errors import SpiderError
 from spider.fetch.examine import Examiner, Outcome, by_status, failure, feedback_from
+from spider.fetch.faults import MEANINGS, reason_for, reason_of
 from spider.fetch.monitor import Monitor
 from spider.fetch.requests import Requests
 from spider.frontier.frontier import Frontier
 from spider.frontier.job import Job
 from spider.frontier.pace import backoff
-from spider.policy import robots
+from spider.policy import reasons, robots
 from spider.policy.canonical import Canonical
-from spider.policy.states import FAILED, REDIRECT, REDIRECT_LOOP, SAVED, SKIPPED
+from spider.policy.states import FAILED, REDIRECT, SAVED, SKIPPED
 
 MAX_RETURNS = 4  # redirects that come back to the URL itself
 # No other URL would escape these either, so they end the run and leave the URL waiting.
 FATAL = (OSError, SpiderError)
-
-
-def cause_of(error: Exception) -> str:
-    """The reason to give for a URL that this error has failed."""
-    return str(error if isinstance(error, PluginError) else unexpected(error))
 
 
 class Attempts:
@@ -56,10 +52,9 @@ class Attempts:
         if response:
             outcome = self._outcome_of(job, response)
             outcome.retry_in = self._wait_before_next_try(job, response, outcome)
-        elif job.failures:
-            outcome = failure(job.refusal)
         else:
-            outcome = Outcome(SKIPPED, job.refusal)
+            assert job.refusal
+            outcome = failure(job.refusal) if job.failures else Outcome(SKIPPED, job.refusal)
         outcome.may_be_logged_in = self._requests.access.may_be_logged_in
 
         if outcome.retry_in is None and job.prerequisite:
@@ -87,13 +82,13 @@ class Attempts:
             raise OSError(0, str(response.error), response.body.path)
         try:
             if job.prerequisite:
-                outcome = by_status(response) or Outcome(SAVED, f"HTTP {response.status}")
+                outcome = by_status(response) or Outcome(SAVED, reason_of(response))
             else:
                 outcome = self._examiner.examine(job, response)
         except FATAL:
             raise
         except Exception as error:
-            outcome = failure(cause_of(error))
+            outcome = failure(reason_for(error))
         outcome.status, outcome.elapsed = response.status or None, response.elapsed
         outcome.fetched_at = time.time()
         return outcome
@@ -112,7 +107,7 @@ class Attempts:
             return None
         asked = feedback_from(response).retry_after
         if asked is not None and asked > self._settings.max_wait:
-            outcome.reason += ", with a Retry-After beyond --max-wait"
+            outcome.reason = reasons.LONG_WAIT.of(outcome.reason)
             return None
         job.failures += 1
         job.last_failure = outcome.reason
@@ -138,7 +133,7 @@ class Attempts:
             job.via = target
             job.redirects += 1
         else:
-            outcome.state, outcome.reason, outcome.location = FAILED, REDIRECT_LOOP, None
+            outcome.state, outcome.reason, outcome.location = FAILED, reasons.REDIRECT_LOOP, None
         return follow
 
     # robots.txt
@@ -151,7 +146,7 @@ class Attempts:
             text = known.text  # the old rules serve for another day
         else:
             # RFC 9309, 2.3.1.4: while robots.txt is unreachable, everything is disallowed.
-            cause = f"{outcome.reason} for robots.txt" if outcome.status else outcome.reason
+            cause = reasons.FOR_ROBOTS.of(outcome.reason) if outcome.status else outcome.reason
             self._frontier.give_up(job.host, cause)
             return
         rules = robots.Robots(text, time.monotonic() + robots.LIFETIME, self._settings.user_agent)
@@ -175,11 +170,7 @@ def _broke_off(response: Response) -> bool:
     """Whether the part of the body that we hold is good, so that the rest can be asked for."""
     if not response.error:
         return False
-    return not response.status or response.error.fault in (
-        Fault.LOST,
-        Fault.TIMEOUT,
-        Fault.UNANSWERED,
-    )
+    return not response.status or MEANINGS[response.error.fault].keeps_part
 
 
 def _robots_text(response: Response) -> str:

@@ -14,25 +14,21 @@ from spider.content.read import read
 from spider.content.tags import refresh_target
 from spider.content.urls import resolve
 from spider.engine.messages import Fault, FetchError, Response
-from spider.fetch.heads import LIVE_STREAM, labels_of, varies_on
+from spider.fetch.faults import MEANINGS, reason_for, reason_of
+from spider.fetch.heads import labels_of, varies_on
 from spider.fetch.payload import Payload, unpack
 from spider.fetch.requests import Requests
 from spider.frontier.job import Job, Loader
 from spider.frontier.pace import Feedback, Sign
-from spider.policy import marking
-from spider.policy.blocking import BOT_CHECK, is_bot_check
+from spider.policy import marking, reasons
+from spider.policy.blocking import is_bot_check
+from spider.policy.opinions import Opinion
+from spider.policy.reasons import Reason
 from spider.policy.states import FAILED, GONE, REDIRECT, SAVED, SKIPPED
 
 REDIRECTS = (301, 302, 303, 307, 308)
 NOT_MODIFIED = 304
-_WORTH_RETRYING = (Fault.DNS, Fault.CONNECT, Fault.TIMEOUT, Fault.LOST)
-_SIGNS: dict[Fault | int, Sign] = {
-    **dict.fromkeys((Fault.DNS, Fault.CONNECT, Fault.TLS), Sign.UNREACHABLE),
-    **dict.fromkeys((502, 503, 504), Sign.UNAVAILABLE),
-    Fault.TIMEOUT: Sign.TIMEOUT,
-    Fault.LOST: Sign.DROPPED,
-    429: Sign.TOO_MANY,
-}
+_SIGNS = {429: Sign.TOO_MANY} | dict.fromkeys((502, 503, 504), Sign.UNAVAILABLE)
 _ADDRESSED = re.compile(r"\s*(?!unavailable_after|max-)([\w-]+)\s*:(.*)", re.I | re.S)
 
 
@@ -41,7 +37,7 @@ class Outcome:
     """What came of one try."""
 
     state: str
-    reason: str
+    reason: Reason
     incomplete: bool = False  # the site has something here that we could not get
     retry: bool = False  # another try might go better
     status: int | None = None
@@ -59,7 +55,7 @@ class Outcome:
     may_be_logged_in: bool = False  # see `Access`
     retry_in: float | None = None  # the seconds until the next try, if there is to be one
 
-    def fail(self, reason: str) -> None:
+    def fail(self, reason: Reason) -> None:
         self.state, self.reason, self.incomplete = FAILED, reason, True
 
     @property
@@ -72,14 +68,14 @@ class Outcome:
         return bool(self.payload and self.payload.media in types.PAGES)
 
 
-def failure(reason: str, *, retry: bool = False) -> Outcome:
+def failure(reason: Reason, *, retry: bool = False) -> Outcome:
     return Outcome(FAILED, reason, incomplete=True, retry=retry)
 
 
 def feedback_from(response: Response) -> Feedback:
     """For the host's pace. This one runs on the loop."""
     if response.error:
-        sign = _SIGNS.get(response.error.fault, Sign.NOTHING)
+        sign = MEANINGS[response.error.fault].sign
     else:
         sign = _SIGNS.get(response.status, Sign.FINE)
     wait = _retry_after(response.headers) if response.status in (429, 503) else None
@@ -92,6 +88,7 @@ def feedback_from(response: Response) -> Feedback:
         wait,
         response.most_streams,
         is_page,
+        cause=None if sign is Sign.FINE else reason_of(response),
     )
 
 
@@ -99,26 +96,28 @@ def by_status(response: Response) -> Outcome | None:
     """The outcome, unless it is a 2xx with content to look at."""
     status, error = response.status, response.error
     if error and error.fault in (Fault.FORBIDDEN, Fault.UNWANTED):
-        return Outcome(SKIPPED, str(error))
+        return Outcome(SKIPPED, reason_of(response))
     if is_bot_check(response.headers):
-        return failure(BOT_CHECK)
+        return failure(reasons.BOT_CHECK)
     only_its_page_failed = error and status >= 300 and error.fault is not Fault.PROTOCOL
     if error and not only_its_page_failed:
-        return failure(str(error), retry=error.fault in _WORTH_RETRYING)
-    reason = f"HTTP {status}"
+        return failure(reason_of(response), retry=MEANINGS[error.fault].is_worth_retrying)
+    if status < 300 and status not in (204, 205):
+        return None
+    reason = reasons.HTTP.of(status)
     if status in REDIRECTS:
         if location := _location(response):
             return Outcome(REDIRECT, reason, location=location)
-        return Outcome(FAILED, "a redirect to something that is not a web address")
+        return Outcome(FAILED, reasons.BAD_REDIRECT)
     if status in (401, 407) and (schemes := _schemes_we_lack(response)):
-        reason += f": it asks for {schemes} authentication, and spider has only Basic"
+        reason = reasons.OTHER_AUTHENTICATION.of(reason, schemes)
     if status in (404, 410):
         return Outcome(GONE, reason)
     if status >= 500 or status in (408, 425, 429):
         return failure(reason, retry=True)
     if status in (204, 205):
-        return Outcome(SKIPPED, f"{reason}: no content")
-    return Outcome(FAILED, reason, incomplete=status in (304, 407)) if status >= 300 else None
+        return Outcome(SKIPPED, reasons.NO_CONTENT.of(reason))
+    return Outcome(FAILED, reason, incomplete=status in (304, 407))
 
 
 class Examiner:
@@ -131,18 +130,18 @@ class Examiner:
     def examine(self, job: Job, response: Response) -> Outcome:
         """May raise PluginError, and OSError if the spool cannot be written."""
         if response.status == NOT_MODIFIED and (job.etag or job.modified):
-            return Outcome(SAVED, "unchanged")
+            return Outcome(SAVED, reasons.UNCHANGED)
         try:
             return by_status(response) or self._content(job, response)
         except FetchError as error:
-            return failure(str(error), retry=error.fault in _WORTH_RETRYING)
+            return failure(reason_for(error), retry=MEANINGS[error.fault].is_worth_retrying)
         except UnreadableError as error:
-            return failure(f"too large or unreadable: {error}")
+            return failure(reasons.UNREADABLE.of(str(error)))
 
     def _content(self, job: Job, response: Response) -> Outcome:
         headers, url = response.headers, response.request.url
         labels = labels_of(job, response)
-        outcome = Outcome(SAVED, f"HTTP {response.status}")
+        outcome = Outcome(SAVED, Reason(reasons.HTTP.code, (response.status,)))
         outcome.content_type, outcome.filename = labels.content_type, labels.filename
         outcome.etag = _sendable(headers.get("etag"))
         outcome.modified = _sendable(headers.get("last-modified"))
@@ -151,11 +150,11 @@ class Examiner:
                 served, labels, response.coding, self._settings, self._spool, response.body.path
             )
         if payload.media == types.PLAYLIST and playlist.is_live(payload.data or b""):
-            return Outcome(SKIPPED, LIVE_STREAM)
+            return Outcome(SKIPPED, reasons.LIVE_STREAM)
         if payload.digest != job.digest or job.must_read:
             outcome.document = self._read(job, url, outcome.content_type, payload)
             if payload.media in types.READABLE and not outcome.document:
-                outcome.reason = "too large to read for links (--max-parse-size)"
+                outcome.reason = reasons.UNREAD
             if payload.media in types.PAGES and outcome.document:
                 if "refresh" in headers and (target := refresh_target(headers["refresh"], url)):
                     outcome.document.add_unwritten(target, Kind.PAGE)
@@ -218,12 +217,10 @@ def _read_list(job: Job, url: str, payload: Payload) -> Document | None:
 
 
 def unfollow(document: Document) -> None:
-    document.links = [link._replace(kind=_unfollowed(link.kind)) for link in document.links]
+    for at, link in enumerate(document.links):
+        if link.kind & (Kind.VISITED | Kind.ROUTE):
+            document.links[at] = link._replace(opinion=link.opinion | Opinion.NOFOLLOW)
     document.page_guesses = []
-
-
-def _unfollowed(kind: int) -> int:
-    return Kind.NOFOLLOW | kind & Kind.MENTION if kind & (Kind.VISITED | Kind.ROUTE) else kind
 
 
 def _schemes_we_lack(response: Response) -> str:

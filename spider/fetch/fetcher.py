@@ -23,8 +23,9 @@ from spider.engine.messages import Origin, Request, Response, unexpected
 from spider.engine.pool import WorkerPool
 from spider.engine.resolver import Answer, Resolver
 from spider.engine.trace import NO_TRACE, Tracer
-from spider.fetch.attempts import FATAL, cause_of
+from spider.fetch.attempts import FATAL
 from spider.fetch.examine import feedback_from
+from spider.fetch.faults import reason_for
 from spider.fetch.monitor import Monitor, Snapshot
 from spider.fetch.requests import Requests
 from spider.frontier.frontier import Frontier
@@ -139,8 +140,7 @@ class Fetcher:
         except Exception as error:
             response.status, response.error = 0, unexpected(error)
             feedback = Feedback(Sign.NOTHING, response.started)
-        cause = str(response.error or f"HTTP {response.status}")
-        self.frontier.fetched(job, feedback, cause, time.monotonic())
+        self.frontier.fetched(job, feedback, time.monotonic())
         quota = self._settings.quota
         if quota and self._limits.bytes_received >= quota and not job.prerequisite:
             self.frontier.stop_starting()
@@ -204,7 +204,7 @@ class Fetcher:
         except Exception as error:
             if response:
                 response.body.discard()
-            job.refusal = cause_of(error)
+            job.refusal = reason_for(error)
             job.failures += 1
             self._work.handle(job, None)
 

@@ -6,12 +6,12 @@ from spider.config.options import Settings
 from spider.content import types
 from spider.content.links import Kind
 from spider.content.sniff import Labels, media_type
-from spider.engine.messages import Fault, FetchError, Response
-from spider.fetch.payload import PAGE_TOO_LARGE
+from spider.engine.messages import Fault, Response
+from spider.fetch.faults import BodyRefusedError
 from spider.frontier.job import Job
-from spider.policy.selection import LEAD_ONWARD, UNWANTED, Selection
+from spider.policy import reasons
+from spider.policy.selection import LEAD_ONWARD, Selection
 
-LIVE_STREAM = "a live stream, which has no end"
 ENOUGH_FOR_A_DRY_RUN = 16 * 1024
 _SENT_BY_ANY_BROWSER = re.compile(
     r"(?:accept|sec|access-control|if|x-forwarded)-.*|cookie|user-agent|origin|referer|host|range"
@@ -41,21 +41,25 @@ def look_at_head(settings: Settings, selection: Selection, job: Job, response: R
     labels, body = labels_of(job, response), response.body
     media = media_type(labels)
     if _is_live(media, response.headers):
-        raise FetchError(Fault.UNWANTED, LIVE_STREAM)
+        raise BodyRefusedError(Fault.UNWANTED, reasons.LIVE_STREAM)
     may_lead_onward = (
         media in LEAD_ONWARD or not labels.content_type or job.kinds & (Kind.SEED | Kind.SITEMAP)
     )
     if selection and not may_lead_onward and not selection.wants(job.url, media, labels.filename):
-        raise FetchError(Fault.UNWANTED, UNWANTED)
+        raise BodyRefusedError(Fault.UNWANTED, reasons.UNWANTED)
     if media in types.PAGES:
         limit = on_the_wire(settings.max_parse_size)
         may_be_mislabelled = labels.filename or types.ending_of(job.url) in types.DOWNLOAD_ENDINGS
         if not may_be_mislabelled and (body.limit is None or limit < body.limit):
-            body.limit, body.too_large = limit, PAGE_TOO_LARGE
+            body.limit, body.too_large = limit, _too_large_to_read
     elif settings.dry_run and not (may_lead_onward or media in types.READABLE or response.coding):
         length = int(response.headers.get("content-length", 0))
         if body.limit is None or length <= body.limit:
             body.limit, body.truncate = ENOUGH_FOR_A_DRY_RUN, True
+
+
+def _too_large_to_read() -> BodyRefusedError:
+    return BodyRefusedError(Fault.TOO_LARGE, reasons.PAGE_TOO_LARGE)
 
 
 def _is_live(media: str, headers: dict[str, str]) -> bool:

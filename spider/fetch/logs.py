@@ -35,7 +35,7 @@ def log_entry(job: Job, outcome: Outcome, received: int) -> LogEntry:
     )
     is_problem = outcome.state in (FAILED, GONE) and not (job.prerequisite or job.is_guess)
     is_problem &= outcome.retry_in != 0
-    return LogEntry(line, job.url, outcome.reason if is_problem else None)
+    return LogEntry(line, job.url, str(outcome.reason) if is_problem else None)
 
 
 @lru_cache(1)

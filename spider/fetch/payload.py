@@ -16,11 +16,12 @@ from spider.content.sitemap import SNIFFED
 from spider.content.sniff import Labels, media_type
 from spider.engine.body import MEMORY_LIMIT
 from spider.engine.decoding import GZIP_MAGIC, PIECE, decode
-from spider.engine.messages import Fault, FetchError
+from spider.engine.messages import Fault
+from spider.fetch.faults import BodyRefusedError
+from spider.policy import reasons
 
 # Without --max-size, a body may expand freely up to the first size, and beyond it by the ratio.
 FREE_EXPANSION, MAX_RATIO = 64 * 1024 * 1024, 200
-PAGE_TOO_LARGE = "a page too large to read for links (--max-parse-size)"
 
 
 @dataclass(slots=True)
@@ -112,9 +113,8 @@ def _is_archive(labels: Labels) -> bool:
 def _check_size(size: int, wire_size: int, media: str, settings: Settings) -> None:
     if settings.max_size:
         if size > settings.max_size:
-            raise FetchError(Fault.TOO_LARGE, "larger than --max-size")
+            raise BodyRefusedError(Fault.TOO_LARGE, reasons.TOO_LARGE)
     elif size > max(FREE_EXPANSION, MAX_RATIO * wire_size):
-        message = f"too large: expands more than {MAX_RATIO} times (--max-size replaces this limit)"
-        raise FetchError(Fault.TOO_LARGE, message)
+        raise BodyRefusedError(Fault.TOO_LARGE, reasons.EXPANDS.of(MAX_RATIO))
     if size > settings.max_parse_size and media in types.PAGES:
-        raise FetchError(Fault.TOO_LARGE, PAGE_TOO_LARGE)
+        raise BodyRefusedError(Fault.TOO_LARGE, reasons.PAGE_TOO_LARGE)

@@ -23,7 +23,8 @@ from spider.frontier.hosts import HostQueue, HostState, Rotation
 from spider.frontier.job import ASSETS, PAGES, Job, Prerequisite
 from spider.frontier.pace import Feedback, Pace, Sign
 from spider.frontier.pending import Pending
-from spider.policy import robots
+from spider.policy import reasons, robots
+from spider.policy.reasons import Reason
 
 JOBS_IN_MEMORY = 20_000  # about; shared out among the hosts
 LONGEST_FRONT = 512
@@ -93,7 +94,7 @@ class Frontier:
                 self._begin(job)
             return job
 
-    def fetched(self, job: Job, feedback: Feedback, cause: str, now: float) -> None:
+    def fetched(self, job: Job, feedback: Feedback, now: float) -> None:
         """The server is done with the job, so it may have another while a worker has this one."""
         left_for_next_run = 0
         with self._lock:
@@ -104,7 +105,7 @@ class Frontier:
                 return  # some servers answer so for whatever they lack
             is_hopeless = host.health.is_hopeless(job.url, feedback, host.pace, now)
             if is_hopeless and not job.prerequisite and (host.backlog or host.has_untried()):
-                left_for_next_run = host.give_up(cause)
+                left_for_next_run = host.give_up(feedback.cause or reasons.STOPPED)
             elif host.health.is_suspect:
                 host.try_elsewhere()
         self._count_off(left_for_next_run)
@@ -227,7 +228,7 @@ class Frontier:
         with self._lock:
             return self._hosts[name].robots.get(origin)
 
-    def give_up(self, name: str, cause: str) -> None:
+    def give_up(self, name: str, cause: Reason) -> None:
         """Start nothing more on this host in this run."""
         with self._lock:
             left_for_next_run = self._host(name).give_up(cause)
@@ -315,7 +316,7 @@ class Frontier:
             return None
         job = host.front[0][-1]
         if job.started:
-            job.refusal = job.last_failure if host.given_up else ""
+            job.refusal = job.last_failure if host.given_up else None
             return job
         if self._allowance <= 0 or (job.priority >= PAGES and len(host.unread_pages) >= host.lead):
             return None
@@ -332,9 +333,9 @@ class Frontier:
             host.push(host.prerequisite)
             return host.prerequisite
         if rules and not rules.allows(job.url):
-            job.refusal = robots.DISALLOWED
+            job.refusal = reasons.ROBOTS
         elif job.is_page and host.pages >= (self._settings.max_host_pages or math.inf):
-            job.refusal = "the host has had its share (--max-host-pages)"
+            job.refusal = reasons.HOST_HAS_HAD_SHARE
         elif job.is_guess and host.wrong_guesses >= MAX_WRONG_GUESSES:
-            job.refusal = f"a guess, after {MAX_WRONG_GUESSES} wrong ones"
+            job.refusal = reasons.TOO_MANY_GUESSES.of(MAX_WRONG_GUESSES)
         return job

@@ -17,12 +17,15 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum
+from typing import Any
 
 from spider.config.options import Settings
 from spider.frontier.ceiling import USUAL
 from spider.frontier.health import Health
 from spider.frontier.job import PROBE, RETRY_NEXT, Job, Prerequisite
 from spider.frontier.pace import Pace
+from spider.policy import reasons
+from spider.policy.reasons import Reason
 from spider.policy.robots import Robots
 
 BUDGET = 200  # URLs in one turn
@@ -49,8 +52,14 @@ class HostState:
     rest_until: float = 0.0
     pages: int = 0
     wrong_guesses: int = 0
-    given_up: str = ""  # why
+    given_up: Reason | None = None
     slow: bool = False  # the frontier was closed while this host still had a request open
+
+    @classmethod
+    def from_json(cls, plain: dict[str, Any]) -> "HostState":
+        state = cls(**plain)
+        state.given_up = reasons.from_json(plain["given_up"]) if state.given_up else None
+        return state
 
 
 class HostQueue:
@@ -74,7 +83,7 @@ class HostQueue:
         self.spent = 0
         self.pages = 0
         self.wrong_guesses = 0
-        self.given_up = ""  # why
+        self.given_up: Reason | None = None
         self._probes = 0
 
     def export(self, wall_offset: float) -> HostState:
@@ -119,7 +128,7 @@ class HostQueue:
             n = untried[-1 if self._probes % 2 else len(untried) // 2]
             self.front.insert(0, (PROBE, *self.front.pop(n)[1:]))
 
-    def give_up(self, cause: str) -> int:
+    def give_up(self, cause: Reason) -> int:
         """Its URLs stay in the crawl db for the next run. Returns how many are left to that."""
         self.given_up = self.given_up or cause
         self.trim(0)

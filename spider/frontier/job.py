@@ -1,7 +1,6 @@
 """One URL on its way through a crawl."""
 
 import json
-from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
@@ -9,6 +8,7 @@ from typing import NamedTuple
 from spider.content.links import Kind, is_only
 from spider.content.types import DOWNLOAD_ENDINGS, ending_of
 from spider.content.urls import origin_of
+from spider.policy.reasons import Reason
 
 # Lower goes first. Assets come before pages, so that a partial mirror looks right, and so do
 # downloads, because a signed link to one may expire.
@@ -30,7 +30,7 @@ class Loader(NamedTuple):
     """What a script or style sheet takes from the page that loads it."""
 
     base: str = ""
-    import_map: str | Mapping[str, str] = ""  # a key of `db.meta`; formats 1 and 2 held it whole
+    import_map: str = ""  # a key of `db.meta`
     codec: str = ""
 
     @classmethod
@@ -75,8 +75,8 @@ class Job:
     setbacks: int = 0  # tries that ended badly over HTTP/2, whether or not they were failures
     has_part: bool = False  # a try broke off, and left what it had in the spool
     started: bool = False
-    refusal: str = ""  # why it is not to be fetched after all
-    last_failure: str = ""
+    refusal: Reason | None = None  # why it is not to be fetched after all
+    last_failure: Reason | None = None
     wrong_guess: bool = False
 
     @property

@@ -10,6 +10,7 @@ from enum import Enum, auto
 
 from spider.config.options import Settings
 from spider.frontier.ceiling import USUAL, Ceiling
+from spider.policy.reasons import Reason
 
 OPENING_STEPS = 4  # answers until the window is wide open
 SLOW_FACTOR, SLOW_MARGIN = 3.0, 0.1  # latency above factor * usual + margin is strain
@@ -38,6 +39,7 @@ class Feedback:
     retry_after: float | None = None
     most_streams: int = 0  # the server's own limit, if it spoke HTTP/2
     is_page: bool = False
+    cause: Reason | None = None  # if it went badly
 
 
 def backoff(failures: int) -> float:

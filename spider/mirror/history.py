@@ -118,7 +118,6 @@ def restore_file(db: CrawlDb, store: Store, known: Known, shelf: str = DISPLACED
 def reconcile(db: CrawlDb, store: Store) -> None:
     """After a kill: take back what was done to files, and never reached their rows."""
     for name in store.unsettled_names():
-        db.make_room()
         owner = db.owner_of(store.key_of(name))
         copy = db.copy_of(owner) if owner and owner.path == name else None
         if owner and copy:

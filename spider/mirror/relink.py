@@ -84,7 +84,6 @@ def relink(db: CrawlDb, store: Store, progress: Callable[[int, int], None]) -> N
     stale = graph.stale_documents(db)
     for done, id in enumerate(stale):
         progress(done, len(stale))
-        db.make_room()
         write_again(db, store, db.by_ids([id])[id])
     db.meta.relinked_at = now
 

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 
 from spider.content.urls import folder_of
+from spider.policy import reasons
+from spider.policy.reasons import Reason
 
-BOT_CHECK = "a bot check"
 CHECKS_IN_A_ROW = 3
 REFUSALS_IN_A_ROW = 10
 REFUSALS_IN_ONE_FOLDER = 100  # fewer, in a folder of which we have nothing, are a private corner
@@ -29,6 +30,7 @@ class Refusals:
     def __init__(self) -> None:
         self.ids: list[int] = []  # of all the URLs that it has refused
         self.example = ""
+        self.has_bot_check = False
         self.in_a_row: list[str] = []
         self._checks_in_a_row = 0
 
@@ -36,14 +38,15 @@ class Refusals:
         self.in_a_row.clear()
         self._checks_in_a_row = 0
 
-    def note_refusal(self, id: int, url: str, reason: str, *, is_new: bool) -> None:
+    def note_refusal(self, id: int, url: str, reason: Reason, *, is_new: bool) -> None:
         """One that is not new says nothing of this run: that page may always have been private."""
         self.ids.append(id)
         self.example = f"{url} answers with {reason}"
-        if is_new or reason == BOT_CHECK:
+        if is_new or reason == reasons.BOT_CHECK:
             self.in_a_row.append(url)
-        if reason == BOT_CHECK:
+        if reason == reasons.BOT_CHECK:
             self._checks_in_a_row += 1
+            self.has_bot_check = True
 
     @property
     def total(self) -> int:

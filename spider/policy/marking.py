@@ -8,6 +8,7 @@ from spider.content.labels import Label, button_labels, has_fragment, labels_of
 from spider.content.links import Document, Kind, Link
 from spider.content.text import tag_around
 from spider.policy.actions import labelled_as_actions, signs_in, titled
+from spider.policy.opinions import Opinion
 from spider.policy.rows import families_in
 from spider.policy.verbs import verb_in, words_of
 from spider.policy.words import READING, Sense
@@ -17,16 +18,16 @@ _FILE_ENDINGS = types.PAGE_ENDINGS | types.DOWNLOAD_ENDINGS
 
 
 def mark_actions(document: Document, page: bytes, *, logged_in: bool) -> None:
-    """Changes the kinds of the links that act and, with a login, sets `document.families`."""
+    """Objects to the links that act and, with a login, sets `document.families`."""
     view = View(page, document.codec)
     labels = _labels(document, view, logged_in)
     actions = labelled_as_actions(labels, logged_in=logged_in)
     titles = set(titled(labels) if logged_in else ())
     for at, (url, link) in enumerate(zip(document.urls, document.links, strict=True)):
         if url in actions and link.kind & _CLICKED:
-            document.links[at] = link._replace(kind=Kind.LABELLED)
+            document.links[at] = link._replace(opinion=link.opinion | Opinion.ACTS)
         elif url in titles and link.kind & Kind.PAGE and signs_in(url, logged_in=True):
-            document.links[at] = link._replace(kind=link.kind | Kind.TITLED)
+            document.links[at] = link._replace(opinion=link.opinion | Opinion.TITLED)
     if logged_in:
         families = families_in(_unmarked(document, view, labels))
         document.families = [(*family, urls) for family, urls in families.items()]
@@ -46,7 +47,8 @@ def _unmarked(
     """The links that a reader can click on, and that may act though nothing says so."""
     unmarked: dict[str, Label | None] = {}
     for url, link in zip(document.urls, document.links, strict=True):
-        if not (link.kind & _CLICKED and link.starts and labels.get(url)):
+        is_followed = link.kind & _CLICKED and not link.opinion & Opinion.OBJECTIONS
+        if not (is_followed and link.starts and labels.get(url)):
             continue
         label = labels[url][0]
         only_reads = _is_download(url, link) or not READING.isdisjoint(words_of(label.text)[:1])

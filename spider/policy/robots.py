@@ -13,7 +13,6 @@ AGENT = "spider"
 LIFETIME = 86_400.0
 MAX_SIZE = 1024 * 1024  # the RFC asks for at least 500 KiB
 MAX_REDIRECTS = 5
-DISALLOWED = "disallowed by robots.txt (--no-robots)"
 
 # An owner who misspells a key, or forgets its colon, still means it.
 _LINE = re.compile(

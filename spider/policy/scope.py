@@ -1,6 +1,7 @@
-"""Which URLs belong to the crawl. A refusal names the option that lifts it, if that is safe."""
+"""Which URLs belong to the crawl, and the reason for each that does not."""
 
 import re
+from typing import NamedTuple, Protocol
 from urllib.parse import unquote
 
 from spider.config.options import Settings
@@ -16,42 +17,58 @@ from spider.content.urls import (
     with_tidy_escapes,
     www_twin,
 )
+from spider.policy import reasons
 from spider.policy.actions import TOKEN, signs_in
 from spider.policy.buttons import flips_a_switch
 from spider.policy.canonical import Canonical
 from spider.policy.clutter import is_form_or_service
+from spider.policy.opinions import Opinion
 from spider.policy.parts import is_id, parts_of
-from spider.policy.selection import UNWANTED, Selection
-from spider.policy.states import FAILED, QUEUED, SKIPPED, UNLINKED
+from spider.policy.reasons import Reason
+from spider.policy.selection import Selection
+from spider.policy.states import FAILED, QUEUED, SKIPPED
 from spider.policy.verbs import words_of
 from spider.policy.words import Sense
 
 MAX_URL_LENGTH = 8192
 
-OTHER_HOST = "on another host"
-OTHER_HOST_ASSET = "an asset on another host (--external-assets)"
-OUTSIDE_FOLDER = "outside the seed's folder"
-ELSEWHERE = (OTHER_HOST, OTHER_HOST_ASSET, OUTSIDE_FOLDER)  # these may be another seed's
-TRAP = "part of a trap, such as a calendar or a repeating path (--trap-limit)"
-NOFOLLOW = "its page says nofollow (--follow-nofollow)"
-BY_RULES = "rejected by --url-rules"
-BY_PLUGIN = "rejected by a plug-in"
-ACTION = "an action, such as logging out or deleting, which spider never requests"
-HELD = "one of a list's links that may act, as one of them showed"
-PRESSED = "a button may ask for it, and it may set something"
-CLUTTER = "a login form, an API or the like (--keep-clutter)"
-COPY = "one of many copies of a page, as its samples show (--keep-clutter)"
-_NEVER_FETCHED = (
-    (Kind.TRAP, TRAP),
-    (Kind.ACTS, ACTION),
-    (Kind.PRESSED, PRESSED),
-    (Kind.NOFOLLOW, NOFOLLOW),
-    (Kind.COPY, COPY),
-    (Kind.FORM | Kind.LIVE, "a form's action or a service, which spider never calls"),
-    (Kind.ROUTE, "a route, which only the page's scripts can show"),
-    (Kind.MENTION, "only named in a script or an attribute"),
+# For a URL that no link wants fetched. The first that applies is its reason.
+_BY_OPINION = (
+    (Opinion.TRAP, reasons.TRAP),
+    (Opinion.ACTS, reasons.ACTION),
+    (Opinion.PRESSED, reasons.PRESSED),
+    (Opinion.NOFOLLOW, reasons.NOFOLLOW),
+    (Opinion.COPY, reasons.COPY),
+)
+_BY_KIND = (
+    (Kind.ACTION, reasons.ACTION),
+    (Kind.FORM | Kind.LIVE, reasons.FORM),
+    (Kind.ROUTE, reasons.ROUTE),
+    (Kind.MENTION, reasons.MENTION),
 )
 _FEED = re.compile(r"/(?:feed|rss2?|atom)(?:/|\.xml|\.php)?\Z|/index\.xml\Z|[?&]feed=")
+
+
+class Sighted(Protocol):
+    """A URL, with what the links to it have said. Rows and the cache's entries are such."""
+
+    @property
+    def url(self) -> str: ...
+    @property
+    def kinds(self) -> int: ...
+    @property
+    def opinions(self) -> int: ...
+    @property
+    def depth(self) -> int: ...
+
+
+class Sighting(NamedTuple):
+    """For asking what the verdict would be."""
+
+    url: str
+    kinds: int
+    opinions: int = 0
+    depth: int = 0
 
 
 class Scope:
@@ -147,57 +164,61 @@ class Scope:
         """For a URL that has turned out to be a page, though it may have passed for a file."""
         return bool(kinds & Kind.FREE or self.root_of(url))
 
-    def verdict(self, url: str, kinds: int, depth: int) -> tuple[str, str | None]:
-        """The state for a URL that is wanted for these reasons, and why, unless it is QUEUED."""
+    def wants(self, sighted: Sighted) -> bool:
+        return self.verdict(sighted)[0] == QUEUED
+
+    def verdict(self, sighted: Sighted) -> tuple[str, Reason | None]:
+        """The URL's state, and the reason unless that is QUEUED."""
+        url = sighted.url
         try:
-            if refusal := self._refusal(url, kinds, depth):
+            if refusal := self._refusal(url, sighted.kinds, sighted.opinions, sighted.depth):
                 return SKIPPED, refusal
             if self._plugins:  # a hook that raises for a URL fails it, in every run
                 self.canonical(url)
                 self._plugins.score_url(url, 0.0)
         except PluginError as error:
-            return FAILED, str(error)
+            return FAILED, reasons.PLUGIN_FAILED.of(str(error))
         return QUEUED, None
 
-    def _refusal(self, url: str, kinds: int, depth: int) -> str | None:
+    def _refusal(self, url: str, kinds: int, opinions: int, depth: int) -> Reason | None:
         settings = self._settings
         is_seed = kinds & Kind.SEED and url in self.seeds
         is_page = not is_seed and not kinds & Kind.FREE & ~Kind.SEED
         if not self.has_host(url):
             if not kinds & (Kind.ASSET | Kind.GUESS if settings.external_assets else Kind.ASSET):
-                return OTHER_HOST
+                return reasons.OTHER_HOST
             if not settings.external_assets:
-                return OTHER_HOST_ASSET
+                return reasons.OTHER_HOST_ASSET
         if not kinds & Kind.FETCHED:
-            return next((reason for kind, reason in _NEVER_FETCHED if kinds & kind), UNLINKED)
+            return _why_unwanted(kinds, opinions)
         if is_page and not self.root_of(url) and not _is_attachment(url, kinds):
-            return OUTSIDE_FOLDER
+            return reasons.OUTSIDE_FOLDER
         if len(url) > MAX_URL_LENGTH:
-            return f"a URL longer than {MAX_URL_LENGTH} characters"
+            return reasons.URL_TOO_LONG.of(MAX_URL_LENGTH)
         if self._exclude and _matches(self._exclude, url):
-            return "excluded (--exclude)"
+            return reasons.EXCLUDED
         if is_page and self._include and not _matches(self._include, url):
-            return "not included (--include)"
+            return reasons.NOT_INCLUDED
         if self._rules and not next((ok for ok, rule in self._rules if rule.search(url)), False):
-            return BY_RULES
+            return reasons.BY_RULES
         if "filter_url" in self._plugins and not self._plugins.filter_url(url):
-            return BY_PLUGIN
-        if url not in self.named_seeds and self._is_action(url, kinds):
-            return ACTION
+            return reasons.BY_PLUGIN
+        if url not in self.named_seeds and self._is_action(url, kinds, opinions):
+            return reasons.ACTION
         if is_seed:
             return None
         if self.selection and not kinds & Kind.SITEMAP and self.selection.rules_out(url):
-            return UNWANTED
+            return reasons.UNWANTED
         # A redirect may lead through a login that only sets a cookie.
         may_be_clutter = is_page and not (settings.keep_clutter or kinds & Kind.REDIRECTED)
         if may_be_clutter and is_form_or_service(url):
-            return CLUTTER
+            return reasons.CLUTTER
         if settings.max_depth is not None and depth > settings.max_depth:
-            return "too many links away (--max-depth)"
+            return reasons.TOO_DEEP
         if settings.no_guess and not kinds & Kind.FETCHED & ~(Kind.GUESS | Kind.SCRIPTED):
-            return "a guess (--no-guess)"
-        if kinds & Kind.HELD and not self._is_included_by(_name_in(url), url):
-            return HELD
+            return reasons.NO_GUESS
+        if opinions & Opinion.HELD and not self._is_included_by(_name_in(url), url):
+            return reasons.HELD
         return None
 
     def _is_added(self, host: str) -> bool:
@@ -209,17 +230,17 @@ class Scope:
             for name in spellings
         )
 
-    def _is_action(self, url: str, kinds: int) -> bool:
+    def _is_action(self, url: str, kinds: int, opinions: int) -> bool:
         """An --include pattern that holds the action's word frees it, unless it has a token."""
         is_button = is_only(Kind.SCRIPTED, kinds)
-        if is_button and (kinds & Kind.LABELLED or flips_a_switch(url)):
+        if is_button and (opinions & Opinion.ACTS or flips_a_switch(url)):
             return True
         # A script needs no login to act, so it is held to the rule for one.
         is_scripted = is_button or bool(kinds & Kind.ASKED and kinds & Kind.REDIRECTED)
         is_embedded = kinds & (Kind.ASSET | Kind.ASKED) == Kind.ASSET
         logged_in = self.may_be_logged_in or is_scripted
         signs = signs_in(url, logged_in=logged_in, is_embedded=is_embedded)
-        if kinds & Kind.TITLED:
+        if opinions & Opinion.TITLED:
             signs = [sign for sign in signs if sign.sense >= Sense.CHANGES]
         return any(sign == TOKEN or not self._is_included_by(sign.word, url) for sign in signs)
 
@@ -235,6 +256,12 @@ def may_follow_seed(seed: str, target: str) -> bool:
     return name.removeprefix("www.") == new_name.removeprefix("www.") and (
         port == new_port or upgraded
     )
+
+
+def _why_unwanted(kinds: int, opinions: int) -> Reason:
+    found = [reason for opinion, reason in _BY_OPINION if opinions & opinion]
+    found += (reason for kind, reason in _BY_KIND if kinds & kind)
+    return found[0] if found else reasons.UNLINKED
 
 
 def _site(host: str) -> str:

@@ -6,8 +6,6 @@ from urllib.parse import unquote
 from spider.config.options import Settings
 from spider.content import types
 
-UNWANTED = "not of a wanted type (--accept, --reject)"
-NOT_KEPT = "read for links, but not of a wanted type (--accept, --reject)"
 # These lead to other files, so they are read even if they are not wanted.
 LEAD_ONWARD = (*types.PAGES, types.XML, types.PLAYLIST)
 

@@ -171,7 +171,7 @@ def _suspects(page: str, depth: int, new: dict[str, int]) -> dict[str, tuple[str
     suspects = {}
     for url, kinds in new.items():
         # A picture is new content, unless its query only serves to get past caches.
-        is_loaded = not kinds & (Kind.VISITED | Kind.TRAP)
+        is_loaded = kinds & Kind.FREE and not kinds & Kind.VISITED
         suspicion = None if is_loaded and "?" not in url else _suspicion(page, depth, url)
         if not suspicion:
             return {}

@@ -1,6 +1,5 @@
 """What anyone should know before a mirror leaves their hands."""
 
-from spider.crawler.known_secrets import has_had_login
 from spider.crawler.warnings import CrawlWarning
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
@@ -12,11 +11,11 @@ def cautions(db: CrawlDb) -> list[CrawlWarning]:
     """Raises UsageError if the mirror holds nothing."""
     if db.at is not None:
         raise UsageError("an earlier run cannot be handed on as it is: undo to it first")
-    db.make_room(everything=True)  # A run may have ended since this reader last looked.
+    db.reload()  # A run may have ended since this reader last looked.
     totals, found = queries.host_totals(db), []
     if not any(total.files for total in totals):
         raise UsageError(f"{db.folder} holds no files yet")
-    if has_had_login(db) and (db.meta.was_logged_in or db.version < 3):
+    if db.meta.was_logged_in:
         was_seen = any(mark["is_sure"] for mark in (db.meta.login_marks or {}).values())
         how = "was logged in" if was_seen else "was given a login"
         text = (

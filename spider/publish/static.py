@@ -81,7 +81,6 @@ def _publish(
     with closing(Destination(dest)) as destination:
         destination.remove_all_but(files.keys())
         for name, source in files.items():
-            db.make_room()
             if not isinstance(source, Entry):
                 destination.write(name, secrets.without(source()))
             elif not _put(db, destination, relocator, withholding, name, source):

@@ -22,6 +22,7 @@ from spider.errors import SpiderError
 from spider.fetch.asking import Asker
 from spider.fetch.monitor import Monitor, Snapshot
 from spider.frontier.job import Job
+from spider.policy import reasons
 from spider.rounds.cluster import Cluster, SegmentLostError, connect
 from spider.rounds.generate import QueueKeys, make_order, mirror_id, partition
 from spider.rounds.merge import Merged, Merger
@@ -135,7 +136,7 @@ class Coordinator:
             if self._run.judge.has_stopped(host):
                 continue
             if host in self._given_up:
-                self._space.db.note_given_up(host, "it failed in an earlier round")
+                self._space.db.note_given_up(host, reasons.EARLIER_ROUND)
             elif jobs := self._space.db.load_jobs(
                 host, [], int(min(MOST_URLS_OF_HOST, self._allowance))
             ):

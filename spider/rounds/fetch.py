@@ -103,7 +103,9 @@ class SegmentFetch:
         self._attempts = Attempts(
             settings, self._frontier, requests, plugins, canonical, self._monitor
         )
-        fetcher.restore_hosts({host: HostState(**state) for host, state in order.hosts.items()})
+        fetcher.restore_hosts(
+            {host: HostState.from_json(state) for host, state in order.hosts.items()}
+        )
         jobs = order.jobs()
         for job in jobs:
             self._unfinished.setdefault(job.host, {})[job.id] = job

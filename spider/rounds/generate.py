@@ -15,6 +15,7 @@ from spider.db.database import state_path
 from spider.fetch.monitor import Monitor
 from spider.fetch.requests import names_for
 from spider.frontier.job import Job
+from spider.policy.passes import Want
 from spider.rounds.segment import Order, job_as_json, write_order
 
 
@@ -54,7 +55,7 @@ def generate(
         if was_idle:
             db.meta.waits_for_links = False  # rounds go by the clock alone
         resting = graph.dormant(db) | graph.wrong_guesses(db)
-        if review.review(db, space.scope, review.Want.SCHEDULED, resting) and was_idle:
+        if review.review(db, space.scope, Want.SCHEDULED, resting) and was_idle:
             db.begin_pass()  # an update
             upkeep.distrust_damaged(space, queries.waiting_saved_rows(db))
         held = leases.leased_by_host(db, now)

@@ -18,6 +18,7 @@ from spider.db import graph, leases
 from spider.engine.messages import FetchError
 from spider.errors import UsageError
 from spider.fetch.examine import Outcome, failure
+from spider.fetch.faults import reason_for
 from spider.fetch.logs import LogEntry
 from spider.fetch.monitor import Monitor
 from spider.fetch.payload import unpack
@@ -96,12 +97,12 @@ class Merger:
                     self._count(space.discovery.take_sitemaps(line["sitemaps"]))
                 else:
                     self._take(jobs[line["id"]], line, folder, order)
-        merged.hosts = {host: HostState(**state) for host, state in done["hosts"].items()}
+        merged.hosts = {host: HostState.from_json(state) for host, state in done["hosts"].items()}
         self._run.keep_host_states(merged.hosts)
         space.credentials.cookies.remove([Cookie(*cookie) for cookie in done["cookies_dropped"]])
         space.credentials.cookies.add([Cookie(*cookie) for cookie in done["cookies_set"]])
         space.access.is_public |= done["is_public"]
-        space.access.accepted |= done.get("accepted", {})  # Formats 1 and 2 had none.
+        space.access.accepted |= done["accepted"]
         leases.release(space.db, list(jobs.values()), order.leased_until)
         if self._run.journal.warc:
             self._run.journal.warc.copy_from(os.path.join(folder, RESPONSES))
@@ -139,7 +140,7 @@ class Merger:
             with open_body(os.path.join(folder, RESPONSES), body["offset"]) as served:
                 outcome.payload = unpack(served, labels, body["coding"], settings, spool)
         except FetchError as error:
-            return failure(str(error))
+            return failure(reason_for(error))
         return outcome
 
     def _count(self, new_jobs: list[Job]) -> None:

@@ -17,8 +17,10 @@ from spider.db.crawldb import JOB_FIELDS
 from spider.errors import UsageError
 from spider.fetch.examine import Outcome
 from spider.frontier.job import Job
+from spider.policy import reasons
+from spider.rounds import migrations
 
-VERSION = 3  # 1 and 2 had fewer fields and settings, and the defaults serve for the rest
+VERSION = 3
 ORDER, RESPONSES, OUTCOMES, DONE = "segment.json", "responses.warc", "outcomes.jsonl", "done.json"
 _NOT_STORED = ("payload", "sitemaps", "retry_in")
 
@@ -58,10 +60,8 @@ def read_order(folder: str) -> Order:
             stored = json.load(file)
         if stored["format"] > VERSION:
             raise UsageError(f"{folder} was made by a newer spider (format {stored['format']})")
-        if stored["format"] < 3 and stored["settings"].get("keep") == 5:
-            stored["settings"]["keep"] = (
-                None  # That was the default, which the user did not choose.
-            )
+        if stored["format"] < VERSION:
+            migrations.upgrade_order(stored)
         return Order(**stored)
     except (FileNotFoundError, NotADirectoryError):
         raise UsageError(f"{folder} is not a segment: `spider generate` makes those") from None
@@ -78,6 +78,7 @@ def read_done(folder: str) -> dict[str, Any]:
         whole = False
     if not whole:
         raise UsageError(f"{folder} is unfinished: run `spider fetch {folder}` first")
+    migrations.upgrade_done(done)
     return done
 
 
@@ -90,7 +91,9 @@ def outcome_as_json(outcome: Outcome) -> dict[str, Any]:
 
 
 def outcome_from_json(plain: dict[str, Any]) -> Outcome:
+    migrations.upgrade_outcome(plain)
     outcome = Outcome(**plain)
+    outcome.reason = reasons.from_json(plain["reason"])
     if stored := plain["document"]:
         outcome.document = Document(**stored)
         outcome.document.links = list(map(Link._make, stored["links"]))

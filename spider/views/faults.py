@@ -1,6 +1,5 @@
 """What the report tells a webmaster to fix: failures, dead links, and redirects."""
 
-import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 
@@ -9,37 +8,43 @@ from spider.content.text import anchor_texts
 from spider.db import graph, queries
 from spider.db.crawldb import CrawlDb
 from spider.db.rows import Row
-from spider.policy.states import FAILED, GONE, REDIRECT, REDIRECT_LOOP, SKIPPED
+from spider.policy import reasons
+from spider.policy.reasons import Reason
+from spider.policy.states import FAILED, GONE, REDIRECT, SKIPPED
 from spider.views.pages import view_of
 from spider.wording import command
 
 MOST_LISTED = 1000
 MOST_HOLDERS = 20_000  # of all dead links together
 FEWEST_HOLDERS = 10  # for each, even beyond that
-# What to do about a failure: a pattern for its reason, the advice, and the flags to update with.
-_ADVICE = (
-    ("--max-parse-size", "Allow a larger page", "--max-parse-size 256MiB"),
-    ("--max-size", "Allow a larger file, or leave it out with --exclude", "--max-size 10GB"),
-    ("certificate", "Renew the certificate, or trust its issuer", "--ca-file FILE"),
-    ("HTTP 429|Retry-After|bot check", "The site wants fewer requests. Wait a while", "--delay 2"),
-    ("HTTP 407|proxy", "Check the proxy and its password", ""),
-    ("HTTP 5", "The server failed on these. Look in its error log", ""),
-    (
-        "--timeout",
-        "The server was slow. Give it more time",
-        "--timeout 120",
-    ),
-    ("--max-time", "The download was slow. Give it more time", "--max-time 1h"),
-    ("plug-in", "Mend the plug-in, and name it again", "--plugin MODULE"),
-    ("", "Check that the host is up, and can be reached from here", ""),
-)
+_FEWER_REQUESTS = "The site wants fewer requests. Wait a while", "--delay 2"
+_CHECK_PROXY = "Check the proxy and its password", ""
+_LARGER_FILE = "Allow a larger file, or leave it out with --exclude", "--max-size 10GB"
+_CERTIFICATE = "Renew the certificate, or trust its issuer", "--ca-file FILE"
+_SLOW_DOWNLOAD = "The download was slow. Give it more time", "--max-time 1h"
+# What to do about a failure: the advice, and the flags to update with.
+_ADVICE = {
+    reasons.PAGE_TOO_LARGE: ("Allow a larger page", "--max-parse-size 256MiB"),
+    reasons.TOO_LARGE: _LARGER_FILE,
+    reasons.EXPANDS: _LARGER_FILE,
+    reasons.UNTRUSTED: _CERTIFICATE,
+    reasons.BAD_CERTIFICATE: _CERTIFICATE,
+    reasons.LONG_WAIT: _FEWER_REQUESTS,
+    reasons.BOT_CHECK: _FEWER_REQUESTS,
+    reasons.WITH_PROXY: _CHECK_PROXY,
+    reasons.TIMEOUT: ("The server was slow. Give it more time", "--timeout 120"),
+    reasons.OVERTIME: _SLOW_DOWNLOAD,
+    reasons.TOO_SLOW: _SLOW_DOWNLOAD,
+    reasons.PLUGIN_FAILED: ("Mend the plug-in, and name it again", "--plugin MODULE"),
+}
+_ADVICE_BY_STATUS = {429: _FEWER_REQUESTS, 407: _CHECK_PROXY}
 
 
 @dataclass
 class Failure:
     """The URLs that the site may well have, and that we could not get, for one reason."""
 
-    reason: str
+    reason: Reason
     advice: str
     command: str
     total: int = 0
@@ -63,7 +68,7 @@ class DeadLink:
     def advice(self) -> str:
         if self.row.status in (401, 403):
             return "Open it to visitors, or remove the links."
-        if self.row.reason == REDIRECT_LOOP:
+        if self.row.reason == reasons.REDIRECT_LOOP:
             return "Break the loop in the server's rules."
         return "Correct or remove the links, or add a redirect."
 
@@ -74,7 +79,7 @@ class Faults:
         self.redirects: list[Row] = []
         self.dead_total = self.redirect_total = 0
         self._db = db
-        self._failures: dict[str, Failure] = {}
+        self._failures: dict[Reason, Failure] = {}
 
     @property
     def failures(self) -> list[Failure]:
@@ -84,7 +89,7 @@ class Faults:
         if not row.linked or not row.kinds & ~Kind.UNSURE:
             return
         if row.incomplete and row.state != SKIPPED:
-            failure = self._failure_for(row.reason or "")
+            failure = self._failure_for(row.reason or reasons.OTHER.of(""))
             failure.total += 1
             if failure.total <= MOST_LISTED:
                 failure.rows.append(row)
@@ -143,9 +148,19 @@ class Faults:
                 words[id] += [text for text in anchor_texts(page, link) if text not in words[id]]
         return words
 
-    def _failure_for(self, reason: str) -> Failure:
+    def _failure_for(self, reason: Reason) -> Failure:
         if reason not in self._failures:
-            _, advice, flags = next(each for each in _ADVICE if re.search(each[0], reason))
+            advice, flags = _advice_for(reason)
             update = command("update", self._db.folder, *flags.split()).strip("`")
             self._failures[reason] = Failure(reason, advice, update)
         return self._failures[reason]
+
+
+def _advice_for(reason: Reason) -> tuple[str, str]:
+    for known, advice in _ADVICE.items():
+        if reason.involves(known):
+            return advice
+    if reason.status >= 500:
+        return "The server failed on these. Look in its error log", ""
+    otherwise = "Check that the host is up, and can be reached from here", ""
+    return _ADVICE_BY_STATUS.get(reason.status, otherwise)

@@ -68,7 +68,7 @@ class Ranking:
             size=row.size,
             depth=row.depth,
             referrer=row.referrer,
-            reason=row.reason or "not fetched yet",
+            reason=str(row.reason or "not fetched yet"),
             fetched_at=timestamp(row.fetched_at),
             due_at=timestamp(row.due_at),
             score=self.score(id),

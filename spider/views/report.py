@@ -18,8 +18,8 @@ from spider.db.crawldb import CrawlDb
 from spider.db.database import can_write, is_being_written, state_path
 from spider.db.rows import Row
 from spider.mirror.names import reference
+from spider.policy import reasons
 from spider.policy.keys import keys_in_link, keys_in_text
-from spider.policy.scope import OTHER_HOST
 from spider.policy.states import SKIPPED
 from spider.views.faults import Faults
 from spider.views.history import diffs_of
@@ -82,8 +82,8 @@ def report_page(db: CrawlDb, link_to: Callable[[Row], str], *, served: bool = Fa
         faults=faults,
         waiting=waiting,
         survey=survey,
-        outside=Counter(map(host_of, queries.left_out(db, OTHER_HOST, ~Kind.LIVE))),
-        skipped=[cause for cause in skipped if cause.reason != OTHER_HOST][:50],
+        outside=Counter(map(host_of, queries.left_out(db, reasons.OTHER_HOST, ~Kind.LIVE))),
+        skipped=[cause for cause in skipped if cause.reason != reasons.OTHER_HOST][:50],
         is_update=db.current_pass > 1,
         diffs=_diffs(db, survey.changed.get("changed", [])),
         **survey.charts(),

@@ -28,6 +28,7 @@ from spider.fetch.examine import REDIRECTS
 from spider.mirror.history import file_of
 from spider.policy.busters import without_busters
 from spider.policy.buttons import Why
+from spider.policy.opinions import Opinion
 from spider.views import accounts
 from spider.views.lookup import look_up
 from spider.views.own_pages import own_page
@@ -193,7 +194,7 @@ class _Handler(Responder):
         if answer.is_lacking and self.server.fetch and self._is_asked_by_the_mirror(url):
             with suppress(Stopped):
                 self.server.fetch(self._errand(url))
-            db.make_room(everything=True)  # what we have read of the rows is out of date
+            db.reload()  # what we have read of the rows is out of date
             answer = look_up(db, url)
         if answer.row and answer.is_lacking:
             self._note_missing(db, url)
@@ -278,12 +279,15 @@ class _Handler(Responder):
         known = db.find(url)
         if not self._is_asked_by_the_mirror(url):
             return
-        if known and known.kinds & (Kind.ACTS | Kind.HELD | Kind.LIVE):
+        if known and (
+            known.kinds & (Kind.ACTION | Kind.LIVE)
+            or known.opinions & (Opinion.ACTS | Opinion.HELD)
+        ):
             return
         refusal = self._errand(url).refusal(logged_in=db.meta.may_be_logged_in)
-        if refusal == Kind.PRESSED and not (known and known.kinds & Kind.FETCHED):
+        if refusal == Opinion.PRESSED and not (known and known.kinds & Kind.FETCHED):
             self.server.note_doubtful(without_busters(url))
-        elif refusal != Kind.ACTION:
+        elif refusal != Opinion.ACTS:
             self.server.note_missing(without_busters(url))
 
     # Answers of our own

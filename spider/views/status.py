@@ -7,6 +7,7 @@ from spider.crawler.summary import needs_of
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.db.database import is_being_written
+from spider.policy.passes import PassState
 from spider.policy.states import SKIPPED, STATES
 from spider.wording import counted, size
 
@@ -25,14 +26,15 @@ def status_of(db: CrawlDb) -> dict[str, Any]:
             counts["files"] += files
             counts["bytes"] += stored
     causes = [
-        {"state": c.state, "reason": c.reason, "count": c.total, "incomplete": c.incomplete}
+        {"state": c.state, "reason": str(c.reason), "code": c.reason.code}
+        | {"count": c.total, "incomplete": c.incomplete}
         | {"examples": [{"url": url, "referrer": referrer} for url, referrer in c.examples]}
         for c in queries.causes(db)
     ]
     return {
         "seeds": db.meta.seeds,
         "running": is_being_written(db.folder),
-        "finished": not totals["pending"] and not db.meta.running,
+        "finished": not totals["pending"] and db.meta.pass_state != PassState.RUNNING,
         "totals": totals,
         # A host that is only linked to is no part of the crawl.
         "hosts": {

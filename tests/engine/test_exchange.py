@@ -75,8 +75,8 @@ def test_a_page_without_a_head_is_accepted():
             b"HTTP/1.1 206 Part\r\nContent-Range: bytes 0-1/9\r\nContent-Length: 2\r\n\r\nhi",
             Fault.LOST,
         ),
-        (OK + b"X: " + b"y" * 300_000 + b"\r\n\r\n", Fault.TOO_LARGE),
-        (b"HTTP/1.1 100 Go\r\n\r\n" * 20_000, Fault.TOO_LARGE),
+        (OK + b"X: " + b"y" * 300_000 + b"\r\n\r\n", Fault.PROTOCOL),
+        (b"HTTP/1.1 100 Go\r\n\r\n" * 20_000, Fault.PROTOCOL),
     ],
     ids=range(8),
 )

@@ -57,7 +57,7 @@ class World:
             assert self.now < math.inf, "URLs are pending, but nothing will ever happen"
             if self.open and self.open[0][0] == self.now:
                 _, _, job, feedback = heapq.heappop(self.open)
-                frontier.fetched(job, feedback, "failed", self.now)
+                frontier.fetched(job, feedback, self.now)
                 job.failures += feedback.sign is not Sign.FINE
                 if feedback.sign is not Sign.FINE and job.failures <= self.settings.retries:
                     job.last_failure = "failed"

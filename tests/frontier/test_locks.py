@@ -28,7 +28,7 @@ def test_a_job_that_is_scheduled_while_the_loop_looks_for_one_is_not_lost():
 
     def prepare():
         frontier = frontier_with(1, per_host=4)
-        frontier.fetched(frontier.next(0), FINE, "", 0)
+        frontier.fetched(frontier.next(0), FINE, 0)
         return frontier
 
     for frontier, (taken, _) in interleavings(

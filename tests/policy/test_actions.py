@@ -2,11 +2,11 @@
 
 import pytest
 
-from spider.content.links import Kind
 from spider.content.read import read
 from spider.policy.actions import signs_in
 from spider.policy.buttons import Why, continues, only_reads, says_it_acts, shows_action
 from spider.policy.marking import mark_actions
+from spider.policy.opinions import Opinion
 
 FOR_ANYONE = [
     "/cache.php?_wpnonce=9f2c41d7ab",
@@ -176,7 +176,7 @@ def marked(markup, *, logged_in):
     data = markup.encode()
     document = read(data, "http://a.test/", "text/html; charset=utf-8", "text/html")
     mark_actions(document, data, logged_in=logged_in)
-    return sum(link.kind == Kind.LABELLED for link in document.links)
+    return sum(link.opinion == Opinion.ACTS for link in document.links)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Crawl dbs of earlier formats. A writer upgrades one in place. A reader leaves it untouched.
+"""Documents and their history, as earlier formats kept them.
 
 Formats 1 and 2 had no history, and kept most originals as the edits that turn a file back into one.
 Format 3 kept each earlier document whole, as a row of `documents` is.
@@ -19,9 +19,12 @@ from spider.db.database import Database, state_path
 from spider.db.documents import Documents, Packed, Stored, ids_in, pack, stored_from
 from spider.db.editions import Editions, edition_of, flattened
 from spider.db.history import COLUMNS
+from spider.db.migrations import values
 
 
-class OldDocuments(Documents):
+class DocumentsAsEdits(Documents):
+    """Those of formats 1 and 2."""
+
     def __init__(self, db: Database, table: str = "documents") -> None:
         super().__init__(db)
         self._table = table
@@ -36,8 +39,14 @@ class OldDocuments(Documents):
             if original is None and path:
                 undo = fields[3:]  # format 1 had none
                 original = _undone(self._db.file(path), undo[0] if undo else [], digest)
-            return stored_from(ids_in(targets), fields, original)
+            return values.document_of(stored_from(ids_in(targets), fields[:3], original))
         return None
+
+
+class DocumentsOfFormat3(Documents):
+    def get(self, id: int) -> Stored | None:
+        stored = super().get(id)
+        return stored and values.document_of(stored)
 
 
 class WholeEditions(Editions):
@@ -45,7 +54,7 @@ class WholeEditions(Editions):
 
     def get(self, id: int, run: int) -> Stored:
         sql = "SELECT targets, packed FROM main.versions WHERE id = ? AND run = ?"
-        return Packed._make(self._db.rows(sql, id, run)[0]).unpacked()
+        return values.document_of(Packed._make(self._db.rows(sql, id, run)[0]).unpacked())
 
     def all_of(self, id: int) -> Iterator[tuple[int, Stored | None]]:
         sql = "SELECT run, targets, packed FROM main.versions WHERE id = ? AND packed NOT NULL"
@@ -53,36 +62,12 @@ class WholeEditions(Editions):
             yield run, _unless_damaged(Packed(*packed))
 
 
-def read_as_current(db: Database) -> tuple[Documents, Editions]:
-    """Stand-ins for the newer tables, which last as long as this connection."""
-    lacking = "" if db.version == 3 else schema.HISTORY + schema.NEW_IN_3
-    for statement in _statements(lacking + schema.NEW_IN_4):
-        db.run(statement.replace("CREATE TABLE", "CREATE TEMP TABLE"))
-    if db.version < 3:
-        _fill_new_tables(db)
-        return OldDocuments(db), Editions(db, OldDocuments(db))
-    db.run("CREATE TEMP VIEW versions AS SELECT *, packed AS edition FROM main.versions")
-    return Documents(db), WholeEditions(db, Documents(db))
-
-
-def upgrade(db: Database) -> None:
-    """One transaction, so a kill leaves the old format whole."""
-    db.run("BEGIN IMMEDIATE")
-    if db.version < 3:
-        _add_history(db)
-    else:
-        _store_differences(db)
-    for statement in _statements(schema.NEW_IN_4):
-        db.run(statement)
-    db.run(f"PRAGMA user_version = {schema.VERSION}")
-    db.commit()
-
-
-def _store_differences(db: Database) -> None:
+def store_differences(db: Database) -> None:
+    _part_kinds_of_links(db)
     db.run("DROP INDEX versions_by_run")
     for table in ("runs", "versions"):
         db.run(f"ALTER TABLE {table} RENAME TO old_{table}")
-    for statement in _statements(schema.HISTORY):
+    for statement in schema.statements(schema.HISTORY):
         db.run(statement)
     db.run("INSERT INTO runs SELECT *, NULL FROM old_runs")
     # The runs of the last pass are known, and it may yet go on.
@@ -103,10 +88,10 @@ def _store_differences(db: Database) -> None:
             stored = _unless_damaged(Packed(*packed))
             # Format 3 kept few, so there is no need of whole ones among them.
             edition = stored and edition_of(flattened(stored), newer and flattened(newer))
-            values = edition[:2] if edition else (packed[1], True)  # `check` then finds it.
+            frame = edition[:2] if edition else (packed[1], True)  # `check` then finds it.
             db.run(
                 "UPDATE versions SET edition = ?, is_whole = ? WHERE id = ? AND run = ?",
-                *values,
+                *frame,
                 id,
                 run,
             )
@@ -121,30 +106,40 @@ def _store_differences(db: Database) -> None:
         db.run(f"DROP TABLE old_{table}")
 
 
+def _part_kinds_of_links(db: Database) -> None:
+    """Only a document that links to a URL with such bits can have them."""
+    sql = "SELECT id FROM urls WHERE kinds & ?"
+    judged, documents = {id for (id,) in db.rows(sql, values.NO_LONGER_KINDS)}, Documents(db)
+    holders = [row[:2] for row in documents.all_targets() if not judged.isdisjoint(row[2])]
+    for id, written_at in holders:
+        if (packed := documents.packed(id)) and (stored := _unless_damaged(packed)):
+            documents.put(id, written_at, pack(stored))
+
+
 def _unless_damaged(packed: Packed) -> Stored | None:
     with suppress(brotli.error, ValueError, TypeError):
-        return packed.unpacked()
+        return values.document_of(packed.unpacked())
     return None
 
 
-def _add_history(db: Database) -> None:
+def add_history(db: Database) -> None:
     db.run("ALTER TABLE documents RENAME TO old_documents")
-    for statement in _statements(schema.DOCUMENTS + schema.HISTORY + schema.NEW_IN_3):
+    for statement in schema.statements(schema.DOCUMENTS + schema.HISTORY + schema.NEW_IN_3):
         db.run(statement)
-    old, new = OldDocuments(db, "old_documents"), Documents(db)
+    old, new = DocumentsAsEdits(db, "old_documents"), Documents(db)
     # An outage could make those formats forget why a URL was wanted, though links to it remained.
     forgotten = {id for (id,) in db.rows("SELECT id FROM urls WHERE NOT kinds")}
     for id, written_at in db.rows("SELECT id, written_at FROM old_documents"):
         if stored := old.get(id):
             new.put(id, written_at, pack(stored))
             for target, link in zip(stored.targets, stored.links, strict=True):
-                if target in forgotten:
+                if target in forgotten and not link.opinion:
                     db.run("UPDATE urls SET kinds = kinds | ? WHERE id = ?", link.kind, target)
     db.run("DROP TABLE old_documents")
-    _fill_new_tables(db)
+    fill_new_tables(db)
 
 
-def _fill_new_tables(db: Database) -> None:
+def fill_new_tables(db: Database) -> None:
     """All that the mirror holds counts as its first run."""
     [(files, last_fetch)] = db.rows("SELECT count(path), max(fetched_at) FROM urls")
     changes = json.dumps({"added": files})
@@ -172,8 +167,3 @@ def _undone(file: str, undo: list[tuple[int, int, str]], digest: str) -> bytes |
         at += kept + added
     original = b"".join([*pieces, data[at:]])
     return original if hashlib.sha256(original).hexdigest() == digest else None
-
-
-def _statements(script: str) -> list[str]:
-    """sqlite3 would commit before it ran a whole script."""
-    return [statement for statement in script.split(";\n") if statement.strip()]
