@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
+from spider.account.result import CrawlResult, CrawlWarning, Problem
 from spider.config.load import load_settings, parse_keywords, settings_from
 from spider.config.options import Settings
 from spider.config.plugins import Page
@@ -11,10 +12,8 @@ from spider.config.seeds import read_seeds
 from spider.crawler.adding import Adding, AddResult, settings_for_errands
 from spider.crawler.crawl import Crawl
 from spider.crawler.remembered import settings_for_update
-from spider.crawler.summary import CrawlResult, Problem
 from spider.crawler.undo import UndoResult
 from spider.crawler.undo import undo as put_back
-from spider.crawler.warnings import CrawlWarning
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.db.database import explaining_disk_errors, explaining_read_errors

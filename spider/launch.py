@@ -2,9 +2,9 @@
 
 from typing import Protocol
 
+from spider.account.result import CrawlResult
 from spider.config.options import Settings
 from spider.crawler.crawl import Crawl
-from spider.crawler.summary import CrawlResult
 from spider.fetch.monitor import Monitor
 
 

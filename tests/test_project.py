@@ -24,7 +24,7 @@ LAYERS = [
     {"__init__", "__main__", "cli", "api", "launch", "demo"},
     {"browser", "publish"},
     {"rounds", "views"},
-    *({name} for name in ("crawler", "fetch", "mirror", "db", "frontier", "policy")),
+    *({name} for name in ("crawler", "account", "fetch", "mirror", "db", "frontier", "policy")),
     *({name} for name in ("config", "content", "engine")),
     {"errors", "wording", "__version__"},
 ]
@@ -105,6 +105,7 @@ def test_imports_point_one_way():
 @pytest.mark.parametrize(
     ("room", "unknown"),
     [
+        ("account", r"socket|threading|spider\.(?:engine|fetch|mirror\.(?!names))"),
         ("fetch", r"spider\.db"),
         ("frontier", r"time|os|socket|spider\.content\.(?!links|types|urls)"),
         ("policy", r"time|os|socket|threading"),

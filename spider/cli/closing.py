@@ -2,7 +2,7 @@
 
 import shlex
 
-from spider.crawler.summary import CrawlResult, Problem
+from spider.account.result import CrawlResult, Problem
 from spider.policy import reasons
 from spider.policy.states import GONE, SKIPPED
 from spider.wording import counted, duration, size

@@ -3,11 +3,16 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from spider import __version__
 from spider.config import values
 from spider.config.values import duration, path, positive_duration, size, switch, whole
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
+Shape = TypeVar("Shape", bound="DataclassInstance")
 
 SITE, SCOPE, LOAD, LIMITS = "What and where", "Scope", "Load on the server", "Limits"
 ACCESS, UPDATE, OUTPUT = "Access", "Updating", "Output and extensions"
@@ -181,6 +186,10 @@ class Settings:
     # Not options: the names of those that come from the folder, and of those that were turned off.
     remembered: list[str] = field(default_factory=list)
     dropped: list[str] = field(default_factory=list)
+
+    def part(self, shape: type[Shape]) -> Shape:
+        """The few that one part of spider needs: those that a dataclass names as its fields."""
+        return shape(**{each.name: getattr(self, each.name) for each in fields(shape)})
 # fmt: on
 
 

@@ -2,6 +2,7 @@
 
 import shlex
 
+from spider.config.headers import is_credential
 from spider.config.options import Settings
 from spider.config.rules import Rules
 from spider.config.seeds import Seed
@@ -10,7 +11,7 @@ from spider.crawler.credentials import Credentials
 from spider.crawler.remembered import remembered_bounds
 from spider.db.crawldb import CrawlDb
 from spider.fetch.monitor import Monitor
-from spider.fetch.requests import Access, is_credential
+from spider.fetch.requests import Access
 
 
 def own_hosts(db: CrawlDb, settings: Settings, seeds: list[Seed]) -> list[str]:

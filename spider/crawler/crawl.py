@@ -3,10 +3,10 @@
 import os
 from contextlib import ExitStack, closing, suppress
 
+from spider.account.result import CrawlResult
 from spider.config.options import Settings
 from spider.crawler.errands import Companion, Errands
 from spider.crawler.run import Run, open_run
-from spider.crawler.summary import CrawlResult
 from spider.crawler.worker import Worker
 from spider.db import queries
 from spider.db.database import explaining_disk_errors

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from spider.config.cookies import Cookie, cookies_for, unexpired
+from spider.config.headers import is_credential
 from spider.config.options import Settings
 from spider.config.rules import Rules
 from spider.config.seeds import Seed
@@ -16,7 +17,6 @@ from spider.content.urls import origin_of
 from spider.crawler import login_file
 from spider.errors import SpiderError
 from spider.fetch.cookies import Cookies
-from spider.fetch.requests import is_credential
 from spider.policy.keys import named_keys_in
 from spider.policy.secrets import secrets_of
 

@@ -5,13 +5,12 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
+from spider.account.result import CrawlResult, CrawlWarning
 from spider.config.options import Settings
 from spider.crawler import login_file
 from spider.crawler.crawl import Crawl
 from spider.crawler.errands import Companion
 from spider.crawler.remembered import seeds_without_db
-from spider.crawler.summary import CrawlResult
-from spider.crawler.warnings import CrawlWarning
 from spider.crawler.workspace import no_seeds
 from spider.db import queries
 from spider.db.crawldb import CrawlDb

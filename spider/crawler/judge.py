@@ -7,19 +7,17 @@ copies, and this file of the seeds and the refusals. Callers hold the crawl db's
 from collections import defaultdict
 from typing import NamedTuple
 
-from spider.content.text import asks_for_password
 from spider.content.urls import host_of, split_fragment, www_twin
 from spider.crawler.comparison import Comparison, text_in
 from spider.crawler.damage import DamageWatch, has_good_copy, is_lost, now_says, what_happened
 from spider.crawler.workspace import Workspace
 from spider.db import queries
-from spider.db.crawldb import CrawlDb
 from spider.fetch.examine import Outcome
 from spider.frontier.job import Job
 from spider.policy import blocking, reasons
 from spider.policy.blocking import Refusals
 from spider.policy.changes import words_shown
-from spider.policy.disaster import Finding, looks_like_login
+from spider.policy.disaster import Finding, is_login_page, looks_like_login
 from spider.policy.scope import may_follow_seed
 from spider.policy.states import REDIRECT, SAVED
 
@@ -158,13 +156,3 @@ class Judge:
                 return answer.trouble if answer else ""
             url = answer.target
         return ""
-
-
-def stored_page(db: CrawlDb, id: int) -> str:
-    stored = db.documents.get(id)
-    return stored.characters if stored else ""
-
-
-def is_login_page(page: str) -> bool:
-    """A front page with a login box has much else to say."""
-    return asks_for_password(page) and len(words_shown(page).split()) < 150

@@ -10,15 +10,15 @@ The caller holds the crawl db's lock, and no other fetcher runs meanwhile.
 from typing import NamedTuple
 
 from spider.config.cookies import cookies_for
+from spider.config.headers import is_credential
 from spider.content import types
 from spider.content.urls import host_of
-from spider.crawler.judge import Judge, is_login_page
+from spider.crawler.judge import Judge
 from spider.crawler.workspace import Workspace
 from spider.db import queries
 from spider.fetch.asking import Asker, answer_in
-from spider.fetch.requests import is_credential
 from spider.policy import keys, marks
-from spider.policy.disaster import Finding
+from spider.policy.disaster import Finding, is_login_page
 from spider.policy.marks import Answer
 
 MOST_PAGES, FEWEST_OF_HOST = 30, 3  # sampled in all, if the first page shows no mark

@@ -11,20 +11,20 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from itertools import chain
 
+from spider.account.facts import AccountOptions, Facts, Login, SameText
+from spider.account.result import CrawlResult
+from spider.account.summary import causes_of, ending_of_run, summarize
+from spider.account.warnings import warnings_of
 from spider.config.options import OPTIONS, Settings
-from spider.crawler import copies, moving, repair_check, review, upkeep, warnings
-from spider.crawler.inspection import Inspection
+from spider.crawler import copies, moving, repair_check, review, upkeep
 from spider.crawler.journal import Journal
 from spider.crawler.judge import Judge
 from spider.crawler.login_check import LoginCheck
 from spider.crawler.remembered import DEMO_URL, remember
 from spider.crawler.save import Saver
-from spider.crawler.summary import CrawlResult, Tally, summarize
 from spider.crawler.undo import put_back_held
-from spider.crawler.warnings import CrawlWarning
 from spider.crawler.workspace import Workspace, open_workspace
 from spider.db import graph, queries
-from spider.db.rows import Row
 from spider.engine.trace import NO_TRACE, Tracer
 from spider.fetch.asking import Asker
 from spider.fetch.monitor import Monitor
@@ -216,63 +216,69 @@ class Run:
 
     def finish_errands(self, *, fetched: int, interrupted: bool) -> CrawlResult:
         """What the last crawl or update warned of still holds."""
-        space, db = self.space, self.space.db
-        tally = Tally(fetched=fetched, interrupted=interrupted)
-        self.checkpoint()
-        relink.relink(db, space.store, space.monitor.relinking)
-        tally.entry = self._open_front_door()
-        tally.causes = self._causes()
-        return self._close(tally, "finished")
+        facts = self._facts(fetched, interrupted)
+        facts.entry = self._make_browsable()
+        self._close("finished")
+        return summarize(facts, causes_of(facts.db), [], time.monotonic() - self._began)
 
     def finish(self, *, complete: bool, fetched: int, interrupted: bool = False) -> CrawlResult:
         """Make the mirror browsable, whether or not the pass is `complete`."""
-        space, db, judge = self.space, self.space.db, self.judge
-        tally = Tally(fetched=fetched, interrupted=interrupted)
+        space, db = self.space, self.space.db
         db.meta.is_public |= space.access.is_public
-        judge.conclude(is_complete=complete)
-        for host in judge.blocked:
-            db.put_off(host, judge.refusals[host].ids)
-        if judge.held_back:
-            self.checkpoint()
-            put_back_held(space, judge)
-        tally.held_back, tally.blocked = bool(judge.held_back), bool(judge.blocked)
-        complete = complete and not (judge.held_back or judge.blocked)
+        self._act_on_verdicts(complete)
+        facts = self._facts(fetched, interrupted)
+        self._note_verdicts(facts)
+        facts.complete = complete and not (facts.held_back or facts.blocked)
 
         copies.fold(db, space.store)
-        if complete:  # until then, the links that were charged may yet pay it back
-            db.meta.spent_on_traps = space.discovery.intake.traps.spending()
-        if complete and db.current_pass > 1:
+        if facts.complete:
+            self._end_pass(facts)
+        facts.unmended = upkeep.beyond_mending(space, self._damaged)
+        facts.mended = len(self._damaged) - len(facts.unmended)
+        if space.settings.browser and facts.complete:
+            db.meta.browsed_state = queries.state_of_copies(db)
+        elif space.settings.browser and not (db.meta.is_browsing or facts.held_back):
+            db.begin_browsing()  # the run ended before its turn, which is still owed
+        facts.entry = self._make_browsable()
+        history.sort_out_shelf(space.store, UNRECORDED)
+        facts.displaced = history.sort_out_shelf(space.store, DISPLACED)
+
+        causes = causes_of(db)
+        warnings = warnings_of(facts, causes)
+        db.meta.warnings = [{"cause": each.cause, "text": each.text} for each in warnings]
+        db.meta.move_pass(PassEvent.RUN_ENDS)
+        self._close(ending_of_run(facts, causes))
+        return summarize(facts, causes, warnings, time.monotonic() - self._began)
+
+    def _act_on_verdicts(self, complete: bool) -> None:
+        judge = self.judge
+        judge.conclude(is_complete=complete)
+        for host in judge.blocked:
+            self.space.db.put_off(host, judge.refusals[host].ids)
+        if judge.held_back:
+            self.checkpoint()
+            put_back_held(self.space, judge)
+
+    def _end_pass(self, facts: Facts) -> None:
+        """Only now is it known what the site no longer has, or no longer links to."""
+        space, db, settings = self.space, self.space.db, self.space.settings
+        db.meta.spent_on_traps = space.discovery.intake.traps.spending()
+        if db.current_pass > 1:
             moving.follow_the_site(space)
             graph.mark_unlinked(db, db.meta.seeds)
         # A front page without its links may be a passing fault, which must not empty the mirror.
-        cut_off = queries.pages_cut_off(db) if complete and not space.settings.force else 0
-        tally.logged_in = self.login.works
-        if self.login.is_in_doubt and (space.settings.prune or space.settings.tidy):
-            space.monitor.say("The site did not show whether the login works, so all copies stay.")
-        may_take_out = complete and not self.login.is_in_doubt
-        if complete and not cut_off:
+        facts.cut_off = 0 if settings.force else queries.pages_cut_off(db)
+        if not facts.cut_off:
             db.meta.last_linked_run = db.history.run
-        if may_take_out and space.settings.prune:
-            tally.pruned = upkeep.prune(space)
-        if may_take_out and space.settings.tidy and not cut_off:
-            tally.tidied = upkeep.tidy(space)
-        unmended = upkeep.beyond_mending(space, self._damaged)
-        tally.mended = len(self._damaged) - len(unmended)
-        if space.settings.browser and complete:
-            db.meta.browsed_state = queries.state_of_copies(db)
-        elif space.settings.browser and not (db.meta.is_browsing or judge.held_back):
-            db.begin_browsing()  # the run ended before its turn, which is still owed
-        self.checkpoint()
-        relink.relink(db, space.store, space.monitor.relinking)
-        tally.entry = self._open_front_door()
-        tally.causes = self._causes()
+        if self.login.is_in_doubt and (settings.prune or settings.tidy):
+            space.monitor.say("The site did not show whether the login works, so all copies stay.")
+            return
+        if settings.prune:
+            facts.pruned = upkeep.prune(space)
+        if settings.tidy and not facts.cut_off:
+            facts.tidied = upkeep.tidy(space)
 
-        tally.warnings = self._warnings(tally, unmended, cut_off, complete=complete)
-        db.meta.warnings = [{"cause": each.cause, "text": each.text} for each in tally.warnings]
-        db.meta.move_pass(PassEvent.RUN_ENDS)
-        return self._close(tally, tally.ending(complete))
-
-    def _close(self, tally: Tally, ending: str) -> CrawlResult:
+    def _close(self, ending: str) -> None:
         space, db = self.space, self.space.db
         db.history.end_run(ending)
         if space.settings.keep is not None:
@@ -282,11 +288,12 @@ class Run:
         if not self.saver.being_written:  # else a worker failed in mid-write, as on a full disk
             space.store.settle()
             history.drop_unused_files(db, space.store)
-        return summarize(space, tally, time.monotonic() - self._began)
 
-    def _open_front_door(self) -> str | None:
+    def _make_browsable(self) -> str | None:
         """Returns the file that the user should open."""
         db, store = self.space.db, self.space.store
+        self.checkpoint()
+        relink.relink(db, store, self.space.monitor.relinking)
         entrances = front_door.put_up(db, store)
         own = front_door.entrances(db, [seed.url for seed in self.space.seeds])
         if not own:
@@ -295,29 +302,37 @@ class Run:
             return store.path(front_door.NAME)
         return store.path(next(iter(own.values())))
 
-    def _causes(self) -> list[queries.Cause]:
-        db = self.space.db
-        db.reload()  # for SQLite to sort in
-        return queries.causes(db, db.current_pass)
+    # For the account
 
-    def _warnings(
-        self, tally: Tally, unmended: list[Row], cut_off: int, *, complete: bool
-    ) -> list[CrawlWarning]:
-        space = self.space
-        found = [*warnings.of_the_site(space, self.judge), *warnings.of_the_options(space)]
-        found += warnings.of_an_outage(space, self._began_at)
-        if space.has_new_guard:
-            found += warnings.of_new_rules(space)
-        found += warnings.of_the_trials(space.db)
-        if not self.login.works and not self.judge.held_back:
-            found += warnings.of_the_login(space, self.login.pages_without_mark)
-        if cut_off and (space.settings.tidy or "unlinked" in queries.change_totals(space.db)):
-            found.append(warnings.of_pages_cut_off(space, cut_off))
-        if self._is_repair and not self.judge.held_back:
-            found += warnings.of_the_repair(space)
-        if complete:
-            found += Inspection(space, tally.causes).warnings()
-        history.sort_out_shelf(space.store, UNRECORDED)
-        displaced = history.sort_out_shelf(space.store, DISPLACED)
-        found += warnings.of_the_files(space.db.folder, displaced, unmended)
-        return warnings.at_most_a_few(found)
+    def _facts(self, fetched: int, interrupted: bool) -> Facts:
+        space, settings, credentials = self.space, self.space.settings, self.space.credentials
+        seeds = [seed.url for seed in space.seeds]
+        login = Login(
+            is_given=space.access.logged_in,
+            header_names=[line.partition(":")[0] for line in settings.header],
+            has_password=bool(space.access.logins),
+            cookie_file=settings.cookies,
+            given_cookies=space.given_cookies,
+            has_cookies_from_file=bool(credentials.cookie_file),
+            sends_cookies=any(map(credentials.cookies.header_for, seeds)),
+            works=self.login.works,
+            pages_without_mark=self.login.pages_without_mark,
+        )
+        options = settings.part(AccountOptions)
+        facts = Facts(
+            space.db, space.scope, seeds, options, login, self._began_at, fetched, interrupted
+        )
+        facts.is_repair, facts.has_new_guard = self._is_repair, space.has_new_guard
+        return facts
+
+    def _note_verdicts(self, facts: Facts) -> None:
+        judge = self.judge
+        facts.held_back, facts.blocked, facts.refusals = (
+            judge.held_back,
+            judge.blocked,
+            judge.refusals,
+        )
+        for host, merged in judge.damage.merged():
+            if not judge.has_stopped(host):
+                runs = filter(None, map(judge.damage.last_good_runs.get, merged.ids))
+                facts.same_text.append(SameText(merged, min(runs, default=None)))

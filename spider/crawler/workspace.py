@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 from dataclasses import asdict
 
 from spider.config.cookies import cookies_for, read_cookie_file
+from spider.config.headers import is_credential
 from spider.config.network import Proxies, read_certificates
 from spider.config.options import Settings
 from spider.config.plugins import Plugins
@@ -25,7 +26,6 @@ from spider.db.database import explaining_disk_errors, has_mirror, lost_db
 from spider.engine.trace import NO_TRACE, Tracer
 from spider.errors import UsageError
 from spider.fetch.monitor import Monitor
-from spider.fetch.requests import is_credential
 from spider.frontier.hosts import HostState
 from spider.mirror.names import host_folder
 from spider.mirror.store import Store

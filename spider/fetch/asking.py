@@ -8,6 +8,7 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from functools import cached_property
 
+from spider.config.headers import is_credential
 from spider.config.options import Settings
 from spider.config.plugins import Plugins
 from spider.content import types
@@ -23,7 +24,7 @@ from spider.fetch.examine import Outcome, by_status
 from spider.fetch.fetcher import Fetcher
 from spider.fetch.logs import LogEntry, log_entry
 from spider.fetch.monitor import Monitor
-from spider.fetch.requests import Access, Requests, is_credential
+from spider.fetch.requests import Access, Requests
 from spider.frontier.hosts import HostState
 from spider.frontier.job import ASSETS, Job
 from spider.policy import marking, marks, reasons

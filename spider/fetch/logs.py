@@ -5,11 +5,11 @@ import time
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
+from spider.config.headers import HARMLESS_HEADERS
 from spider.config.options import Settings
 from spider.content.urls import target_of
 from spider.engine.messages import Response
 from spider.fetch.examine import Outcome
-from spider.fetch.requests import HARMLESS_HEADERS
 from spider.frontier.job import Job
 from spider.policy.states import FAILED, GONE
 

@@ -34,7 +34,6 @@ from spider.policy.selection import Selection
 
 LONGEST_REFERER = 4096  # as in browsers
 ACCEPT_PAGE = "text/html,application/xhtml+xml,*/*;q=0.8"
-HARMLESS_HEADERS = ("accept", "accept-encoding", "accept-language", "from", "referer", "user-agent")
 
 
 @dataclass
@@ -210,10 +209,6 @@ def names_for(settings: Settings) -> Names:
         return Names()
     address, port = split_host(settings.nameserver)
     return Names((address, port or 53))
-
-
-def is_credential(header: str) -> bool:
-    return header.partition(":")[0].lower() not in HARMLESS_HEADERS
 
 
 def _may_log_in(job: Job, response: Response) -> bool:

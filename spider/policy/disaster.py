@@ -18,8 +18,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from spider.content.text import asks_for_password
 from spider.content.urls import target_of
-from spider.policy.changes import TextChange
+from spider.policy.changes import TextChange, words_shown
 
 FEWEST, MANY = 3, 20
 WORTH_A_WARNING = 5  # pages that have turned into the same text
@@ -164,3 +165,8 @@ def _finding(group: _Group, linked: Container[int], at_least: float) -> Finding 
     if len(ids) < at_least:
         return None
     return Finding(f"{len(ids)} {group.what}", group.examples[ids[0]], ids)
+
+
+def is_login_page(page: str) -> bool:
+    """A front page with a login box has much else to say."""
+    return asks_for_password(page) and len(words_shown(page).split()) < 150

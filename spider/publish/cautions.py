@@ -1,6 +1,6 @@
 """What anyone should know before a mirror leaves their hands."""
 
-from spider.crawler.warnings import CrawlWarning
+from spider.account.result import CrawlWarning
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.errors import UsageError

@@ -10,8 +10,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from spider.account.result import CrawlWarning
 from spider.content import types
-from spider.crawler.warnings import CrawlWarning
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.db.database import held_still

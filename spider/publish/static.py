@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from spider.account.result import CrawlWarning
 from spider.config.options import OPTIONS
 from spider.content.urls import host_of, normalize, target_of
-from spider.crawler.warnings import CrawlWarning
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.db.database import held_still

@@ -17,12 +17,12 @@ from warcio.exceptions import ArchiveLoadFailed
 from warcio.warcwriter import WARCWriter
 
 from spider import __version__
+from spider.account.result import CrawlWarning
 from spider.content import types
 from spider.content.links import Kind
 from spider.content.text import title_of
 from spider.content.urls import host_of, normalize, split_host, target_of
 from spider.crawler.remembered import remembered_warc
-from spider.crawler.warnings import CrawlWarning
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.db.rows import Row

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import IO
 
+from spider.account.result import CrawlWarning
 from spider.content import types
 from spider.crawler.known_secrets import has_had_login, known_secrets
-from spider.crawler.warnings import CrawlWarning
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.db.rows import Row

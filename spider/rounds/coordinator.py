@@ -13,10 +13,10 @@ from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from queue import Empty, SimpleQueue
 
+from spider.account.result import CrawlResult
 from spider.config.options import Settings
 from spider.content.links import Kind, is_only
 from spider.crawler.run import open_run
-from spider.crawler.summary import CrawlResult
 from spider.db.database import state_path
 from spider.errors import SpiderError
 from spider.fetch.asking import Asker

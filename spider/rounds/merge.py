@@ -7,13 +7,13 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from spider.account.result import CrawlResult
 from spider.config.cookies import Cookie
 from spider.config.options import Settings
 from spider.content.sniff import Labels
 from spider.crawler import login_file
 from spider.crawler.comparison import compare
 from spider.crawler.run import Run, open_run
-from spider.crawler.summary import CrawlResult
 from spider.db import graph, leases
 from spider.engine.messages import FetchError
 from spider.errors import UsageError

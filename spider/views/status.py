@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from spider.crawler.summary import needs_of
+from spider.account.summary import needs_of
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.db.database import is_being_written

@@ -7,6 +7,7 @@ import shlex
 
 import pytest
 
+import spider
 from tests.support.mirrors import causes, run
 from tests.support.web import Reply, handbook, page, prose, redirect
 
@@ -96,3 +97,26 @@ def test_a_front_page_that_has_lost_all_its_links_is_a_warning(serve, crawl):
     crawl(site)
     site.routes |= {"/": "<p>Coming soon"}
     assert causes(crawl(site)) == ["unlinked"]
+
+
+def test_working_out_what_to_say_changes_nothing(serve, crawl, out, monkeypatch):
+    def on_disk():
+        return {path: path.is_file() and path.read_bytes() for path in out.rglob("*")}
+
+    def watched(function):
+        def call(facts, *rest):
+            before = on_disk(), facts.db.value("SELECT total_changes()")
+            said = function(facts, *rest)
+            unchanged.append(before == (on_disk(), facts.db.value("SELECT total_changes()")))
+            return said
+
+        return call
+
+    site, unchanged = serve({"/": page("/a"), "/a": "a"}), []
+    crawl(site)
+    (out / site.folder / "a.html").write_text("edited")
+    for name in ("warnings_of", "summarize"):
+        monkeypatch.setattr(
+            f"spider.crawler.run.{name}", watched(getattr(spider.crawler.run, name))
+        )
+    assert (causes(crawl(site)), unchanged) == (["moved_aside"], [True, True])

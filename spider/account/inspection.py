@@ -4,19 +4,19 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
+from spider.account.facts import Facts
+from spider.account.logins import with_login
+from spider.account.outside import flags_to_take
+from spider.account.result import CrawlWarning
 from spider.content.markup import style_sheets_of
 from spider.content.text import lines_of
 from spider.content.types import PAGES
 from spider.content.urls import host_of, origin_of, split_host
-from spider.crawler.judge import is_login_page, stored_page
-from spider.crawler.outside import flags_to_take
-from spider.crawler.warnings import CrawlWarning, with_login
-from spider.crawler.workspace import Workspace
 from spider.db import queries
 from spider.db.rows import Row
 from spider.policy import reasons
 from spider.policy.changes import words_shown
-from spider.policy.disaster import looks_like_login
+from spider.policy.disaster import is_login_page, looks_like_login
 from spider.policy.reasons import Reason
 from spider.policy.states import FAILED, GONE, SKIPPED
 from spider.wording import command, counted, size
@@ -28,17 +28,18 @@ _NO_ROBOTS = "If the site is yours, or its owner agrees,"
 
 
 class Inspection:
-    def __init__(self, space: Workspace, causes: list[queries.Cause]) -> None:
+    def __init__(self, facts: Facts, causes: list[queries.Cause]) -> None:
         self._causes = causes
-        self._db, self._settings, self._seeds = space.db, space.settings, space.seeds
-        self._scope, self._with_login = space.scope, with_login(space)
-        self._pages = sum(pages for pages, _ in queries.copies_by_host(space.db).values())
+        self._db, self._options, self._seeds = facts.db, facts.options, facts.seeds
+        self._scope, self._with_login = facts.scope, with_login(facts)
+        self._update = facts.update
+        self._pages = sum(pages for pages, _ in queries.copies_by_host(facts.db).values())
 
     def warnings(self) -> Iterator[CrawlWarning]:
         for seed in self._seeds[:PAGES_SAMPLED]:
-            if (row := queries.landing_row(self._db, seed.url)) and row.path:
+            if (row := queries.landing_row(self._db, seed)) and row.path:
                 yield from self._of_seed(row)
-        if self._pages and self._settings.max_depth != 0:
+        if self._pages and self._options.max_depth != 0:
             yield from self._of_pages_left_out()
             yield from self._of_scope()
         yield from self._of_selection()
@@ -47,11 +48,9 @@ class Inspection:
         yield from self._of_files()
         yield from self._of_browsing()
 
-    def _update(self, *flags: str) -> str:
-        return command("update", self._db.folder, *flags)
-
     def _page(self, row: Row) -> str:
-        return stored_page(self._db, row.id) if row.media in PAGES else ""
+        stored = self._db.documents.get(row.id) if row.media in PAGES else None
+        return stored.characters if stored else ""
 
     def _of_seed(self, row: Row) -> Iterator[CrawlWarning]:
         if row.state in (GONE, FAILED, SKIPPED) and not row.incomplete:
@@ -72,7 +71,7 @@ class Inspection:
             yield from self._of_shell(row)
 
     def _of_shell(self, row: Row) -> Iterator[CrawlWarning]:
-        if not self._settings.browser:
+        if not self._options.browser:
             remedy = (
                 f". To run them, and keep what they load and show, run {self._update('--browser')}."
             )
@@ -90,7 +89,7 @@ class Inspection:
         )
 
     def _of_browsing(self) -> Iterator[CrawlWarning]:
-        if self._settings.browser and (troubles := queries.browsing_troubles(self._db)):
+        if self._options.browser and (troubles := queries.browsing_troubles(self._db)):
             url, trouble = troubles[0]
             yield CrawlWarning(
                 "browser",
@@ -120,7 +119,7 @@ class Inspection:
                 " spider changes nothing on a site. Start from the site's public pages instead.",
             )
         if cut := list(queries.left_out(self._db, reasons.TRAP, kinds=~0)):
-            higher = self._update("--trap-limit", str(10 * self._settings.trap_limit))
+            higher = self._update("--trap-limit", str(10 * self._options.trap_limit))
             yield CrawlWarning(
                 "trap",
                 f"A trap rule cut {counted(len(cut), 'link')}, such as {cut[0][:200]}, where page"
@@ -137,7 +136,7 @@ class Inspection:
         return count if outnumber_few or plain >= FEW_PAGES * self._pages else 0
 
     def _of_scope(self) -> Iterator[CrawlWarning]:
-        if self._pages > 2 or self._settings.include:
+        if self._pages > 2 or self._options.include:
             return
         names = {split_host(host)[0].removeprefix("www.") for host in self._scope.hosts}
         outside = list(queries.left_out(self._db, reasons.OUTSIDE_FOLDER))
@@ -155,11 +154,11 @@ class Inspection:
                 )
 
     def _of_selection(self) -> Iterator[CrawlWarning]:
-        if self._settings.accept and not queries.copies_by_host(self._db):
+        if self._options.accept and not queries.copies_by_host(self._db):
             yield CrawlWarning(
                 "nothing_accepted",
                 f"Nothing was saved, because no file that was found is of the kind"
-                f" {','.join(self._settings.accept)}. {command('export', self._db.folder)} lists"
+                f" {','.join(self._options.accept)}. {command('export', self._db.folder)} lists"
                 " every URL, with the reason.",
             )
 
@@ -210,7 +209,7 @@ class Inspection:
         return None if was_chosen else whys[0]
 
     def _of_files(self) -> Iterator[CrawlWarning]:
-        if unread := queries.unread_rows(self._db, self._settings.max_parse_size):
+        if unread := queries.unread_rows(self._db, self._options.max_parse_size):
             largest = max(unread, key=lambda row: row.size or 0)
             yield CrawlWarning(
                 "too_large",

@@ -1,0 +1,1 @@
+"""What a run has to say: its totals, what it left out, and its warnings. It only reads."""
