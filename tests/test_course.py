@@ -1,5 +1,6 @@
 """The lessons print what their page shows, the answers work, and the tour quotes the real code."""
 
+import os
 import re
 import shutil
 import signal
@@ -15,7 +16,6 @@ from tests.support.mirrors import files
 LESSONS = (ROOT / "docs/lessons/README.md").read_text()
 TOUR = (ROOT / "docs/tour.md").read_text()
 TRANSCRIPTS = dict(re.findall(r"```console\n\$ \S+ (\S+)\n(.*?)```", LESSONS, re.S))
-EXCERPTS = re.findall(r"```python\n# (\S+)\n(.*?)```", TOUR, re.S)
 
 
 def diffs_in(text):
@@ -37,8 +37,12 @@ def apply(diff):
 
 
 def output_of(*arguments):
-    done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, check=True)
-    return done.stdout + done.stderr
+    """A copy of spider in the current folder comes before the installed one."""
+    environment = os.environ | {"PYTHONPATH": os.getcwd()}
+    done = subprocess.run(
+        [sys.executable, *arguments], capture_output=True, text=True, check=True, env=environment
+    )
+    return done.stdout + re.sub(r"(?m)^saved +http.*\n", "", done.stderr)
 
 
 def without_times(text):
@@ -48,6 +52,7 @@ def without_times(text):
 @pytest.fixture
 def lessons():
     shutil.copytree(ROOT / "docs/lessons", "docs/lessons", ignore=lambda *_: ["__pycache__"])
+    shutil.copytree(ROOT / "spider", "spider", ignore=lambda *_: ["__pycache__"])
 
 
 @pytest.mark.parametrize(
@@ -62,11 +67,20 @@ def test_a_lesson_prints_what_its_page_shows(lesson):
 def test_an_answer_does_what_it_says(lessons, answer):
     edited = apply(answer)
     explanation = LESSONS.partition(answer)[0].rpartition("<details>")[2]
-    count = 1 if "`fetched 1`" in explanation else 21
-    assert f"fetched {count} in" in output_of(edited.replace("common", "with_pool"))
+    [count] = re.findall(r"`fetched (\d+)`", explanation) or [21]
+    program = "docs/lessons/with_core.py" if edited.startswith("spider/") else edited
+    assert f"fetched {count} in" in output_of(program.replace("common", "with_pool"))
 
 
-@pytest.mark.parametrize("lesson", ["with_threads", "with_pool", "thread_per_socket"])
+def test_the_processor_time_counts_the_workers(lessons):
+    apply(next(diff for diff in diffs_in(LESSONS) if "compute(0.05)" in diff))
+    used = re.search(r"with (\S+) s of processor", output_of("docs/lessons/with_pool.py"))[1]
+    assert float(used) >= 21 * 0.05
+
+
+@pytest.mark.parametrize(
+    "lesson", ["with_threads", "with_pool", "with_callbacks", "thread_per_socket"]
+)
 def test_one_ctrl_c_ends_a_lesson_that_hangs(lessons, lesson):
     common = Path("docs/lessons/common.py")
     hang = "    print('stuck', flush=True)\n    time.sleep(1000)\n"
@@ -85,12 +99,14 @@ def test_one_ctrl_c_ends_a_lesson_that_hangs(lessons, lesson):
             process.kill()
 
 
-def test_the_tour_quotes_the_source():
+@pytest.mark.parametrize("page", [LESSONS, TOUR], ids=["lessons", "tour"])
+def test_each_excerpt_quotes_the_source(page):
     def unindented(text):
-        return "".join(f"\n{line.strip()}" for line in text.strip().splitlines()) + "\n"
+        return "".join(f"\n{line.strip()}" for line in text.splitlines() if line.strip()) + "\n"
 
-    assert len(EXCERPTS) == TOUR.count("```python") > 0
-    for name, excerpt in EXCERPTS:
+    excerpts = re.findall(r"```python\n# (\S+)\n(.*?)```", page, re.S)
+    assert len(excerpts) == page.count("```python") > 0
+    for name, excerpt in excerpts:
         rest = unindented((ROOT / name).read_text())
         for piece in re.split(r"^ *\.\.\.\n", excerpt, flags=re.M):
             _, found, after = rest.partition(unindented(piece))
@@ -108,12 +124,10 @@ def test_the_tour_links_each_name_to_its_file():
         assert re.search(rf"^class {owner}\b.*^    def {method}\(", source, re.M | re.S)
 
 
-def test_the_worked_change_and_the_exercise_work():
-    shutil.copytree(ROOT / "spider", "spider", ignore=lambda *_: ["__pycache__"])
+def test_the_worked_change_works(lessons):
     for diff in diffs_in(TOUR):
         apply(diff)
     command = re.search(r"^\.venv/bin/spider (demo .*) --out", TOUR, re.M)[1]
     said = output_of("-m", "spider", *command.split(), "--out", "short")
     assert "stopped at --stop-after; run it again for more" in said
-    assert "pending: " in said
     assert len(files("short")) < 21

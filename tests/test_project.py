@@ -25,7 +25,7 @@ LAYERS = [
     {"browser", "publish"},
     {"rounds", "views"},
     *({name} for name in ("crawler", "account", "fetch", "mirror", "db", "frontier", "policy")),
-    *({name} for name in ("config", "content", "engine")),
+    *({name} for name in ("config", "content", "core", "engine")),
     {"errors", "wording", "__version__"},
 ]
 
@@ -123,6 +123,21 @@ def test_each_room_knows_only_its_own_business(room, unknown):
     }
     assert imported
     assert [name for name in imported if re.match(rf"(?:{unknown})\b", name)] == []
+
+
+def test_only_what_puts_a_run_together_takes_all_its_settings_or_its_workspace():
+    def takers_of(name):
+        return {
+            str(path.relative_to(ROOT / "spider").with_suffix(""))
+            for path, tree in SOURCES.items()
+            for node in ast.walk(tree)
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("spider")
+            if name in (alias.name for alias in node.names)
+        }
+
+    rooms = {taker.partition("/")[0] for taker in takers_of("Settings") - {"fetch/options"}}
+    assert rooms == {"api", "launch", "cli", "config", "crawler", "rounds"}
+    assert takers_of("Workspace") == {"crawler/run", "crawler/login_check", "rounds/generate"}
 
 
 def test_all_sql_is_in_the_db_folder():

@@ -5,10 +5,12 @@ import re
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import expect
 
 from spider.views import timeline
+from spider.views.waits import waits_in
 from tests.support.http2 import with_http2
-from tests.support.web import Reply, in_turn, page
+from tests.support.web import Reply, in_turn, page, redirect
 
 A, B, C = (f"http://site.test/{name}" for name in ("a.html", "b.html", "a.html?page=2"))
 SPANS = [  # Each is a lane, a category, a name, a start and a length in ms, and a URL.
@@ -188,11 +190,12 @@ def test_the_keyboard_alone_finds_and_walks(view, tab):
     view.press("x")
     assert (view.details()[:6], view.steps()) == ("No URL", [])
     view.press("Escape", *["Tab"] * 7, "Home", "ArrowDown")
-    assert ("socket 8: waiting and receiving" in view.details(), view.url()) == (True, B)
+    assert ("socket 8: waiting and receiving" in view.details(), view.url()) == (True, A)
     view.press("Enter", "ArrowUp", "End", "ArrowLeft")
+    assert view.url() == B
     assert view.details() == f"At 500 ms, with 3 pending, socket 7: connecting for 50 ms. {C}"
     assert view.place("loop", 0)["x"] < 0
-    view.press("ArrowUp")  # This bar was out of view.
+    view.press("Enter", "ArrowUp")
     assert view.is_lit("worker 2", 830)
     view.press("0", "Escape")
     assert (view.is_lit("socket 7", 20), view.steps()) == (True, [])
@@ -245,6 +248,11 @@ def test_a_crawled_url_is_followed_through_a_retry_and_another_spelling(view, ta
     told = " ".join(view.steps())
     assert view.details() == "URL 1 of 1."
     assert re.findall("sends|hands|handles", told) == ["sends", "hands", "handles"] * 2
+    assert re.findall(r"HTTP \d+|before another try", told) == [
+        "HTTP 500",
+        "before another try",
+        "HTTP 200",
+    ]
 
 
 def test_a_crawled_url_is_followed_over_http2(view, tab, serve, certify, crawl):
@@ -252,6 +260,62 @@ def test_a_crawled_url_is_followed_over_http2(view, tab, serve, certify, crawl):
     crawl(site, trace="trace.json", ca_file="ca.pem")
     view.open()
     tab.fill("#search", site.url("/a"))
-    stream, hand_off, job = view.steps()
+    _wait, stream, _answer, hand_off, job = view.steps()
     assert re.search(r"an HTTP/2 stream on socket (\d+) \(lane \1\.\d\)", stream)
     assert ("hands it off" in hand_off, "handles it" in job) == (True, True)
+
+
+def steps_of(view, url):
+    view.tab.fill("#search", url)
+    return " ".join(view.steps())
+
+
+def test_a_story_says_what_its_url_waited_for_and_what_it_answered(view, serve, crawl):
+    routes = {
+        "/robots.txt": "User-agent: *\nDisallow: /barred",
+        "/": page("/moved", "/dead", "/barred", "/busy"),
+        "/moved": redirect("/", 301),
+        "/busy": in_turn(Reply("", 503, {"Retry-After": "1"}), "ok"),
+    }
+    site = serve(routes)
+    crawl(site, trace="trace.json", delay="100ms")
+    view.open()
+    assert "for robots.txt" in steps_of(view, site.url("/"))
+    assert "answers: HTTP 301, to /." in steps_of(view, "/moved")
+    assert re.search("in the frontier.* for --delay.*answers: HTTP 404", steps_of(view, "/dead"))
+    assert "left out: disallowed by robots.txt" in steps_of(view, "/barred")
+    assert re.search("HTTP 503.*for Retry-After.*HTTP 200", steps_of(view, "/busy"))
+
+
+def test_a_wait_is_shared_out_among_its_causes():
+    def event(name, ms, **details):
+        return {"name": name, "ts": ms * 1000, "args": {"url": A, "host": "h", "why": ""} | details}
+
+    events = [
+        event("held", 5, why="its host's allowance of requests"),
+        event("queued", 10, why="Retry-After", pause=20_000),
+        event("held", 70, why="--delay"),
+        event("held", 80, host="other", why="DNS"),
+        event("held", 100),
+        event("taken", 110),
+    ]
+    [wait] = waits_in(events)
+    assert (wait.length, dict(wait.shares)) == (
+        100,
+        {"its host's allowance of requests": 40, "--delay": 30, "Retry-After": 20, "its turn": 10},
+    )
+
+
+def test_on_a_phone_the_search_box_and_all_the_steps_are_in_view(view, tab, serve, crawl):
+    pages = {f"/page{n}": "text" for n in range(30)}
+    crawl(serve({"/": page(*pages), **pages}), trace="trace.json", per_host=16, workers=8)
+    before = tab.viewport_size
+    tab.set_viewport_size({"width": 375, "height": 667})
+    try:
+        view.open()
+        tab.fill("#search", "page29")
+        assert len(view.steps()) >= 6
+        for each in [tab.locator("#search"), *tab.locator("#story li").all()]:
+            expect(each).to_be_in_viewport(ratio=0.99, timeout=1000)
+    finally:
+        tab.set_viewport_size(before)

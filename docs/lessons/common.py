@@ -1,6 +1,8 @@
 """What the lessons share, so that each shows only its way of waiting."""
 
 import signal
+import subprocess
+import sys
 import time
 from urllib.parse import urljoin, urlsplit
 
@@ -34,8 +36,18 @@ def demonstrate(crawl) -> None:
     """Serve the demo site, and time `crawl(address)`, which returns the paths that it fetched."""
     # Let the kernel end us at Ctrl-C. Python would miss one that came just before a wait began.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    with serving(LATENCY) as url:
-        began, used_before = time.monotonic(), time.thread_time()
-        fetched = crawl((urlsplit(url).hostname, urlsplit(url).port))
-        took, used = time.monotonic() - began, time.thread_time() - used_before
+    # The site has a process of its own, so that the processor time is ours alone.
+    site = [sys.executable, __file__]
+    with subprocess.Popen(site, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
+        url = urlsplit(server.stdout.readline().strip())
+        began, used_before = time.monotonic(), time.process_time()
+        fetched = crawl((url.hostname, url.port))
+        took, used = time.monotonic() - began, time.process_time() - used_before
         print(f"fetched {len(fetched)} in {took:.2f} s, with {used:.2f} s of processor time")
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    with serving(LATENCY) as url:
+        print(url, flush=True)
+        sys.stdin.read()  # until the lesson has ended, or Ctrl-D

@@ -1,4 +1,4 @@
-"""Lesson 6: the classic C design. Each socket that turns readable gets a new thread."""
+"""The classic C design. Each socket that turns readable gets a new thread."""
 
 import select
 import threading

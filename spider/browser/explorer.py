@@ -11,7 +11,7 @@ from contextlib import ExitStack, closing
 from spider.browser.chromium import Chromium, find_chromium
 from spider.browser.sampling import Sampler
 from spider.browser.tab import Tab
-from spider.browser.visit import Lore
+from spider.browser.visit import BrowsingStats
 from spider.content.links import Kind
 from spider.crawler.errands import Errands
 from spider.crawler.renderings import Renderings
@@ -59,9 +59,9 @@ class Explorer:
 
         async with async_playwright() as playwright:
             with ExitStack() as cleanup:
-                lore = Lore()
+                stats = BrowsingStats()
                 tabs = [
-                    cleanup.enter_context(closing(Tab(self._errands, self._renderings, lore)))
+                    cleanup.enter_context(closing(Tab(self._errands, self._renderings, stats)))
                     for _ in range(TABS)
                 ]
                 chromium = Chromium(playwright, self._path, [tab.port for tab in tabs])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from spider.browser.chromium import SECONDS_TO_CLOSE, Chromium
 from spider.browser.misses import Misses
-from spider.browser.visit import Lore, Visit
+from spider.browser.visit import BrowsingStats, Visit
 from spider.crawler.errands import Errand, Errands
 from spider.crawler.renderings import Renderings
 from spider.db.crawldb import CrawlDb
@@ -26,10 +26,10 @@ class Result(NamedTuple):
 
 
 class Tab:
-    def __init__(self, errands: Errands, renderings: Renderings, lore: Lore) -> None:
+    def __init__(self, errands: Errands, renderings: Renderings, stats: BrowsingStats) -> None:
         self._errands = errands
         self._renderings = renderings
-        self._lore = lore
+        self._stats = stats
         self._misses: Misses | None = None  # set between visits, and read by the server's threads
         self._folder = errands.run.space.db.folder
         with CrawlDb(self._folder) as db:
@@ -47,7 +47,7 @@ class Tab:
             self._look_for_new_hosts()
             self._misses = misses = Misses(self._errands, row.url)
             addresses = self._server.site.addresses("127.0.0.1", self.port)
-            visit = Visit(row, addresses, misses, self._renderings, self._lore)
+            visit = Visit(row, addresses, misses, self._renderings, self._stats)
             trouble = await self._watch_over(chromium, visit)
             self._misses = None
             # Its requests to a host that the mirror lacked went nowhere. Now they would come here.

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from spider.browser.misses import Misses
 from spider.content.links import UnreadableError
 from spider.content.urls import normalize, split_fragment
-from spider.crawler.renderings import ROUTE_MARK, Renderings, Snapshot, Taken
+from spider.crawler.renderings import ROUTE_MARK, DomSnapshot, Renderings, Taken
 from spider.db.rows import Row
 from spider.policy.buttons import says_it_acts
 from spider.views.addresses import Addresses
@@ -38,7 +38,7 @@ class Control(NamedTuple):
 
 
 @dataclass
-class Lore:
+class BrowsingStats:
     """What the visits so far have taught. All tabs share it."""
 
     barren_controls: Counter[str] = field(default_factory=Counter)
@@ -48,7 +48,12 @@ class Lore:
 
 class Visit:
     def __init__(
-        self, row: Row, addresses: Addresses, misses: Misses, renderings: Renderings, lore: Lore
+        self,
+        row: Row,
+        addresses: Addresses,
+        misses: Misses,
+        renderings: Renderings,
+        stats: BrowsingStats,
     ) -> None:
         self.unreached: dict[str, str] = {}  # what it asked of hosts that the mirror lacks, as what
         self.silence = 0.0  # since the page last answered us
@@ -56,7 +61,7 @@ class Visit:
         self._addresses = addresses
         self._misses = misses
         self._renderings = renderings
-        self._lore = lore
+        self._stats = stats
         self._page: Page
         self._now = self._last_traffic = 0.0
         self._requested: set[str] = set()
@@ -136,7 +141,7 @@ class Visit:
     async def _use_controls(self) -> None:
         """Those that a control brings to light come next, before they can vanish again."""
         deadline, at_first = self._now + FOR_CONTROLS, len(self._misses.brought())
-        barren, barren_shapes, openers = self._lore.barren_controls, Counter[str](), set[str]()
+        barren, barren_shapes, openers = self._stats.barren_controls, Counter[str](), set[str]()
         await self._search()
         todo = await self._new_controls()
         while todo and self._now < deadline:
@@ -181,7 +186,7 @@ class Visit:
     async def _search(self) -> None:
         """An index may come in parts, so go on with other words for as long as files come."""
         while name := await self._probe("focusSearchBox"):
-            if self._lore.barren_controls[name] >= SAME_CONTROL:
+            if self._stats.barren_controls[name] >= SAME_CONTROL:
                 continue
             await self._settle(TO_REACT)
             before, barren = len(self._misses.brought()), 0
@@ -195,7 +200,7 @@ class Visit:
             await self._probe("leaveSearchBox")
             has_yielded = any("?" not in url for url in self._misses.brought()[before:])
             if not has_yielded:
-                self._lore.barren_controls[name] += 1
+                self._stats.barren_controls[name] += 1
 
     async def _type(self, word: str) -> None:
         if await self._probe("typeIntoSearchBox", word):
@@ -203,8 +208,8 @@ class Visit:
 
     async def _walk_links(self) -> None:
         """A router fetches a page's data only on a click, so each page is to be reached by one."""
-        lore, deadline, steps, depth = self._lore, self._now + FOR_LINKS, 0, 0
-        while self._now < deadline and (steps < 2 or lore.barren_links < LINKS):
+        stats, deadline, steps, depth = self._stats, self._now + FOR_LINKS, 0, 0
+        while self._now < deadline and (steps < 2 or stats.barren_links < LINKS):
             if not (link := await self._next_link()):
                 if not depth:
                     break
@@ -213,14 +218,14 @@ class Visit:
                 await self._settle(TO_REACT)
                 continue
             brought = len(self._misses.brought())
-            lore.walked.add(self._addresses.to_live(link))
+            stats.walked.add(self._addresses.to_live(link))
             if await self._probe("hasHandler", link):
                 self._blame_clicks()
             await self._probe("follow", link)
             await self._settle(TO_REACT)
             steps += 1
             has_yielded = len(self._misses.brought()) > brought
-            lore.barren_links = 0 if has_yielded else lore.barren_links + 1
+            stats.barren_links = 0 if has_yielded else stats.barren_links + 1
             if await self._probe("hasArrived", link):
                 depth += 1
             elif not has_yielded and steps >= 2:
@@ -233,9 +238,9 @@ class Visit:
         links = {
             self._addresses.to_live(link): link for link, label in found if not says_it_acts(label)
         }
-        unwalked = [url for url in links if url not in self._lore.walked and normalize(url)]
+        unwalked = [url for url in links if url not in self._stats.walked and normalize(url)]
         pages = await asyncio.to_thread(self._renderings.pages_among, unwalked)
-        return next((links[url] for url in unwalked if url in pages - self._lore.walked), None)
+        return next((links[url] for url in unwalked if url in pages - self._stats.walked), None)
 
     def _blame_clicks(self) -> None:
         self._misses.blame_clicks(filter(None, map(self._live, self._requested)))
@@ -286,6 +291,6 @@ class Visit:
         self.silence = 0.0
         return answer
 
-    def _snapshot(self, url: str, page: str, *, has_loaded_data: bool) -> Snapshot:
+    def _snapshot(self, url: str, page: str, *, has_loaded_data: bool) -> DomSnapshot:
         live = normalize(self._addresses.to_live(url)) or split_fragment(self._row.url)[0]
-        return Snapshot(live, self._addresses.to_live(page), has_loaded_data, self._unanswered)
+        return DomSnapshot(live, self._addresses.to_live(page), has_loaded_data, self._unanswered)

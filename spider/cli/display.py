@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from spider.fetch.monitor import Monitor, Snapshot
+from spider.fetch.monitor import Monitor, Progress
 from spider.wording import counted, printable, size, tell
 
 RATE_WINDOW = 5.0
@@ -37,8 +37,8 @@ class PlainDisplay(Monitor):
     every = 5.0
 
     def __init__(self, verbose: bool) -> None:
-        self._verbose = verbose
-        self._snapshot: Callable[[], Snapshot] = Snapshot
+        self.shows_every_fetch = verbose
+        self._progress: Callable[[], Progress] = Progress
         self._relinked: tuple[int, int] | None = None
         self._browsed = ""
         self._errors: deque[str] = deque(maxlen=MOST_ERRORS)
@@ -48,8 +48,8 @@ class PlainDisplay(Monitor):
         self._thread = threading.Thread(target=self._keep_drawing, name="display", daemon=True)
         self._thread.start()
 
-    def watch(self, snapshot: Callable[[], Snapshot]) -> None:
-        self._snapshot = snapshot
+    def watch(self, progress: Callable[[], Progress]) -> None:
+        self._progress = progress
 
     def say(self, message: str) -> None:
         if message != self._last_said:
@@ -59,7 +59,7 @@ class PlainDisplay(Monitor):
     def fetched(self, line: str, url: str, problem: str | None) -> None:
         if problem:
             self._errors.append(f"{problem}: {url}")
-        if self._verbose:
+        if self.shows_every_fetch:
             self._print(line)
 
     def browsing(self, visited: int, left: int) -> None:
@@ -75,12 +75,12 @@ class PlainDisplay(Monitor):
     def _keep_drawing(self) -> None:
         while not self._closed.wait(self.every):
             with suppress(OSError):
-                self._draw(self._snapshot())
+                self._draw(self._progress())
 
     def _print(self, line: str) -> None:
         tell(line)
 
-    def _draw(self, now: Snapshot) -> None:
+    def _draw(self, now: Progress) -> None:
         if self._relinked:
             tell("Relinking: {:,} of {:,} pages".format(*self._relinked))
         else:
@@ -91,7 +91,7 @@ class PlainDisplay(Monitor):
                 f"{now.done:,} done, {now.pending:,} pending, {', '.join(self._rates(now))}{waits}"
             )
 
-    def _rates(self, now: Snapshot) -> tuple[str, str]:
+    def _rates(self, now: Progress) -> tuple[str, str]:
         moment = time.monotonic()
         self._samples.append((moment, now.done, now.bytes))
         while len(self._samples) > 2 and moment - self._samples[1][0] >= RATE_WINDOW:
@@ -126,7 +126,7 @@ class LiveDisplay(PlainDisplay):
         with suppress(OSError):
             self._console.print(printable(line), soft_wrap=True)
 
-    def _draw(self, now: Snapshot) -> None:
+    def _draw(self, now: Progress) -> None:
         from rich.console import Group
         from rich.text import Text
 
@@ -138,7 +138,7 @@ class LiveDisplay(PlainDisplay):
             )
             self._live.update(Group(*texts), refresh=True)
 
-    def _lines(self, now: Snapshot) -> list[Line]:
+    def _lines(self, now: Progress) -> list[Line]:
         if self._relinked:
             done, total = self._relinked
             return [(f"{self._bar(done, total)}  relinking {done:,} of {total:,} pages", "cyan")]

@@ -6,7 +6,6 @@ from contextlib import suppress
 from ipaddress import ip_address, ip_network
 
 from spider.config import values
-from spider.config.options import Settings
 from spider.content.urls import host_of, split_host
 from spider.errors import UsageError
 
@@ -34,10 +33,10 @@ def read_certificates(path: str | None) -> str:
 class Proxies:
     """--proxy, or else the environment's variables as curl reads them."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, proxy: str | None) -> None:
         self._by_scheme: dict[str, str] = {}  # also under "all", and the exceptions under "no"
-        if settings.proxy:
-            self._by_scheme = {"all": settings.proxy}
+        if proxy:
+            self._by_scheme = {"all": proxy}
         elif any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") for name in os.environ):
             from urllib.request import getproxies_environment
 

@@ -41,12 +41,7 @@ class Plugins:
                 raise UsageError(f"plug-in {name} defines none of {', '.join(HOOKS)}")
             for hook in hooks:
                 self._chains.setdefault(hook, []).append((name, members[hook]))
-
-    def __bool__(self) -> bool:
-        return bool(self._chains)
-
-    def __contains__(self, hook: str) -> bool:
-        return hook in self._chains
+        self.hooks = frozenset(self._chains)
 
     def normalize_url(self, url: str, check: Callable[[str], str]) -> str:
         for call in self._chain("normalize_url", lambda new: new and check(new)):

@@ -8,9 +8,9 @@ from spider.content.links import (
     MAX_LINKS,
     MAX_PLACES,
     Document,
-    Found,
     Kind,
     Link,
+    Reference,
     Syntax,
     too_many_links,
 )
@@ -35,7 +35,7 @@ class Collector:
         self._mentions = 0
         self._packages: dict[str, None] = {}
 
-    def add(self, piece: str, offset: int, found: Iterable[Found], spans: Spans = ()) -> None:
+    def add(self, piece: str, offset: int, found: Iterable[Reference], spans: Spans = ()) -> None:
         """`found` and `spans` count characters of `piece`, which was decoded from `offset` on."""
         size = self._view.sizes(piece)
         spans = spans and tuple((offset + size(start), offset + size(end)) for start, end in spans)

@@ -8,7 +8,7 @@ import re
 from collections import deque
 from collections.abc import Iterator
 
-from spider.content.links import Found, Kind, Syntax
+from spider.content.links import Kind, Reference, Syntax
 
 _ESCAPE = r"\\(?:[0-9a-fA-F]{1,6}+(?:\r\n|[\t\n\f\r ])?|\r\n|.)"
 _SPACES = r"[\t\n\f\r ]*+"
@@ -24,7 +24,7 @@ _TAKES_STRINGS = ("url", "src", "image-set", "-webkit-image-set")
 _BEFORE_FRAGMENT = re.compile(r"(?:[^#\\]++|\\[^#])*+")
 
 
-def find_links(sheet: str) -> Iterator[Found]:
+def find_links(sheet: str) -> Iterator[Reference]:
     if not _MAY_LINK.search(sheet):
         return
     functions: deque[str] = deque(maxlen=100)  # those that are open, or the innermost of them
@@ -65,8 +65,8 @@ def _read(written: str) -> str:
     return str(token.value) if token.type == "string" else ""
 
 
-def _found(sheet: str, start: int, end: int) -> Found:
+def _found(sheet: str, start: int, end: int) -> Reference:
     before_fragment = _BEFORE_FRAGMENT.match(sheet, start, end)
     assert before_fragment
     reference = _read(before_fragment[0]).partition("#")[0].strip()
-    return Found(start, before_fragment.end(), reference, Kind.ASSET, Syntax.CSS)
+    return Reference(start, before_fragment.end(), reference, Kind.ASSET, Syntax.CSS)

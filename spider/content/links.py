@@ -1,6 +1,5 @@
-"""What a link is: why it is there, where it stands, and how a new one is written in its place."""
+"""What a link is: where it stood, and what surrounds it."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import islice
@@ -45,11 +44,6 @@ class Kind:
     UNSURE = GUESS | PROBE | MENTION | REDIRECTED | ASKED | ROUTE
 
 
-def is_only(kind: int, kinds: int) -> bool:
-    """Whether that is the one reason to fetch a URL."""
-    return kinds & Kind.FETCHED == kind
-
-
 class Syntax:
     """What surrounds a link, as letters from the inside out: `ca` is CSS in an attribute."""
 
@@ -62,7 +56,7 @@ class Syntax:
     URL = "u"  # the code of a javascript: URL, which a browser first unescapes
 
 
-class Found(NamedTuple):
+class Reference(NamedTuple):
     """A reference in some text. The span leaves out the fragment, which so stays as it is."""
 
     start: int
@@ -71,8 +65,8 @@ class Found(NamedTuple):
     kind: int
     syntax: str
 
-    def moved(self, by: int) -> "Found":
-        return Found(self.start + by, self.end + by, *self[2:])
+    def moved(self, by: int) -> "Reference":
+        return Reference(self.start + by, self.end + by, *self[2:])
 
 
 Edit = tuple[int, int, str]  # start, end, new text
@@ -135,37 +129,19 @@ def too_many_links() -> UnreadableError:
     return UnreadableError(f"over {MAX_LINKS:,} different links, or {MAX_PLACES:,} in all")
 
 
-def bounded(found: Iterable[Found]) -> tuple[Found, ...]:
+def bounded(found: Iterable[Reference]) -> tuple[Reference, ...]:
     if len(taken := tuple(islice(found, MAX_LINKS + 1))) > MAX_LINKS:
         raise too_many_links()
     return taken
 
 
 _SPACE = "\t\n\f\r "
-_CSS_SPECIAL = re.compile(r"""[\\()'"]""")
-_STRING_SPECIAL = re.compile(r"""[\\'"`$]""")
 
 
-def found_in(text: str, start: int, end: int, kind: int, syntax: str) -> Found:
+def found_in(text: str, start: int, end: int, kind: int, syntax: str) -> Reference:
     """The reference that `text[start:end]` holds, unescaped already."""
     value = text[start:end]
     reference = value.lstrip(_SPACE)
     start += len(value) - len(reference)
     reference = reference.rstrip(_SPACE).partition("#")[0]
-    return Found(start, start + len(reference), reference, kind, syntax)
-
-
-def spell(url: str, syntax: str) -> str:
-    """Escape a URL, which is ASCII with no spaces or angle brackets, for its surroundings."""
-    for layer in syntax:
-        if layer == Syntax.ATTRIBUTE:
-            url = url.replace("&", "&amp;").replace('"', "&quot;").replace("'", "&#39;")
-        elif layer == Syntax.CSS:
-            url = _CSS_SPECIAL.sub(r"\\\g<0>", url)
-        elif layer == Syntax.URL:
-            url = url.replace("%", "%25")
-        elif layer in (Syntax.STRING, Syntax.MODULE):
-            url = _STRING_SPECIAL.sub(lambda char: f"\\u{ord(char[0]):04x}", url)
-            if layer == Syntax.MODULE and not url.startswith(("../", "/", "http:", "https:")):
-                url = f"./{url}"
-    return url
+    return Reference(start, start + len(reference), reference, kind, syntax)

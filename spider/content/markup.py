@@ -9,7 +9,8 @@ from functools import lru_cache
 from spider.content import css, lexer, scripts
 from spider.content.collect import Collector
 from spider.content.encoding import View
-from spider.content.links import Document, Found, Syntax, spell
+from spider.content.links import Document, Reference, Syntax
+from spider.content.rewrite import spell
 from spider.content.strings import Setting
 from spider.content.tags import Reading, read_tag
 from spider.content.types import ending_of
@@ -68,7 +69,7 @@ def says_nofollow(directives: str) -> bool:
 
 def _inside(
     element: str, code: str, reading: Reading, url: str, document: Document
-) -> Iterable[Found]:
+) -> Iterable[Reference]:
     if element == "script":
         type = reading.values.get("type", "").lower().partition(";")[0].strip()
         if type == "importmap":
@@ -79,19 +80,19 @@ def _inside(
     return _remembered(element, code) if len(code) <= LONGEST_REMEMBERED else _find(element, code)
 
 
-def _find(element: str, code: str) -> Iterator[Found]:
+def _find(element: str, code: str) -> Iterator[Reference]:
     return css.find_links(code) if element == "style" else scripts.find_links(code, Setting.IN_PAGE)
 
 
 @lru_cache(128)
-def _remembered(element: str, code: str) -> tuple[Found, ...]:
+def _remembered(element: str, code: str) -> tuple[Reference, ...]:
     return tuple(_find(element, code))
 
 
-def _with_entities(found: Iterable[Found]) -> Iterator[Found]:
+def _with_entities(found: Iterable[Reference]) -> Iterator[Reference]:
     """In XML, unlike HTML, the text of a style or script is escaped as an attribute is."""
     for start, end, reference, kind, syntax in found:
-        yield Found(
+        yield Reference(
             start, end, html.unescape(reference), kind, syntax and syntax + Syntax.ATTRIBUTE
         )
 

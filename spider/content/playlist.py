@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from spider.content.links import Found, Kind, Syntax, found_in
+from spider.content.links import Kind, Reference, Syntax, found_in
 
 _REFERENCE = re.compile(r'^[ \t\ufeff]*+([^#\s][^\r\n]*+)|[:,]URI="([^"\r\n]*+)', re.M)
 
 
-def find_links(playlist: str) -> Iterator[Found]:
+def find_links(playlist: str) -> Iterator[Reference]:
     for match in _REFERENCE.finditer(playlist):
         yield found_in(playlist, *match.span(match.lastindex or 0), Kind.ASSET, Syntax.PLAIN)
 

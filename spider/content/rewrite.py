@@ -4,10 +4,12 @@ import re
 from collections.abc import Callable, Iterable
 
 from spider.content.encoding import View
-from spider.content.links import Edit, Link, spell
+from spider.content.links import Edit, Link, Syntax
 
 _HAS_SCHEME = re.compile("https?://").match
 _IS_ABSOLUTE = re.compile(b"https?://", re.I).match
+_CSS_SPECIAL = re.compile(r"""[\\()'"]""")
+_STRING_SPECIAL = re.compile(r"""[\\'"`$]""")
 
 
 def rewrite(
@@ -39,3 +41,19 @@ def rewrite(
             written = spell(target.partition("#")[0], syntax) if has_two else new
             edits.append((start, start + length, written))
     return view.spliced(sorted(edits)) if edits else served
+
+
+def spell(url: str, syntax: str) -> str:
+    """Escape a URL, which is ASCII with no spaces or angle brackets, for its surroundings."""
+    for layer in syntax:
+        if layer == Syntax.ATTRIBUTE:
+            url = url.replace("&", "&amp;").replace('"', "&quot;").replace("'", "&#39;")
+        elif layer == Syntax.CSS:
+            url = _CSS_SPECIAL.sub(r"\\\g<0>", url)
+        elif layer == Syntax.URL:
+            url = url.replace("%", "%25")
+        elif layer in (Syntax.STRING, Syntax.MODULE):
+            url = _STRING_SPECIAL.sub(lambda char: f"\\u{ord(char[0]):04x}", url)
+            if layer == Syntax.MODULE and not url.startswith(("../", "/", "http:", "https:")):
+                url = f"./{url}"
+    return url

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from spider.content import bundles, conventions
-from spider.content.links import Document, Found, Kind, Syntax
+from spider.content.links import Document, Kind, Reference, Syntax
 from spider.content.strings import Setting, find_in_string, find_in_template, has_telling_ending
 
 MAX_GUESSES = 500  # for one script
@@ -31,7 +31,7 @@ _MAKES_UP_A_URL = re.compile(
 _MAP_ENTRY = re.compile(r'"((?:[^"\\]++|\\.)*+)"?+(?:\s*+:\s*+"((?:[^"\\]++|\\.)*+)"?+)?', re.S)
 
 
-def find_links(code: str, setting: Setting = Setting.SCRIPT_FILE) -> Iterator[Found]:
+def find_links(code: str, setting: Setting = Setting.SCRIPT_FILE) -> Iterator[Reference]:
     """JSON is read as a script too."""
     is_in_page = setting in (Setting.IN_PAGE, Setting.HANDLER)
     for start, end in _strings(code):
@@ -69,7 +69,7 @@ def note_effects(code: str, url: str, document: Document) -> None:
     document.makes_up_urls |= bool(_MAKES_UP_A_URL.search(code)) or conventions.has_a_loader(code)
 
 
-def find_in_import_map(text: str, prefixes: dict[str, str]) -> Iterator[Found]:
+def find_in_import_map(text: str, prefixes: dict[str, str]) -> Iterator[Reference]:
     """Yields the modules that a map names, and adds its folders to `prefixes`."""
     for entry in _MAP_ENTRY.finditer(text):
         if entry[2] and _IS_PATH.match(target := entry[2].replace("\\/", "/")):
@@ -79,19 +79,19 @@ def find_in_import_map(text: str, prefixes: dict[str, str]) -> Iterator[Found]:
                 yield _specifier(entry[2], entry.start(2))
 
 
-def find_in_manifest(text: str) -> Iterator[Found]:
+def find_in_manifest(text: str) -> Iterator[Reference]:
     """A browser reads a web manifest only from a server, so its text can stay as it is."""
     for entry in _MAP_ENTRY.finditer(text):
         kind = {"src": Kind.ASSET, "start_url": Kind.PAGE}.get(entry[1])
         if kind and entry[2]:
-            yield Found(*entry.span(2), entry[2].replace("\\/", "/"), kind, Syntax.FIXED)
+            yield Reference(*entry.span(2), entry[2].replace("\\/", "/"), kind, Syntax.FIXED)
 
 
-def _specifier(written: str, start: int) -> Found:
+def _specifier(written: str, start: int) -> Reference:
     written = written.partition("#")[0]
     reference = written.replace("\\/", "/")
     kind = Kind.ASSET if _IS_PATH.match(reference) else PACKAGE
-    return Found(start, start + len(written), reference, kind, Syntax.MODULE)
+    return Reference(start, start + len(written), reference, kind, Syntax.MODULE)
 
 
 def _strings(code: str) -> Iterator[tuple[int, int]]:

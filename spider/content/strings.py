@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from enum import Enum, auto
 
 from spider.content import types
-from spider.content.links import Found, Kind, Syntax
+from spider.content.links import Kind, Reference, Syntax
 
 
 class Setting(Enum):
@@ -84,27 +84,27 @@ def is_rooted(reference: str) -> bool:
     return bool(_IS_ROOTED(reference) and _IS_URL(reference))
 
 
-def opened(start: int, end: int, reference: str, syntax: str) -> Found:
+def opened(start: int, end: int, reference: str, syntax: str) -> Reference:
     """A script may put a folder before a relative one, so that changes only if it is saved."""
     kind = Kind.SCRIPTED if is_rooted(reference) else Kind.SCRIPTED | Kind.MENTION
-    return Found(start, end, reference, kind, syntax)
+    return Reference(start, end, reference, kind, syntax)
 
 
-def find_in_value(start: int, end: int, reference: str, syntax: str) -> Iterator[Found]:
+def find_in_value(start: int, end: int, reference: str, syntax: str) -> Iterator[Reference]:
     """For a string with nothing around it to say what it is for. A guess has no syntax."""
     if looks_like_file(reference):
-        yield Found(start, end, reference, Kind.GUESS, Syntax.FIXED)
+        yield Reference(start, end, reference, Kind.GUESS, Syntax.FIXED)
     elif _IS_ONLY_AN_ENDING(reference):
         return
     elif types.ending_of(reference) in _OPENED_ENDINGS and looks_like_page(reference):
-        yield Found(start, end, reference, Kind.SCRIPTED, Syntax.FIXED)
+        yield Reference(start, end, reference, Kind.SCRIPTED, Syntax.FIXED)
     elif not (is_rooted(reference) or ("?" in reference and looks_like_page(reference))):
         return
     if syntax:
-        yield Found(start, end, reference, Kind.MENTION, syntax)
+        yield Reference(start, end, reference, Kind.MENTION, syntax)
 
 
-def find_in_string(code: str, start: int, end: int, setting: Setting) -> Iterator[Found]:
+def find_in_string(code: str, start: int, end: int, setting: Setting) -> Iterator[Reference]:
     """For the string whose inside is `code[start:end]`."""
     is_in_page = setting in (Setting.IN_PAGE, Setting.HANDLER)
     lead_in = code[max(start - _LEAD_IN, 0) : start - 1]
@@ -122,33 +122,35 @@ def find_in_string(code: str, start: int, end: int, setting: Setting) -> Iterato
         yield each
 
 
-def find_in_template(code: str, start: int, end: int) -> Iterator[Found]:
+def find_in_template(code: str, start: int, end: int) -> Iterator[Reference]:
     """For the piece after a value, as in `${base}/index.json`, where that is mostly a folder."""
     path = code[start:end].partition("?")[0].removeprefix("/")
     if path[:1].isalnum() and looks_like_file(path):
-        yield Found(start, end, path, Kind.GUESS, Syntax.FIXED)
+        yield Reference(start, end, path, Kind.GUESS, Syntax.FIXED)
 
 
-def find_in_markup(text: str, start: int, end: int, syntax: str) -> Iterator[Found]:
+def find_in_markup(text: str, start: int, end: int, syntax: str) -> Iterator[Reference]:
     """For a piece of HTML, as in document.write('<img src="a.png">')."""
     for attribute in _ATTRIBUTE.finditer(text, start, end):
         if not _JOINED_OR_COMPARED.match(text, attribute.end() + 1):
             yield from find_in_value(*_reference_in(text, *attribute.span(2)), syntax)
 
 
-def _find_whole(code: str, start: int, end: int, lead_in: str, setting: Setting) -> Iterator[Found]:
+def _find_whole(
+    code: str, start: int, end: int, lead_in: str, setting: Setting
+) -> Iterator[Reference]:
     before, after = lead_in.rstrip()[-1:], end + 1
     start, end, reference = _reference_in(code, start, end)
     syntax = Syntax.MODULE if reference.startswith("./") else Syntax.STRING
     if setting in (Setting.DATA_FILE, Setting.SCRIPT_FILE):
         syntax = Syntax.FIXED
     if "{" in reference and looks_like_file(bare := _PLACEHOLDER.sub("", reference)):
-        yield Found(start, end, bare, Kind.GUESS, Syntax.FIXED)
+        yield Reference(start, end, bare, Kind.GUESS, Syntax.FIXED)
     elif looks_like_file(reference, types.DATA_ENDINGS) and _LOADS.search(lead_in):
-        yield Found(start, end, reference, Kind.GUESS, Syntax.FIXED)
+        yield Reference(start, end, reference, Kind.GUESS, Syntax.FIXED)
     elif before == "+" or _JOINED_OR_COMPARED.match(code, after):
         if looks_like_file(reference):
-            yield Found(start, end, reference, Kind.GUESS, Syntax.FIXED)
+            yield Reference(start, end, reference, Kind.GUESS, Syntax.FIXED)
     elif _opens(lead_in, reference, setting):
         yield opened(start, end, reference, syntax)
     elif not _NAMES_A_CAPTION.search(lead_in):  # a wiki's page may have the title "Node.js"

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from lxml import etree
 
 from spider.content import css, lexer, places, scripts, strings
-from spider.content.links import Found, Kind, Syntax, bounded, found_in
+from spider.content.links import Kind, Reference, Syntax, bounded, found_in
 from spider.content.places import Holds, place_of
 from spider.content.strings import Setting
 from spider.content.types import ASSET_ENDINGS, ending_of
@@ -37,7 +37,7 @@ class Reading(NamedTuple):
     """Offsets count from the start of the tag."""
 
     values: dict[str, str]
-    found: tuple[Found, ...]
+    found: tuple[Reference, ...]
     spans: dict[str, tuple[int, int]]  # of whole attributes
     offline_blockers: tuple[tuple[int, int], ...]
 
@@ -57,7 +57,7 @@ def _read_tag(name: str, text: str, nested: bool = False) -> Reading:
         # Only these go to lxml, which takes quadratic time over a great many attributes.
         wanted = " ".join(text[a.start : a.end] if a.value else a.name for a in written.values())
         values = _decode(f"{wanted} >")
-    found: list[Found] = []
+    found: list[Reference] = []
     for attribute in written.values():
         place = place_of(name, attribute.name)
         if not place or attribute.value_start < 0 or (nested and place[0] is Holds.HTML):
@@ -69,7 +69,7 @@ def _read_tag(name: str, text: str, nested: bool = False) -> Reading:
             if attribute.name.startswith("data-"):
                 reference = _with_width(reference, values)
             syntax = syntax and syntax.removeprefix(Syntax.PLAIN) + Syntax.ATTRIBUTE
-            found.append(Found(offset(start), offset(end), reference, kind, syntax))
+            found.append(Reference(offset(start), offset(end), reference, kind, syntax))
     spans = {a.name: (a.start, a.end) for a in written.values()}
     offline_blockers = tuple(spans[name] for name in places.OFFLINE_BLOCKERS if name in spans)
     return Reading(values, tuple(found), spans, offline_blockers)
@@ -149,7 +149,7 @@ def _does_something(values: dict[str, str]) -> bool:
     return is_marked or asks_first or bool(methods & {"post", "put", "patch", "delete"})
 
 
-def _find(value: str, holds: Holds | None, kind: int) -> Iterator[Found]:
+def _find(value: str, holds: Holds | None, kind: int) -> Iterator[Reference]:
     whole = found_in(value, 0, len(value), kind, Syntax.PLAIN)
     if holds is Holds.URL and kind & Kind.PAGE and (scheme := _JAVASCRIPT.match(value)):
         for found in scripts.find_links(value[scheme.end() :], Setting.HANDLER):
@@ -173,7 +173,7 @@ def _find(value: str, holds: Holds | None, kind: int) -> Iterator[Found]:
         yield from _find_in_data(value, whole, holds)
 
 
-def _find_in_data(value: str, whole: Found, holds: Holds) -> Iterator[Found]:
+def _find_in_data(value: str, whole: Reference, holds: Holds) -> Iterator[Reference]:
     reference = _WIDTH.sub("1", whole.reference)
     if value.lstrip().startswith(("{", "[")):
         yield from scripts.find_links(value, Setting.IN_PAGE)
@@ -205,7 +205,7 @@ def _with_width(reference: str, values: dict[str, str]) -> str:
     return _WIDTH.sub(str(max(fitting) if fitting else min(widths or [WIDEST_PICTURE])), reference)
 
 
-def _find_in_srcdoc(page: str) -> Iterator[Found]:
+def _find_in_srcdoc(page: str) -> Iterator[Reference]:
     anchors = lexer.Anchors(list)
     for tag in lexer.scan(page, anchors):
         for found in _read_tag(tag.name, tag.text, nested=True).found:
@@ -214,7 +214,7 @@ def _find_in_srcdoc(page: str) -> Iterator[Found]:
             yield from (f.moved(tag.start + len(tag.text)) for f in css.find_links(tag.content))
     for reference, starts in anchors.items():
         for start in starts:
-            yield Found(start, start + len(reference), reference, Kind.PAGE, Syntax.ATTRIBUTE)
+            yield Reference(start, start + len(reference), reference, Kind.PAGE, Syntax.ATTRIBUTE)
 
 
 def refresh_target(header: str, base: str) -> str | None:

@@ -204,3 +204,11 @@ def named_type(content_type: str) -> str:
     if not named or named[0] in ("unknown/unknown", "application/unknown"):
         return ""
     return _ALIASES.get(named[0], named[0])
+
+
+def is_static(url: str) -> bool:
+    """Whether it names a page's file or a download, with no query that a program would read."""
+    return "?" not in url and url.rpartition(".")[2] in _STATIC_ENDINGS
+
+
+_STATIC_ENDINGS = PAGE_ENDINGS | DOWNLOAD_ENDINGS

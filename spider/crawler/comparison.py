@@ -1,12 +1,13 @@
-"""A new answer beside the copy that it would replace. Comparing is slow, so it holds no lock."""
+"""A new answer beside the copy that it would replace."""
 
-from contextlib import nullcontext
 from typing import NamedTuple
 
 from spider.content import types
 from spider.db.crawldb import CrawlDb
 from spider.db.documents import Packed, Stored
+from spider.db.rows import Copy
 from spider.fetch.examine import Outcome
+from spider.fetch.payload import Payload
 from spider.frontier.job import Job
 from spider.policy.changes import TextChange
 
@@ -24,13 +25,22 @@ class Comparison(NamedTuple):
         return bool(self.text and self.text.loses_text)
 
 
+NOTHING_TO_COMPARE = Comparison()
+
+
 def compare(db: CrawlDb, job: Job, outcome: Outcome) -> Comparison:
-    """It takes the lock only to read the old row, unless the caller holds it throughout."""
+    """For a URL that has a copy. The caller holds the lock, and this lets go of it to compare."""
     payload = outcome.payload
-    if not (job.digest and payload and (outcome.document or payload.digest != job.digest)):
-        return Comparison()
-    with nullcontext() if db.lock.is_mine() else db.lock:
-        packed, copy = db.documents.packed(job.id), db.copy_of(db.entry(job.url))
+    if not payload or not (outcome.document or payload.digest != job.digest):
+        return NOTHING_TO_COMPARE
+    packed, copy = db.documents.packed(job.id), db.copy_of(db.entry(job.url))
+    with db.lock.released():
+        return _compared(job, outcome, payload, packed, copy)
+
+
+def _compared(
+    job: Job, outcome: Outcome, payload: Payload, packed: Packed | None, copy: Copy | None
+) -> Comparison:
     old = packed.unpacked() if packed else None
     was_page = copy and copy.media in types.PAGES
     if payload.digest == job.digest or not was_page or payload.media not in TEXTS:

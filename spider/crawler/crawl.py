@@ -10,11 +10,12 @@ from spider.crawler.run import Run, open_run
 from spider.crawler.worker import Worker
 from spider.db import queries
 from spider.db.database import explaining_disk_errors
-from spider.engine.trace import NO_TRACE, Tracer
+from spider.engine.trace import Trace
 from spider.fetch.asking import Asker
 from spider.fetch.attempts import FATAL, Attempts
 from spider.fetch.fetcher import Fetcher
 from spider.fetch.monitor import Monitor
+from spider.fetch.options import FetchOptions
 from spider.fetch.requests import Requests
 from spider.frontier.hosts import HostState
 from spider.wording import counted
@@ -36,20 +37,19 @@ class Crawl:
     def run(self) -> CrawlResult:
         settings, monitor = self._settings, self._monitor
         with explaining_disk_errors(settings.out), ExitStack() as cleanup:
-            trace = cleanup.enter_context(closing(self._open_trace()))
+            trace = self._open_trace(cleanup)
             run = cleanup.enter_context(open_run(settings, monitor, trace))
             space = run.space
-            if settings.trace:
-                trace.masked = space.masked
-            requests = Requests(
-                settings, space.access, space.credentials.cookies, space.store.spool
-            )
-            fetcher = cleanup.enter_context(closing(Fetcher(settings, requests, trace)))
+            if trace:
+                trace.masked = run.log.masked
+            options = FetchOptions.of(settings)
+            requests = Requests(options, space.access, space.credentials.cookies, space.store.spool)
+            fetcher = cleanup.enter_context(closing(Fetcher(options, requests, trace)))
             self._fetcher, self._asker, frontier = fetcher, run.asker, fetcher.frontier
             attempts = Attempts(
-                settings, frontier, requests, space.plugins, space.scope.canonical, monitor
+                options, frontier, requests, space.plugins, space.scope.canonical, monitor
             )
-            worker = Worker(run, frontier, attempts)
+            worker = Worker(run.keeper, frontier, attempts)
 
             self._begin(run, fetcher, worker)
             try:
@@ -110,10 +110,8 @@ class Crawl:
                 interrupted=not ended,
             )
 
-    def _open_trace(self) -> Tracer:
-        if not self._settings.trace:
-            return NO_TRACE
-        from spider.engine.trace_file import TraceFile
-
-        os.makedirs(os.path.dirname(self._settings.trace) or ".", exist_ok=True)
-        return TraceFile(self._settings.trace)
+    def _open_trace(self, cleanup: ExitStack) -> Trace | None:
+        if not (path := self._settings.trace):
+            return None
+        os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+        return cleanup.enter_context(closing(Trace(path)))

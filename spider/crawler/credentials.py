@@ -41,6 +41,7 @@ class Credentials:
         self.logins |= {origin_of(s.url): s.authorization for s in seeds if s.authorization}
         # By name: the digests of those that --insecure has accepted
         self.certificates: dict[str, list[str]] = dict(stored.get("certificates", {}))
+        self.may_accept_certificates = settings.insecure
         if "insecure" in settings.dropped:
             self.certificates.clear()
         self.bounds: dict[str, Any] | None = stored.get("bounds")

@@ -11,8 +11,8 @@ from pathlib import Path
 from spider.content import types
 from spider.content.urls import split_fragment
 from spider.crawler.comparison import TEXTS, Comparison, text_in
-from spider.crawler.workspace import Workspace
 from spider.db import graph, queries
+from spider.db.crawldb import CrawlDb
 from spider.db.editions import DamagedEditionError
 from spider.db.rows import Row
 from spider.engine.body import MEMORY_LIMIT
@@ -22,6 +22,7 @@ from spider.frontier.job import Job
 from spider.policy import reasons
 from spider.policy.changes import TextChange, words_shown
 from spider.policy.disaster import Damage, Finding
+from spider.policy.scope import Scope
 from spider.policy.states import FAILED, GONE, REDIRECT, SAVED, SKIPPED
 from spider.wording import size
 
@@ -31,8 +32,8 @@ _HAS_A_HASH = re.compile(r"[/.-](?=[a-z_-]*[\dA-Z])[\w-]{8,32}(?:\.chunk)?\.(?:m
 
 
 class DamageWatch:
-    def __init__(self, space: Workspace) -> None:
-        self._db, self._scope, self._is_forced = space.db, space.scope, space.settings.force
+    def __init__(self, db: CrawlDb, scope: Scope, *, is_forced: bool) -> None:
+        self._db, self._scope, self._is_forced = db, scope, is_forced
         self._damage: dict[tuple[str, bool], Damage] = {}  # by host, and whether it is of pages
         for host, (pages, files) in queries.copies_by_host(self._db).items():
             self._damage[host, True] = Damage("pages", pages)

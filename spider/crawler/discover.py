@@ -7,10 +7,9 @@ crawl db's lock, which guards this object and its helpers.
 import json
 from dataclasses import dataclass, field
 
-from spider.config.options import Settings
 from spider.config.plugins import Plugins
 from spider.content import types
-from spider.content.links import Document, Kind, is_only, unwritten
+from spider.content.links import Document, Kind, unwritten
 from spider.content.urls import index_twin, resolve, split_fragment
 from spider.crawler.comparison import Comparison
 from spider.crawler.copies import Copies
@@ -32,31 +31,28 @@ from spider.policy.states import FAILED, GONE, REDIRECT, SAVED, SKIPPED
 
 
 @dataclass(slots=True)
-class Found:
+class Discovered:
     new_jobs: list[Job]
     targets: list[Known] = field(default_factory=list)  # one for each of the document's links
     depth: int = 0  # the page's own, when its links were given theirs
 
 
 class Discovery:
-    def __init__(
-        self, settings: Settings, db: CrawlDb, scope: Scope, plugins: Plugins, monitor: Monitor
-    ) -> None:
-        self._settings = settings
+    def __init__(self, db: CrawlDb, scope: Scope, plugins: Plugins, monitor: Monitor) -> None:
         self._db = db
         self._scope = scope
-        self.intake = Intake(settings, db, scope, plugins)
+        self.intake = Intake(db, scope, plugins)
         self.folders = Folders(db, scope, self.intake, monitor)
         self.trials = Trials(db, scope, self.intake)
-        self._guesser = Guesser(settings, db, scope, self.intake)
+        self._guesser = Guesser(db, scope, self.intake)
         self._copies = Copies(db, scope, self.intake)
         self._second_chances: set[int] = set()
 
-    def discover(self, job: Job, outcome: Outcome, comparison: Comparison) -> Found:
+    def discover(self, job: Job, outcome: Outcome, comparison: Comparison) -> Discovered:
         if outcome.may_be_logged_in and not self._scope.may_be_logged_in:
             self._scope.may_be_logged_in = self._db.meta.may_be_logged_in = True
         if job.prerequisite:
-            return Found(self.take_sitemaps(outcome.sitemaps))
+            return Discovered(self.take_sitemaps(outcome.sitemaps))
         self._settle_doubts(job, outcome)
         known, targets = self._db.entry(job.url), []
         depth = known.depth
@@ -70,12 +66,14 @@ class Discovery:
             self._db.meta.note_vary(job.host, outcome.varies_on)
         if "?" in job.url:
             self._copies.take_answer(job, outcome, targets)
-        self.trials.take_answer(known, outcome, targets)
+        if known.id in self.trials.awaited:
+            self.trials.take_answer(known, outcome, targets)
         self.intake.revive()
-        self.folders.probe_letter_case()
-        return Found(self.intake.hand_over(), targets, depth)
+        if self.intake.outside:
+            self.folders.probe_letter_case()
+        return Discovered(self.intake.hand_over(), targets, depth)
 
-    def catch_up(self, job: Job, found: Found) -> list[Job]:
+    def catch_up(self, job: Job, found: Discovered) -> list[Job]:
         """After a page's file has been written. Meanwhile, another worker may have acted on it."""
         known = self._db.entry(job.url)
         if known.depth < found.depth:
@@ -91,16 +89,16 @@ class Discovery:
         now, alias = queries.row_of(self._db, job.id), queries.row_of(self._db, twin.id)
         return bool(now and alias and alias.status == 200 and now.digest != job.digest)
 
-    def take_rendered(self, job: Job, document: Document, payload: Payload) -> Found:
+    def take_rendered(self, job: Job, document: Document, payload: Payload) -> Discovered:
         """The links of a page as its scripts have left it."""
         self.intake.traps.note_page(job.url, payload.data or b"")
         targets = self._take_links(job, job.depth, document, payload)
         self.intake.revive()
-        return Found(self.intake.hand_over(), targets, job.depth)
+        return Discovered(self.intake.hand_over(), targets, job.depth)
 
     def take_sitemaps(self, urls: list[str]) -> list[Job]:
         """Those of robots.txt. Their pages lie at no distance that --max-depth could measure."""
-        if self._settings.max_depth is None:
+        if self._scope.options.max_depth is None:
             own = [url for url in urls if self._scope.has_host(url)]
             self.intake.admit(Source(), own, [unwritten(Kind.SITEMAP)] * len(own))
         return self.intake.hand_over()
@@ -109,9 +107,9 @@ class Discovery:
         """Some URLs were asked for on the off chance, so their answers may be turned down."""
         if job.url in self._scope.seeds and outcome.state != REDIRECT:
             self.folders.take_answer(job, outcome)
-        if is_only(Kind.PROBE, self._db.entry(job.url).kinds):
-            self.folders.take_probe(job, outcome)
         known = self._db.entry(job.url)
+        if known.kinds & Kind.FETCHED == Kind.PROBE:
+            self.folders.take_probe(job, outcome)
         if known.kinds & (Kind.GUESS | Kind.SCRIPTED | Kind.ASKED):
             self._guesser.take_answer(job, known, outcome)
         if outcome.state != SAVED or not (payload := outcome.payload):
@@ -137,10 +135,11 @@ class Discovery:
             source.body = body
         if document.packages:
             self._resolve_packages(document, Loader.of(source.context))
-        sorts_out = is_page and not self._settings.keep_clutter
-        samples = self._copies.sort_out(job.url, document) if sorts_out else []
+        sorts_out = is_page and not self._scope.options.keep_clutter
+        has_variants = sorts_out and any("?" in url for url in document.urls)
+        samples = self._copies.sort_out(job.url, document) if has_variants else []
         targets = self._admit(source, document, body)
-        if sorts_out:
+        if sorts_out and (document.canonical or job.digest):
             self._copies.note_page(job, document, body, targets, samples)
         if job.digest:
             self._db.forget_guesses(job.id)
@@ -156,7 +155,7 @@ class Discovery:
 
     def _admit(self, source: Source, document: Document, body: bytes) -> list[Known]:
         urls, links = document.urls, document.links
-        if not (held := self.trials.to_hold(document)):
+        if not (held := document.families and self.trials.to_hold(document)):
             return self.intake.admit(source, urls, links)
         links = [
             link._replace(opinion=link.opinion | Opinion.HELD) if url in held else link

@@ -12,8 +12,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from spider.config.options import Settings
-from spider.content.links import Document, Kind, is_only
+from spider.content.links import Document, Kind
 from spider.content.types import ASSET_ENDINGS, DATA_ENDINGS, ending_of
 from spider.content.urls import folder_of, host_of, origin_of, resolve
 from spider.crawler.intake import Intake, Source
@@ -39,8 +38,7 @@ class _Family:
 
 
 class Guesser:
-    def __init__(self, settings: Settings, db: CrawlDb, scope: Scope, intake: Intake) -> None:
-        self._settings = settings
+    def __init__(self, db: CrawlDb, scope: Scope, intake: Intake) -> None:
         self._db = db
         self._scope = scope
         self._intake = intake
@@ -52,7 +50,7 @@ class Guesser:
 
     def take_guesses(self, job: Job, source: Source, document: Document) -> None:
         is_far_fetched = job.is_guess and job.hops >= traps.MAX_GUESS_HOPS
-        if self._settings.no_guess or is_far_fetched:
+        if self._scope.options.no_guess or is_far_fetched:
             return
         script, page = document.base, Loader.of(source.context).base
         site = (page and self._scope.root_of(page)) or f"{origin_of(job.url)}/"
@@ -93,7 +91,7 @@ class Guesser:
         """Another host only if a page is known to load something from it."""
         if self._scope.has_host(url):
             return True
-        if kind != Kind.GUESS or not self._settings.external_assets:
+        if kind != Kind.GUESS or not self._scope.options.external_assets:
             return False
         origin = origin_of(url)
         if origin not in self._asset_origins and queries.has_asset_on(self._db, origin):
@@ -144,8 +142,8 @@ def _folder_above(script: str, text: str) -> str | None:
 
 def _is_wrong(known: Known, outcome: Outcome) -> bool:
     kinds = known.kinds
-    if is_only(Kind.SCRIPTED, kinds):
+    if kinds & Kind.FETCHED == Kind.SCRIPTED:
         return outcome.state in (GONE, FAILED) and not outcome.incomplete
     if kinds & Kind.ASKED and outcome.is_page:  # an application gives that for any file it lacks
         return ending_of(known.url) in ASSET_ENDINGS | DATA_ENDINGS
-    return is_only(Kind.GUESS, kinds) and outcome.is_no_asset
+    return kinds & Kind.FETCHED == Kind.GUESS and outcome.is_no_asset

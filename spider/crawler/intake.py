@@ -9,7 +9,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from spider.config.options import Settings
 from spider.config.plugins import PluginError, Plugins
 from spider.content.links import Kind, Link, unwritten
 from spider.content.urls import host_of, target_of, with_tidy_escapes
@@ -50,11 +49,11 @@ class Mention(NamedTuple):
 
 
 class Intake:
-    def __init__(self, settings: Settings, db: CrawlDb, scope: Scope, plugins: Plugins) -> None:
+    def __init__(self, db: CrawlDb, scope: Scope, plugins: Plugins) -> None:
         self._db = db
         self._scope = scope
         self._plugins = plugins
-        self.traps = traps.Traps(settings.trap_limit, db.meta.spent_on_traps)
+        self.traps = traps.Traps(scope.options.trap_limit, db.meta.spent_on_traps)
         self.dormant: set[int] = set()  # see `graph.dormant`
         # New URLs outside the seeds' folders, for `Folders` to look at.
         self.outside: list[str] = []
@@ -127,7 +126,7 @@ class Intake:
         if depth == source.depth:
             job.hops, job.context = source.hops + 1, source.context
         state, reason = self._verdict(known)
-        if state == QUEUED and "score_url" in self._plugins:
+        if state == QUEUED and "score_url" in self._plugins.hooks:
             with suppress(PluginError):  # it has just passed in the verdict
                 job.weight = self._plugins.score_url(known.url, job.weight)
         known.state, known.waiting = state, state == QUEUED

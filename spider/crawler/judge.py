@@ -10,15 +10,15 @@ from typing import NamedTuple
 from spider.content.urls import host_of, split_fragment, www_twin
 from spider.crawler.comparison import Comparison, text_in
 from spider.crawler.damage import DamageWatch, has_good_copy, is_lost, now_says, what_happened
-from spider.crawler.workspace import Workspace
 from spider.db import queries
+from spider.db.crawldb import CrawlDb
 from spider.fetch.examine import Outcome
 from spider.frontier.job import Job
 from spider.policy import blocking, reasons
 from spider.policy.blocking import Refusals
 from spider.policy.changes import words_shown
 from spider.policy.disaster import Finding, is_login_page, looks_like_login
-from spider.policy.scope import may_follow_seed
+from spider.policy.scope import Scope, may_follow_seed
 from spider.policy.states import REDIRECT, SAVED
 
 SEEDS_WATCHED = 20  # for each host
@@ -30,20 +30,20 @@ class SeedAnswer(NamedTuple):
 
 
 class Judge:
-    def __init__(self, space: Workspace) -> None:
-        self._db, self._scope, self._is_forced = space.db, space.scope, space.settings.force
+    def __init__(self, db: CrawlDb, scope: Scope, seeds: list[str], *, is_forced: bool) -> None:
+        self._db, self._scope, self._is_forced = db, scope, is_forced
         self.held_back: dict[str, Finding] = {}  # by host
         self.blocked: dict[str, Finding] = {}
         self.refusals: defaultdict[str, Refusals] = defaultdict(Refusals)
-        self.damage = DamageWatch(space)
+        self.damage = DamageWatch(db, scope, is_forced=is_forced)
         self._newly_stopped: list[str] = []
         self._seed_answers: dict[str, SeedAnswer] = {}
         self._good_seeds: dict[str, list[str]] = {}  # by the host that they led to
         self._former_landings: set[str] = set()
-        for seed in space.seeds:
-            landing = queries.landing_row(self._db, seed.url)
+        for seed in seeds:
+            landing = queries.landing_row(self._db, seed)
             if landing and has_good_copy(landing):
-                self._good_seeds.setdefault(landing.host, []).append(seed.url)
+                self._good_seeds.setdefault(landing.host, []).append(seed)
                 self._former_landings.add(landing.url)
 
     def has_stopped(self, host: str) -> bool:

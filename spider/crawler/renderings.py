@@ -20,7 +20,7 @@ from spider.content.read import read
 from spider.content.text import anchor_texts, text_of
 from spider.content.urls import origin_of, split_fragment
 from spider.crawler.comparison import Comparison
-from spider.crawler.discover import Found
+from spider.crawler.discover import Discovered
 from spider.crawler.errands import Errand, Errands
 from spider.db import queries
 from spider.db.documents import Stored
@@ -47,7 +47,7 @@ _CONTENT_TYPE = "text/html; charset=utf-8"
 _WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]|[^\s\u0e00-\u0eff\u3040-\u9fff]+")
 
 
-class Snapshot(NamedTuple):
+class DomSnapshot(NamedTuple):
     url: str  # where the browser then was
     page: str  # without scripts
     has_loaded_data: bool = False  # in a way that does not work over file://
@@ -115,7 +115,7 @@ class Renderings:
                 and types.expected_type(known.path or known.url) in types.PAGES
             }
 
-    def take_page(self, row: Row, snapshot: Snapshot) -> Taken:
+    def take_page(self, row: Row, snapshot: DomSnapshot) -> Taken:
         """For the page as it was once it had settled, before any of its controls was used."""
         document, payload = self._read(snapshot)
         text = text_of(snapshot.page)
@@ -147,7 +147,7 @@ class Renderings:
         trouble = f"may show only an error, {why}" if looks_failed else ""
         return Taken(len(found.new_jobs), True, is_new_text, trouble)
 
-    def take_links(self, row: Row, snapshot: Snapshot) -> int:
+    def take_links(self, row: Row, snapshot: DomSnapshot) -> int:
         """For links that have come and gone as its controls were used. Returns how many are new."""
         return self._take_new_links(row, *self._read(snapshot), Why.WANTED)
 
@@ -176,7 +176,7 @@ class Renderings:
             found = self._take_links(row, document, payload)
             return len(found.new_jobs) + sum("#" in known.url for known in found.targets)
 
-    def _read(self, snapshot: Snapshot) -> tuple[Document, Payload]:
+    def _read(self, snapshot: DomSnapshot) -> tuple[Document, Payload]:
         data = snapshot.page.encode(errors="replace")
         document, view = read(data, snapshot.url, _CONTENT_TYPE, types.HTML), View(data, "utf-8")
         logged_in = self._space.scope.may_be_logged_in
@@ -201,7 +201,7 @@ class Renderings:
         page = queries.landing_row(self._db, split_fragment(row.url)[0])
         return self._db.documents.get(page.id) if page else None
 
-    def _take_links(self, row: Row, document: Document, payload: Payload) -> Found:
+    def _take_links(self, row: Row, document: Document, payload: Payload) -> Discovered:
         served, settings = self._served(row), self._space.settings
         says_nofollow = document.nofollow and not (settings.no_robots or settings.follow_nofollow)
         if says_nofollow or (
@@ -225,7 +225,7 @@ class Renderings:
         return found
 
     def _keep_rendering(
-        self, row: Row, document: Document, payload: Payload, found: Found, text: str
+        self, row: Row, document: Document, payload: Payload, found: Discovered, text: str
     ) -> None:
         db, known = self._db, self._db.entry(row.url)
         stored, targets = db.documents.get(row.id), tuple(target.id for target in found.targets)
@@ -237,7 +237,7 @@ class Renderings:
         relink.write_again(db, self._space.store, known, assume_saved=True)
 
     def _keep_route(
-        self, row: Row, document: Document, payload: Payload, found: Found, text: str
+        self, row: Row, document: Document, payload: Payload, found: Discovered, text: str
     ) -> None:
         targets = tuple(target.id for target in found.targets)
         if _is_as_before(self._db.documents.get(row.id), targets, text):
@@ -245,12 +245,10 @@ class Renderings:
         job = Job(row.id, row.url, row.host, row.kinds, row.depth, digest=row.digest)
         outcome = Outcome(SAVED, reasons.RENDERED, fetched_at=time.time())
         outcome.content_type, outcome.payload, outcome.document = _CONTENT_TYPE, payload, document
-        saver = self._errands.run.saver
+        saver = self._errands.run.keeper.saver
         documents = self._db.documents
         comparison = Comparison(documents.packed(row.id), documents.get(row.id))
-        if draft := saver.prepare(job, outcome, found, comparison):
-            saver.write(draft)
-            saver.record(draft)
+        if saver.save(job, outcome, found, comparison):
             self._errands.frontier.charge()
 
 

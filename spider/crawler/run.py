@@ -9,25 +9,30 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from itertools import chain
 
 from spider.account.facts import AccountOptions, Facts, Login, SameText
 from spider.account.result import CrawlResult
 from spider.account.summary import causes_of, ending_of_run, summarize
 from spider.account.warnings import warnings_of
 from spider.config.options import OPTIONS, Settings
-from spider.crawler import copies, moving, repair_check, review, upkeep
-from spider.crawler.journal import Journal
+from spider.crawler import copies, moving, review
+from spider.crawler.archiving import RunArchive
 from spider.crawler.judge import Judge
 from spider.crawler.login_check import LoginCheck
 from spider.crawler.remembered import DEMO_URL, remember
-from spider.crawler.save import Saver
+from spider.crawler.repair_check import RepairCheck
+from spider.crawler.save import SaveOptions, Saver
 from spider.crawler.undo import put_back_held
+from spider.crawler.upkeep import Upkeep
+from spider.crawler.worker import Keeper
 from spider.crawler.workspace import Workspace, open_workspace
 from spider.db import graph, queries
-from spider.engine.trace import NO_TRACE, Tracer
+from spider.db.database import state_path
+from spider.engine.trace import Trace
 from spider.fetch.asking import Asker
+from spider.fetch.logs import CrawlLog
 from spider.fetch.monitor import Monitor
+from spider.fetch.options import FetchOptions
 from spider.frontier.hosts import HostState
 from spider.mirror import front_door, history, relink
 from spider.mirror.store import DISPLACED, UNRECORDED
@@ -51,11 +56,11 @@ _BINDING_OPTIONS = (
 
 
 @contextmanager
-def open_run(settings: Settings, monitor: Monitor, trace: Tracer = NO_TRACE) -> Iterator["Run"]:
+def open_run(settings: Settings, monitor: Monitor, trace: Trace | None = None) -> Iterator["Run"]:
     with open_workspace(settings, monitor, trace) as space:
         with space.db.lock:
             run = Run(space)
-        with closing(run.journal):
+        with closing(run):
             yield run
 
 
@@ -64,16 +69,27 @@ class Run:
 
     def __init__(self, space: Workspace) -> None:
         self.space = space
-        self.journal = Journal(space)
-        self.saver = Saver(space.settings, space.db, space.store, space.scope, space.plugins)
-        self.judge = Judge(space)
-        self.asker = Asker(
-            space.settings, space.access, space.credentials.cookies, self.journal.log
+        db, settings, scope = space.db, space.settings, space.scope
+        self.archive = RunArchive(db, settings.warc, settings.header) if settings.warc else None
+        log = state_path(db.folder, "crawl.log")
+        self.log = CrawlLog(log, space.monitor, space.secrets, space.access)
+        self.judge = Judge(db, scope, space.seed_urls, is_forced=settings.force)
+        saver = Saver(settings.part(SaveOptions), db, space.store, scope, space.plugins)
+        self.keeper = Keeper(
+            db, space.discovery, saver, self.judge, self.log, self.archive, space.credentials
         )
+        options, cookies = FetchOptions.of(settings), space.credentials.cookies
+        self.asker = Asker(options, scope.canonical, space.access, cookies, self.log.add)
+        self._upkeep = Upkeep(db, space.store, scope, space.seed_urls)
         self.login = LoginCheck(space, self.judge, self.asker)
         self._began, self._began_at = time.monotonic(), time.time()
         self._is_repair = space.db.meta.takes_over_folders and not queries.copies_by_host(space.db)
         self._damaged: list[int] = []
+
+    def close(self) -> None:
+        self.log.close()
+        if self.archive:
+            self.archive.close()
 
     # Beginning
 
@@ -85,9 +101,9 @@ class Run:
         self._take_number("crawl" if db.current_pass == 1 else "update", db.current_pass)
         self._join_pass(is_new=db.current_pass != last_pass)
         space.note_reading_options()
-        if self.journal.needs_every_body:
+        if self.archive and self.archive.needs_every_body:
             db.distrust_all_copies()
-        self.journal.note_archive()
+        self._note_archive()
         if space.settings.insecure:
             space.monitor.say(
                 "Certificates from the seeds' hosts are not checked (--insecure). Later runs accept"
@@ -98,13 +114,13 @@ class Run:
         space.discovery.trials.resume()
         self._remember_options()
         if want is Want.EVERYTHING:
-            self._damaged = upkeep.mend(space, queries.saved_rows(db))
+            self._damaged = self._upkeep.mend(queries.saved_rows(db))
         wrong_guesses = set() if asks_anew else graph.wrong_guesses(db)
         space.discovery.intake.dormant = graph.dormant(db).difference(self._damaged, wrong_guesses)
         resting = space.discovery.intake.dormant | wrong_guesses | self._rejected_by_absent_rules()
         waiting = review.review(db, space.scope, want, resting)
         if want is not Want.EVERYTHING:
-            self._damaged = upkeep.mend(space, queries.waiting_saved_rows(db))
+            self._damaged = self._upkeep.mend(queries.waiting_saved_rows(db))
         self.checkpoint()
         return waiting
 
@@ -112,7 +128,7 @@ class Run:
         """Fetch only what a companion asks for, and what that loads. The pass stays as it is."""
         self._take_number(command)
         self.space.discovery.intake.leaves_pages = True
-        self.journal.note_archive()
+        self._note_archive()
         self.checkpoint()
 
     def begin_merging(self) -> None:
@@ -123,9 +139,11 @@ class Run:
 
     def look_before_fetching(self, hosts: dict[str, HostState]) -> dict[str, HostState]:
         """Takes what is known of the hosts, and returns it with what has been learnt since."""
-        self.asker.hosts = hosts
-        if self._is_repair and not self.space.settings.force:
-            for found in repair_check.disasters(self.space, self.asker):
+        space, self.asker.hosts = self.space, hosts
+        if self._is_repair and not space.settings.force:
+            for found in RepairCheck(space.store, space.scope).disasters(
+                space.seed_urls, self.asker
+            ):
                 self.judge.hold_back(*found)
         self.login.before_fetching()
         return self.asker.hosts
@@ -133,6 +151,9 @@ class Run:
     def look_after_fetching(self, hosts: dict[str, HostState]) -> None:
         self.asker.hosts = hosts
         self.login.after_fetching()
+
+    def _note_archive(self) -> None:
+        self.space.db.meta.last_archive = self.archive.path if self.archive else ""
 
     def _take_number(self, command: str, part_of_pass: int | None = None) -> None:
         self.space.db.history.begin_run(command, part_of_pass)
@@ -161,13 +182,13 @@ class Run:
         # --prune must ask about every URL, to learn which are gone.
         db.meta.waits_for_links = want is Want.EVERYTHING and not settings.prune
         if not self._is_repair:  # The log is all that is left of which URLs the files had.
-            self.journal.start_new_log()
+            self.log.start_anew()
         return want
 
     @property
     def _asked(self) -> Asked:
         settings = self.space.settings
-        if self.journal.needs_every_body:
+        if self.archive and self.archive.needs_every_body:
             return Asked.REFRESH
         if settings.refresh:
             return Asked.REFRESH_DUE if settings.due else Asked.REFRESH
@@ -175,7 +196,7 @@ class Run:
 
     def _remember_options(self) -> None:
         space, meta, defaults = self.space, self.space.db.meta, Settings()
-        settings, seeds = space.settings, [seed.url for seed in space.seeds]
+        settings, seeds = space.settings, space.seed_urls
         if seeds == [DEMO_URL]:
             return
         used = [
@@ -199,9 +220,8 @@ class Run:
 
     def checkpoint(self) -> None:
         """Make what has been recorded survive a crash."""
-        self.journal.checkpoint()
-        self.space.checkpoint()
-        self.space.store.settle(but=chain(*self.saver.being_written.values()))
+        self.space.credentials.save()
+        self.keeper.checkpoint()
 
     def keep_host_states(self, states: Mapping[str, HostState]) -> None:
         """The URLs of a host that the judge has stopped have not failed. They still wait."""
@@ -233,7 +253,7 @@ class Run:
         copies.fold(db, space.store)
         if facts.complete:
             self._end_pass(facts)
-        facts.unmended = upkeep.beyond_mending(space, self._damaged)
+        facts.unmended = self._upkeep.beyond_mending(self._damaged)
         facts.mended = len(self._damaged) - len(facts.unmended)
         if space.settings.browser and facts.complete:
             db.meta.browsed_state = queries.state_of_copies(db)
@@ -251,20 +271,22 @@ class Run:
         return summarize(facts, causes, warnings, time.monotonic() - self._began)
 
     def _act_on_verdicts(self, complete: bool) -> None:
-        judge = self.judge
+        space, judge = self.space, self.judge
         judge.conclude(is_complete=complete)
         for host in judge.blocked:
-            self.space.db.put_off(host, judge.refusals[host].ids)
+            space.db.put_off(host, judge.refusals[host].ids)
         if judge.held_back:
             self.checkpoint()
-            put_back_held(self.space, judge)
+            space.credentials.revert_cookies(judge.held_back)
+            space.credentials.save()
+            put_back_held(space.db, space.store, space.seed_urls, judge)
 
     def _end_pass(self, facts: Facts) -> None:
         """Only now is it known what the site no longer has, or no longer links to."""
         space, db, settings = self.space, self.space.db, self.space.settings
         db.meta.spent_on_traps = space.discovery.intake.traps.spending()
         if db.current_pass > 1:
-            moving.follow_the_site(space)
+            moving.follow_the_site(db, space.store, space.scope)
             graph.mark_unlinked(db, db.meta.seeds)
         # A front page without its links may be a passing fault, which must not empty the mirror.
         facts.cut_off = 0 if settings.force else queries.pages_cut_off(db)
@@ -274,18 +296,21 @@ class Run:
             space.monitor.say("The site did not show whether the login works, so all copies stay.")
             return
         if settings.prune:
-            facts.pruned = upkeep.prune(space)
+            facts.pruned = self._upkeep.prune()
         if settings.tidy and not facts.cut_off:
-            facts.tidied = upkeep.tidy(space)
+            facts.tidied = self._upkeep.tidy()
 
     def _close(self, ending: str) -> None:
         space, db = self.space, self.space.db
         db.history.end_run(ending)
         if space.settings.keep is not None:
             db.history.drop_old_versions(space.settings.keep)
-        self.journal.finish()
+        if self.archive:
+            self.archive.finish()
         space.checkpoint()
-        if not self.saver.being_written:  # else a worker failed in mid-write, as on a full disk
+        if (
+            not self.keeper.saver.being_written
+        ):  # else a worker failed in mid-write, as on a full disk
             space.store.settle()
             history.drop_unused_files(db, space.store)
 
@@ -295,7 +320,7 @@ class Run:
         self.checkpoint()
         relink.relink(db, store, self.space.monitor.relinking)
         entrances = front_door.put_up(db, store)
-        own = front_door.entrances(db, [seed.url for seed in self.space.seeds])
+        own = front_door.entrances(db, self.space.seed_urls)
         if not own:
             return None
         if db.meta.has_front_door and (len(entrances) == 1 or len(own) > 1):
@@ -306,7 +331,7 @@ class Run:
 
     def _facts(self, fetched: int, interrupted: bool) -> Facts:
         space, settings, credentials = self.space, self.space.settings, self.space.credentials
-        seeds = [seed.url for seed in space.seeds]
+        seeds = space.seed_urls
         login = Login(
             is_given=space.access.logged_in,
             header_names=[line.partition(":")[0] for line in settings.header],
@@ -314,7 +339,8 @@ class Run:
             cookie_file=settings.cookies,
             given_cookies=space.given_cookies,
             has_cookies_from_file=bool(credentials.cookie_file),
-            sends_cookies=any(map(credentials.cookies.header_for, seeds)),
+            sends_cookies=bool(space.given_cookies)
+            and any(map(credentials.cookies.header_for, seeds)),
             works=self.login.works,
             pages_without_mark=self.login.pages_without_mark,
         )

@@ -1,20 +1,19 @@
 """Keeps an outcome: its file goes into the mirror, and its ending into the crawl db.
 
-There are three steps, so that the crawl db's lock is let go while the file is written: `prepare`,
-`write`, `record`. A URL is marked done only once its file is in place, so a crash costs no more
-than fetching it again. Whatever the file replaces goes into history first.
+A URL is marked done only once its file is in place, so a crash costs no more than fetching it
+again. Whatever the file replaces goes into history first. Callers hold the crawl db's lock.
 """
 
 import hashlib
 import os
 import time
 from dataclasses import dataclass
+from itertools import chain
 
-from spider.config.options import Settings
 from spider.config.plugins import Page, PluginError, Plugins
 from spider.content.urls import index_twin
 from spider.crawler.comparison import Comparison
-from spider.crawler.discover import Found
+from spider.crawler.discover import Discovered
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.db.documents import Stored, pack
@@ -32,6 +31,13 @@ from spider.policy.scope import Scope
 from spider.policy.states import FAILED, GONE, REDIRECT, SAVED, SKIPPED
 
 
+@dataclass(frozen=True)
+class SaveOptions:
+    interval: float
+    max_parse_size: int
+    dry_run: bool
+
+
 @dataclass(slots=True)
 class Draft:
     """A file on its way into the mirror. It belongs to one worker."""
@@ -45,7 +51,7 @@ class Draft:
     stored: Stored | None  # its document, with the old rendering if the file still shows that
     destinations: list[relink.Destination]
     written_at: int  # the tick at which those destinations were right
-    # `write` fills in the rest.
+    # `_write` fills in the rest.
     file_digest: str = ""
     replacement: Replacement | None = None
     has_kept_file: bool = False
@@ -53,17 +59,30 @@ class Draft:
 
 class Saver:
     def __init__(
-        self, settings: Settings, db: CrawlDb, store: Store, scope: Scope, plugins: Plugins
+        self, options: SaveOptions, db: CrawlDb, store: Store, scope: Scope, plugins: Plugins
     ) -> None:
-        self._settings = settings
+        self._options = options
         self._db = db
         self._store = store
         self._scope = scope
         self._plugins = plugins
         self.being_written: dict[int, list[str]] = {}  # file names by job; the db's lock guards it
 
-    def prepare(
-        self, job: Job, outcome: Outcome, found: Found, comparison: Comparison
+    def save(self, job: Job, outcome: Outcome, found: Discovered, comparison: Comparison) -> bool:
+        """True if it has written a file. Others may then have had the lock meanwhile."""
+        if not (draft := self._prepare(job, outcome, found, comparison)):
+            return False
+        with self._db.lock.released():
+            self._write(draft)
+        self._record(draft)
+        return True
+
+    def commit(self) -> None:
+        self._db.commit()
+        self._store.settle(but=chain(*self.being_written.values()))
+
+    def _prepare(
+        self, job: Job, outcome: Outcome, found: Discovered, comparison: Comparison
     ) -> Draft | None:
         """With the lock: choose the file's name and where its links lead.
 
@@ -77,7 +96,7 @@ class Saver:
             self._finish(job, known, outcome)
             return None
         selection = self._scope.selection
-        if selection and not (
+        if selection.is_choosy and not (
             known.path or selection.wants(job.url, payload.media, outcome.filename)
         ):
             self._keep_only_links(job, known, outcome, found)
@@ -121,7 +140,7 @@ class Saver:
             written_at=self._db.tick(),
         )
 
-    def write(self, draft: Draft) -> None:
+    def _write(self, draft: Draft) -> None:
         """With no lock: pack what the crawl db is to hold, splice in the links, write the file."""
         self._pack(draft)
         payload, data = draft.payload, draft.payload.data
@@ -136,10 +155,10 @@ class Saver:
             self._store.move_in(payload.file, draft.path, draft.outcome.modified)
         else:
             self._store.write(draft.path, data, draft.outcome.modified)
-        if "page_saved" in self._plugins and not self._settings.dry_run:
+        if "page_saved" in self._plugins.hooks and not self._options.dry_run:
             self._tell_plugins(draft)
 
-    def record(self, draft: Draft) -> None:
+    def _record(self, draft: Draft) -> None:
         """With the lock: mark the URL done."""
         job, outcome, payload = draft.job, draft.outcome, draft.payload
         known = self._db.entry(job.url)
@@ -149,6 +168,8 @@ class Saver:
             self._replace_document(draft, old)
             if old.path != draft.path:
                 self._store.remove(old.path)
+        elif draft.replacement and not self._db.history.has_earlier_runs:
+            self._db.documents.put(job.id, draft.written_at, draft.replacement.packed)
         elif draft.replacement:
             self._db.history.replace_document(job.id, draft.replacement, keeps_old=False)
         copy = Copy(
@@ -180,7 +201,7 @@ class Saver:
         copy = self._db.copy_of(twin) if twin and twin.state == SAVED else None
         return twin if copy and copy.digest == payload.digest else None
 
-    def _keep_only_links(self, job: Job, known: Known, outcome: Outcome, found: Found) -> None:
+    def _keep_only_links(self, job: Job, known: Known, outcome: Outcome, found: Discovered) -> None:
         """An update needs them, to know what the site still leads to."""
         outcome.state, outcome.reason = (
             SKIPPED,
@@ -264,16 +285,13 @@ class Saver:
         self, job: Job, known: Known, outcome: Outcome, change: str | None
     ) -> tuple[float, float]:
         """The URL's interval from now on, and when it is due."""
-        interval = job.interval or self._settings.interval
+        interval = job.interval or self._options.interval
         if not outcome.fetched_at or (outcome.incomplete and not change):
             return interval, time.time() + min(recrawl.AFTER_FAILURE, abs(interval))
-        if not known.fetched or change == "added":
-            factor = 1.0
-        elif outcome.state == GONE:
-            factor = recrawl.GROW_WHEN_GONE
-        else:
+        if known.fetched and change != "added":
             factor = recrawl.SHRINK if change else recrawl.GROW
-        interval = recrawl.next_interval(interval, factor)
+            factor = recrawl.GROW_WHEN_GONE if outcome.state == GONE else factor
+            interval = recrawl.next_interval(interval, factor)
         return interval, outcome.fetched_at + abs(interval)
 
     def _retire_http_twin(self, known: Known) -> None:
@@ -289,7 +307,7 @@ class Saver:
     def _tell_plugins(self, draft: Draft) -> None:
         file, payload = self._store.path(draft.path), draft.payload
         body = payload.data
-        if body is None and payload.size <= self._settings.max_parse_size:
+        if body is None and payload.size <= self._options.max_parse_size:
             with open(file, "rb") as saved:
                 body = saved.read()
         try:

@@ -29,7 +29,7 @@ class Trials:
         self._db, self._book = db, db.trials
         self._scope = scope
         self._intake = intake
-        self._awaited = {trial.awaited: trial.family for trial in self._book.still_open()}
+        self.awaited = {trial.awaited: trial.family for trial in self._book.still_open()}
         # By family. A member may answer before the page that held it has been saved.
         self._holders: dict[str, tuple[int, str]] = {}
 
@@ -55,13 +55,12 @@ class Trials:
                     self._holders[family.key] = holder, page
 
     def take_answer(self, known: Known, outcome: Outcome, targets: list[Known]) -> None:
-        if not (family := self._awaited.pop(known.id, None)):
-            return
-        trial = self._book.get(family)
+        """For a URL that is `awaited`."""
+        trial = self._book.get(self.awaited.pop(known.id))
         assert trial
         target = self._db.find(split_fragment(outcome.location or "")[0])
         if outcome.state == REDIRECT and target and not self._is_holder(trial, target):
-            if target.waiting and not target.fetched and target.id not in self._awaited:
+            if target.waiting and not target.fetched and target.id not in self.awaited:
                 self._await(trial, target)  # It may be the list with a notice, as /?done=3 is.
             else:
                 self._acquit(trial)
@@ -79,7 +78,7 @@ class Trials:
         for trial in self._book.still_open():
             awaited = self._db.by_ids([trial.awaited or 0]).get(trial.awaited or 0)
             if not (awaited and self._scope.wants(awaited)):
-                self._awaited.pop(trial.awaited, None)
+                self.awaited.pop(trial.awaited, None)
                 self._try_next(trial)
         self._intake.hand_over()
 
@@ -175,7 +174,7 @@ class Trials:
         self._book.put(trial._replace(awaited=None))
 
     def _await(self, trial: Trial, awaited: Known) -> None:
-        self._awaited[awaited.id] = trial.family
+        self.awaited[awaited.id] = trial.family
         self._book.put(trial._replace(awaited=awaited.id))
 
     def _strike(self, trial: Trial) -> None:

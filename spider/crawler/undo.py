@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from spider.content.urls import host_of
 from spider.crawler.judge import Judge
-from spider.crawler.workspace import Workspace
 from spider.db import graph
 from spider.db.crawldb import CrawlDb
 from spider.db.database import explaining_disk_errors, has_mirror, no_mirror
@@ -72,15 +71,15 @@ def _before_last_change(db: CrawlDb) -> int:
     return db.history.before_update(changing[-1])
 
 
-def put_back_held(space: Workspace, judge: Judge) -> None:
+def put_back_held(db: CrawlDb, store: Store, seeds: list[str], judge: Judge) -> None:
     """Take back what this update did to those hosts, and what earlier ones ruined there.
 
     Call this straight after a commit, with the crawl db's lock.
     """
-    db, hosts, this_run = space.db, judge.held_back.keys(), space.db.history.run
+    hosts, this_run = judge.held_back.keys(), db.history.run
     before = db.meta.before_pass or this_run - 1
     # What came from other hosts came through the pages of these, unless there are other seeds.
-    takes_all = all(host_of(seed.url) in hosts for seed in space.seeds)
+    takes_all = all(host_of(seed) in hosts for seed in seeds)
     changed = db.by_ids(db.history.changed_in_pass(before)).values()
     goals = {known.id: before for known in changed if takes_all or host_of(known.url) in hosts}
     ruined = {id for finding in judge.held_back.values() for id in finding.ids}
@@ -90,10 +89,9 @@ def put_back_held(space: Workspace, judge: Judge) -> None:
     )
     goals |= earlier
     db.meta.move_pass(PassEvent.TAKE_BACK)
-    space.credentials.revert_cookies(hosts)
     for run in sorted(set(goals.values())):
-        space.checkpoint()
-        history.go_back(db, space.store, run, [id for id, goal in goals.items() if goal == run])
+        db.commit()
+        history.go_back(db, store, run, [id for id, goal in goals.items() if goal == run])
     db.history.forget_this_run(sorted(as_at_its_start))
     for host in hosts:
         db.put_off(host, [])

@@ -1,47 +1,51 @@
 """What a worker does with one response, from top to bottom."""
 
-from spider.crawler.comparison import compare
-from spider.crawler.run import Run
+from dataclasses import dataclass
+from typing import Protocol
+
+from spider.content.links import Kind
+from spider.crawler.archiving import RunArchive
+from spider.crawler.comparison import NOTHING_TO_COMPARE, compare
+from spider.crawler.credentials import Credentials
+from spider.crawler.discover import Discovery
+from spider.crawler.judge import Judge
+from spider.crawler.save import Saver
+from spider.db.crawldb import CrawlDb
 from spider.engine.messages import Response
 from spider.fetch.attempts import Attempts
+from spider.fetch.examine import Outcome
+from spider.fetch.logs import CrawlLog, add_exchange, log_entry
 from spider.frontier.frontier import Frontier
 from spider.frontier.job import Job
 from spider.policy import reasons
+from spider.policy.reasons import Reason
+from spider.policy.states import SAVED
+
+
+class Onward(Protocol):
+    """Where new jobs go: the frontier, or whatever counts them for a later round."""
+
+    def schedule(self, jobs: list[Job]) -> None: ...
+
+    def give_up(self, name: str, cause: Reason) -> None: ...
 
 
 class Worker:
     """All the pool's threads share one. What they change, they change under a lock."""
 
-    def __init__(self, run: Run, frontier: Frontier, attempts: Attempts) -> None:
-        self._run = run
-        self._db = run.space.db
+    def __init__(self, keeper: "Keeper", frontier: Frontier, attempts: Attempts) -> None:
+        self._keeper, self._db = keeper, keeper.db
         self._frontier = frontier
         self._attempts = attempts
 
     def handle(self, job: Job, response: Response | None) -> None:
-        discovery, saver = self._run.space.discovery, self._run.saver
         self.top_up(job.host)  # first, so that the loop has more to fetch while we work
-
         outcome = self._attempts.examine(job, response)  # no lock: decode, find the links
-        self._run.journal.add(job, response, outcome)
-        if outcome.retry_in is not None:
-            self._attempts.give_back(job, response, outcome)
-            return
-
-        comparison = compare(self._db, job, outcome)  # no lock: the old text and the new
-        with self._db.lock:
-            for host in self._run.judge.weigh(job, outcome, comparison):  # a disaster, or a block
-                self._frontier.give_up(host, reasons.STOPPED)
-            found = discovery.discover(job, outcome, comparison)  # the seen-check, and verdicts
-            # Before the lock is let go, or `top_up` could load the new rows a second time.
-            self._frontier.schedule(found.new_jobs)
-            draft = saver.prepare(job, outcome, found, comparison)
-        if draft:
-            saver.write(draft)  # no lock: rewrite the links, write the file
+        if response:
+            self._keeper.note_exchange(job, response, outcome)
+        if outcome.retry_in is None:
             with self._db.lock:
-                saver.record(draft)
-                self._frontier.schedule(discovery.catch_up(job, found))
-
+                self._keeper.keep(job, outcome, self._frontier)
         # The links were counted first, so the pending count cannot touch zero early.
         self._attempts.give_back(job, response, outcome)
 
@@ -54,4 +58,46 @@ class Worker:
 
     def checkpoint(self) -> None:
         with self._db.lock:
-            self._run.checkpoint()
+            self._keeper.checkpoint()
+
+
+@dataclass
+class Keeper:
+    """The one way by which an outcome gets into the mirror, for a worker and for `merge`."""
+
+    db: CrawlDb
+    discovery: Discovery
+    saver: Saver
+    judge: Judge
+    log: CrawlLog
+    archive: RunArchive | None
+    credentials: Credentials
+
+    def note_exchange(self, job: Job, response: Response, outcome: Outcome) -> None:
+        """It needs no lock."""
+        self.log.add(log_entry(job, outcome, response.received))
+        if self.archive:
+            add_exchange(self.archive.warc, response)
+
+    def keep(self, job: Job, outcome: Outcome, onward: Onward) -> None:
+        """With the crawl db's lock. `compare` and `save` let go of it while they are slow."""
+        has_copy = bool(job.digest)
+        comparison = compare(self.db, job, outcome) if has_copy else NOTHING_TO_COMPARE
+        is_ordinary = outcome.state == SAVED and not (has_copy or job.kinds & Kind.SEED)
+        if not is_ordinary or job.host in self.judge.refusals:
+            for host in self.judge.weigh(job, outcome, comparison):  # a disaster, or a block
+                onward.give_up(host, reasons.STOPPED)
+        found = self.discovery.discover(job, outcome, comparison)  # the seen-check, and verdicts
+        # Before the lock is let go, or `top_up` could load the new rows a second time.
+        onward.schedule(found.new_jobs)
+        if self.saver.save(job, outcome, found, comparison):
+            onward.schedule(self.discovery.catch_up(job, found))
+
+    def checkpoint(self) -> None:
+        """With the lock: make what has been recorded survive a crash."""
+        self.log.flush()
+        if self.archive:
+            self.archive.note_length()
+        if self.credentials.cookies.changes or self.credentials.may_accept_certificates:
+            self.credentials.save()  # first: the cookie that a saved page set must not be lost
+        self.saver.commit()

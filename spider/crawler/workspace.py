@@ -23,15 +23,16 @@ from spider.crawler.known_secrets import known_secrets
 from spider.crawler.remembered import DEMO_URL, seeds_without_db
 from spider.db.crawldb import CrawlDb
 from spider.db.database import explaining_disk_errors, has_mirror, lost_db
-from spider.engine.trace import NO_TRACE, Tracer
+from spider.engine.trace import Trace
 from spider.errors import UsageError
 from spider.fetch.monitor import Monitor
 from spider.frontier.hosts import HostState
 from spider.mirror.names import host_folder
 from spider.mirror.store import Store
+from spider.policy.canonical import Canonical, SpellingOptions
 from spider.policy.keys import named_keys_in
 from spider.policy.recrawl import CLOCK_SKEW
-from spider.policy.scope import Scope
+from spider.policy.scope import Scope, ScopeOptions
 
 # These decide which links are read from a page, so changing one means reading every page again.
 _READING_OPTIONS = (
@@ -51,7 +52,7 @@ READERS = 2
 
 @contextmanager
 def open_workspace(
-    settings: Settings, monitor: Monitor, trace: Tracer = NO_TRACE
+    settings: Settings, monitor: Monitor, trace: Trace | None = None
 ) -> Iterator["Workspace"]:
     with explaining_disk_errors(settings.out):
         inputs = Inputs(settings)
@@ -107,9 +108,10 @@ class Workspace:
         self.given_cookies = inputs.cookies
         self.had_login = db.meta.was_logged_in  # before this run
         rules = self._log_in(inputs)
-        self.scope = Scope(self.settings, self.plugins, rules)
+        canonical = Canonical(settings.part(SpellingOptions), self.plugins)
+        self.scope = Scope(self.settings.part(ScopeOptions), canonical, self.plugins, rules)
         self.scope.may_be_logged_in = self.access.may_be_logged_in
-        self.discovery = Discovery(self.settings, db, self.scope, self.plugins, monitor)
+        self.discovery = Discovery(db, self.scope, self.plugins, monitor)
         self._recall_scope()
         guard = "with a login" if self.scope.may_be_logged_in else "without a login"
         self.has_new_guard = bool(db.current_pass) and guard != db.meta.guard
@@ -133,14 +135,12 @@ class Workspace:
         self.access.may_be_logged_in = db.meta.may_be_logged_in
         options = {"header": settings.header, "proxy": settings.proxy}
         urls = [seed.url for seed in seeds]
-        self._secrets = known_secrets(db, urls, login.as_stored() | {"options": options})
+        self.secrets = known_secrets(db, urls, login.as_stored() | {"options": options})
         return rules
 
-    def masked(self, line: str) -> str:
-        """For the log and the trace, which people send to others. It needs no lock."""
-        if self.access.may_be_logged_in:
-            return self._secrets.masked_with_keys(line)
-        return self._secrets.masked(line)
+    @property
+    def seed_urls(self) -> list[str]:
+        return [seed.url for seed in self.seeds]
 
     def make_private(self) -> None:
         """What it took a login to see is for this account alone."""
@@ -214,12 +214,13 @@ class Workspace:
             self.db.meta.keep_host_state(host, lasting | {"pass": self.db.current_pass})
 
     def checkpoint(self) -> None:
-        self.credentials.save()  # first: the cookie that a saved page set must not be lost
+        """Outside a run's fetching, which has `Keeper.checkpoint`."""
+        self.credentials.save()
         self.db.commit()
 
     def _recall_scope(self) -> None:
         """The seeds, and as much as earlier runs learnt of where they lead."""
-        spelt = self.scope.name_seeds([seed.url for seed in self.seeds])
+        spelt = self.scope.name_seeds(self.seed_urls)
         self.seeds = [seed._replace(url=url) for seed, url in zip(self.seeds, spelt, strict=True)]
         for seed in self.seeds:
             self.discovery.folders.recall(seed.url)
@@ -227,7 +228,7 @@ class Workspace:
 
 def _check_proxies(settings: Settings, seeds: list[Seed]) -> None:
     """Refuse at once a proxy that the seeds need, and that spider cannot use."""
-    proxies = Proxies(settings)
+    proxies = Proxies(settings.proxy)
     for origin in {origin_of(seed.url) for seed in seeds}:
         proxies.for_url(f"{origin}/")
 

@@ -8,7 +8,7 @@ from weakref import WeakValueDictionary
 from spider.content.urls import split_fragment
 from spider.db.database import Database
 from spider.db.rows import Known
-from spider.engine.trace import Tracer
+from spider.engine.trace import Trace
 from spider.policy.traps import MAX_REDIRECTS
 
 CACHE_BYTES = 100_000_000  # about 210,000 short URLs; then it starts over
@@ -25,7 +25,7 @@ class CachedDatabase(Database):
     `lock` guards the cache and its entries.
     """
 
-    def __init__(self, folder: str, *, write: bool, repair: bool, trace: Tracer) -> None:
+    def __init__(self, folder: str, *, write: bool, repair: bool, trace: Trace | None) -> None:
         super().__init__(folder, write=write, repair=repair, trace=trace)
         self._by_url: dict[str, Known] = {}
         self._by_spelling: dict[str, Known] = {}  # the same entries, by what links call them

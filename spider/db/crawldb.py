@@ -15,7 +15,7 @@ from spider.db.meta import Meta
 from spider.db.past import PastDocuments, urls_after
 from spider.db.rows import Copy, Ending, Guess, Known, Row
 from spider.db.trials import TrialBook
-from spider.engine.trace import NO_TRACE, Tracer
+from spider.engine.trace import Trace
 from spider.frontier.job import Job
 from spider.policy import reasons
 from spider.policy.opinions import Opinion
@@ -72,7 +72,7 @@ class CrawlDb(CachedDatabase):
         write: bool = False,
         repair: bool = False,
         at: int | None = None,
-        trace: Tracer = NO_TRACE,
+        trace: Trace | None = None,
     ) -> None:
         """Given a run's number in `at`, a reader sees the mirror as it was after that run."""
         super().__init__(folder, write=write, repair=repair, trace=trace)
@@ -276,7 +276,10 @@ class CrawlDb(CachedDatabase):
     def finish(self, known: Known, ending: Ending, copy: Copy | None, as_expected: bool) -> None:
         """`as_expected`: it was saved under the name that links to it already use."""
         has_new_state = known.state not in (QUEUED, ending.state)
-        if has_new_state or known.location != ending.location or (copy and not known.path):
+        has_changed = (
+            has_new_state or known.location != ending.location or (copy and not known.path)
+        )
+        if has_changed and self.history.has_earlier_runs:
             self.history.keep_row(known.id)
         before = known.link_facts
         known.state, known.location, known.waiting = ending.state, ending.location, False

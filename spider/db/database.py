@@ -13,7 +13,7 @@ from typing import Any, Self
 from urllib.parse import quote
 
 from spider.db import schema
-from spider.engine.trace import NO_TRACE, Lock, Tracer
+from spider.engine.trace import Lock, Trace, watched
 from spider.errors import SpiderError, UsageError
 from spider.policy.reasons import Reason
 from spider.wording import command
@@ -131,6 +131,15 @@ class OwnedLock:
         self._owner = None
         self._lock.__exit__(None, None, None)
 
+    @contextmanager
+    def released(self) -> Iterator[None]:
+        """For a holder that has something slow to do, much as `Condition.wait` lets go to sleep."""
+        self.__exit__()
+        try:
+            yield
+        finally:
+            self.__enter__()
+
     def is_mine(self) -> bool:
         return self._owner == threading.get_ident()
 
@@ -142,11 +151,11 @@ class Database:
     """
 
     def __init__(
-        self, folder: str, *, write: bool = False, repair: bool = False, trace: Tracer = NO_TRACE
+        self, folder: str, *, write: bool = False, repair: bool = False, trace: Trace | None = None
     ) -> None:
         """With `repair`, a writer sets a damaged db aside and starts a new one."""
         self.folder = folder
-        self.lock = OwnedLock(trace.watch(threading.Lock(), "crawl db"))
+        self.lock = OwnedLock(watched(threading.Lock(), "crawl db", trace))
         self._is_writer = write
         self._broken = False
         self._lock_fd: int | None = None

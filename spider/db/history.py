@@ -68,6 +68,7 @@ class History:
         self._documents = documents
         self._editions = editions
         self.run = 0  # the number of the run under way
+        self.has_earlier_runs = False  # If not, there is nothing that it could replace.
 
     # Runs
 
@@ -76,6 +77,7 @@ class History:
             self.run = unended
             self.end_run(KILLED)
         self.run = self.last_run() + 1
+        self.has_earlier_runs = self.run > 1
         sql = "INSERT INTO runs (number, command, began, pass) VALUES (?, ?, ?, ?)"
         self._db.run(sql, self.run, command, time.time(), part_of_pass)
 
@@ -149,7 +151,7 @@ class History:
     # Keeping versions. The first run replaces nothing, so it keeps none.
 
     def keep_row(self, id: int) -> None:
-        if self.run > 1:
+        if self.has_earlier_runs:
             columns = ", ".join(COLUMNS)
             self._db.run(
                 f"INSERT OR IGNORE INTO versions (id, run, {columns})"
@@ -162,9 +164,9 @@ class History:
         """Call this before the URL's row gets its new copy, or loses it."""
         if keeps_old:
             self.keep_row(id)
-        if self.run > 1 and keeps_old and self._is_yet_to_be_kept(id):
+        if self.has_earlier_runs and keeps_old and self._is_yet_to_be_kept(id):
             self._editions.add(id, self.run, new and new.stored, new and new.old)
-        elif self.run > 1:
+        elif self.has_earlier_runs:
             self._editions.rebase(id, self.run, new and new.stored)
         if new:
             self._documents.put(id, new.written_at, new.packed)

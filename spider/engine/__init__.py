@@ -1,4 +1,4 @@
-"""The teaching core: an epoll loop, connections, and a pool of threads.
+"""An epoll loop, connections, and a pool of threads.
 
 It knows nothing of sites, pages or SQL. Read `loop`, `connection` and `pool`, in that order.
 """

@@ -50,10 +50,13 @@ class Client:
         """Calls `then` exactly once, with a whole response or one that has an `error`."""
         self.in_flight += 1
         fetch = _Fetch(Response(request, time.monotonic()), then)
-        if self._shared.take(fetch.response, lambda _: self._finish(fetch)):
+        if request.may_use_http2 and self._shared.take(
+            fetch.response, lambda _: self._finish(fetch)
+        ):
             return
+        must_open = request.may_use_http2 and self._shared.waits_for(fetch.response)
         for connection in self._idle.get(request.group, ()):
-            if connection.origin == request.origin and not self._shared.waits_for(fetch.response):
+            if connection.origin == request.origin and not must_open:
                 self._leave_idle(connection)
                 self._busy[connection] = fetch
                 connection.reuse(fetch.response)
@@ -125,7 +128,8 @@ class Client:
 
     def _finish(self, fetch: _Fetch) -> None:
         self.in_flight -= 1
-        self._shared.note_ended(fetch.response)
+        if fetch.response.request.may_use_http2:
+            self._shared.note_ended(fetch.response)
         fetch.response.elapsed = time.monotonic() - fetch.response.started
         fetch.then(fetch.response)
 

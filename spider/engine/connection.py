@@ -98,7 +98,8 @@ class Connection:
         except OSError as error:
             self._fail(network.explain(error, connecting=True))
             return
-        self._loop.trace.entered(self._fd, CONNECTING.name, request.url)
+        if self._loop.trace:
+            self._loop.trace.entered(self._fd, CONNECTING.name, request.url)
         self._watchdog.connecting(timeout)
         self._wait_for(EPOLLOUT)
 
@@ -254,7 +255,8 @@ class Connection:
         assert state in STATES[self.state][1], f"{self.state} cannot lead to {state}"
         self.state = state
         url = self._response.request.url if self._response else ""
-        self._loop.trace.entered(self._fd, state.name, url)
+        if self._loop.trace:
+            self._loop.trace.entered(self._fd, state.name, url)
 
     def _wait_for(self, events: int) -> None:
         if events == self._waiting_for:

@@ -23,7 +23,7 @@ class Exchange:
 
     def request_bytes(self) -> bytes:
         request = self.response.request
-        headers = resuming.headers_to_send(request)
+        headers = resuming.headers_to_send(request) if request.body.size else request.headers
         encoded = [(name.encode(), value.encode("latin-1")) for name, value in headers]
         try:
             event = h11.Request(method=request.method, target=request.target, headers=encoded)

@@ -3,6 +3,8 @@
 Each request is a *stream*. The `h2` package turns bytes into events, as h11 does, and we turn
 events into responses. A stream that fails is reset, and the others go on. Everything here belongs
 to the loop's thread.
+
+    GREETING -> OPEN -> DRAINING -> CLOSED
 """
 
 import re
@@ -12,6 +14,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import partial
 from select import EPOLLIN, EPOLLOUT
 from typing import Any
@@ -24,11 +27,11 @@ from h2.exceptions import H2Error
 from h2.settings import SettingCodes, Settings
 
 from spider.engine import network, resuming
+from spider.engine.http2_record import Http2Record, Http2Signal
 from spider.engine.limits import Limits, Watchdog
-from spider.engine.loop import Loop
+from spider.engine.loop import Loop, Timer
 from spider.engine.messages import Fault, FetchError, Headers, Request, Response, unexpected
 from spider.engine.receiver import MAX_HEAD, Receiver
-from spider.engine.sharing import Record, Sign
 
 # Flow control: how much a server may send before we ask for more. We take each piece at once, so
 # these hold no memory of ours. They only have to cover a fast line's round trip.
@@ -39,6 +42,23 @@ _ONLY_IN_HTTP1 = {"host", "connection", "keep-alive", "proxy-connection", "trans
 _ONLY_IN_HTTP1 |= {"upgrade", "te"}
 _IS_NAME = re.compile(rb"[\w!#$%&'*+.^`|~-]+").fullmatch
 _BREAKS_A_LINE = re.compile(rb"[\0\r\n]")
+
+
+class State(Enum):
+    GREETING = auto()  # The server's settings have yet to come, so one stream is all that is safe.
+    OPEN = auto()
+    DRAINING = auto()  # Its streams may finish, and then it closes.
+    CLOSED = auto()
+
+
+GREETING, OPEN, DRAINING, CLOSED = State
+
+STATES = {  # state: (whether it takes more requests, the states that may follow)
+    GREETING: (True, {OPEN, DRAINING, CLOSED}),
+    OPEN: (True, {DRAINING, CLOSED}),
+    DRAINING: (False, {CLOSED}),
+    CLOSED: (False, set()),
+}
 
 
 class _Protocol(H2Connection):
@@ -87,10 +107,10 @@ class Http2Connection:
         limits: Limits,
         sock: ssl.SSLSocket,
         address: str,
-        record: Record,
+        record: Http2Record,
         on_close: Callable[["Http2Connection"], None],
     ) -> None:
-        self.takes_more = True
+        self.state = GREETING
         self._loop = loop
         self._limits = limits
         self._socket, self._fd = sock, sock.fileno()
@@ -104,9 +124,16 @@ class Http2Connection:
         self._unsent = b""
         self._waiting_for = 0
         self._last_read = self._last_arrival = 0.0
-        self._has_greeted = self._has_answered = False
-        self._is_paused = self._is_closed = self._will_send = False
-        loop.trace.entered(self._fd, "HTTP2", "")
+        self._most_streams = 1  # until the server names its limit
+        self._answers = 0
+        self._pause: Timer | None = None  # while we are over the rate limit
+        self._flush: Timer | None = None  # while requests wait for the end of the loop's turn
+        if loop.trace:
+            loop.trace.entered(self._fd, "HTTP2", "")
+
+    @property
+    def takes_more(self) -> bool:
+        return STATES[self.state][0]
 
     @property
     def is_idle(self) -> bool:
@@ -118,9 +145,9 @@ class Http2Connection:
 
     def close(self) -> None:
         """Whatever is under way is dropped, with no call of its `then`."""
-        if self._is_closed:
+        if self.state is CLOSED:
             return
-        self._is_closed, self.takes_more = True, False
+        self._enter(CLOSED)
         self._idle.cancel()
         for stream in self._streams.values():
             stream.watchdog.cancel()
@@ -129,33 +156,40 @@ class Http2Connection:
             self._h2.close_connection()
             self._socket.send(self._unsent + self._h2.data_to_send())
         self._loop.unwatch(self._fd)
-        self._loop.trace.entered(self._fd, "CLOSED", "")
+        if self._loop.trace:
+            self._loop.trace.entered(self._fd, "CLOSED", "")
         self._socket.close()
         self._on_close(self)
+
+    def _enter(self, state: State) -> None:
+        assert state in STATES[self.state][1], f"{self.state} cannot lead to {state}"
+        self.state = state
 
     # The socket
 
     def _send_soon(self) -> None:
         """The requests of one turn of the loop then share a packet."""
-        if not self._will_send:
-            self._will_send = True
-            self._loop.call_at(time.monotonic(), partial(self._advance, reads=False))
+
+        def flush() -> None:
+            self._flush = None
+            self._advance(reads=False)
+
+        self._flush = self._flush or self._loop.call_at(time.monotonic(), flush)
 
     def _advance(self, *, reads: bool = True) -> None:
-        self._will_send &= reads
-        if self._is_closed:
+        if self.state is CLOSED:
             return
         try:
-            if reads and not self._is_paused:
+            if reads and not self._pause:
                 self._receive()
             self._start_streams()
             self._send()
         except H2Error as error:
-            self._lose(FetchError(Fault.LOST, f"HTTP/2 failed: {error!r:.100}"), Sign.BROKEN)
+            self._lose(FetchError(Fault.LOST, f"HTTP/2 failed: {error!r:.100}"), Http2Signal.BROKEN)
         except OSError as error:
-            self._lose(network.explain(error, connecting=False), Sign.FAILED)
+            self._lose(network.explain(error, connecting=False), Http2Signal.FAILED)
         except Exception as error:
-            self._lose(unexpected(error), Sign.FAILED)
+            self._lose(unexpected(error), Http2Signal.FAILED)
         if self.is_idle and not self.takes_more:
             self.close()
 
@@ -179,7 +213,7 @@ class Http2Connection:
             for event in self._h2.receive_data(data):
                 self._take(event)
             if pause := self._limits.pause_after(len(data), time.monotonic()):
-                self._pause(pause)
+                self._look_away(pause)
         if failure:
             raise failure
 
@@ -188,31 +222,25 @@ class Http2Connection:
         with suppress(BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError):
             while self._unsent:
                 self._unsent = self._unsent[self._socket.send(self._unsent) :]
-        wanted = (0 if self._is_paused else EPOLLIN) | (EPOLLOUT if self._unsent else 0)
+        wanted = (0 if self._pause else EPOLLIN) | (EPOLLOUT if self._unsent else 0)
         if wanted and wanted != self._waiting_for:
             self._loop.watch(self._fd, wanted, self._advance)
         elif not wanted:
             self._loop.unwatch(self._fd)
         self._waiting_for = wanted
 
-    def _pause(self, seconds: float) -> None:
-        """Over the rate limit: look away, and TCP slows the sender down."""
+    def _look_away(self, seconds: float) -> None:
+        """We are over the rate limit. While we do not read, TCP slows the sender down."""
 
         def resume() -> None:
-            self._is_paused = False
+            self._pause = None
             self._advance()
 
-        self._is_paused = True
         for stream in self._streams.values():
             stream.watchdog.excuse(seconds)
-        self._loop.call_at(time.monotonic() + seconds, resume)
+        self._pause = self._loop.call_at(time.monotonic() + seconds, resume)
 
     # Streams
-
-    @property
-    def _most_streams(self) -> int:
-        """Until its settings have come, we do not know the server's limit."""
-        return self._h2.remote_settings.max_concurrent_streams if self._has_greeted else 1
 
     def _start_streams(self) -> None:
         while self._queue and self.takes_more and len(self._streams) < self._most_streams:
@@ -235,7 +263,9 @@ class Http2Connection:
         if isinstance(event, events.DataReceived):  # also for a stream that we have just reset
             self._h2.acknowledge_received_data(event.flow_controlled_length, event.stream_id)
         if isinstance(event, events.RemoteSettingsChanged):
-            self._has_greeted = True
+            self._most_streams = self._h2.remote_settings.max_concurrent_streams
+            if self.state is GREETING:
+                self._enter(OPEN)
         elif isinstance(event, events.ConnectionTerminated):
             self._go_away(event.last_stream_id or 0, event.error_code)
         elif (id := getattr(event, "stream_id", 0)) in self._streams:
@@ -263,11 +293,11 @@ class Http2Connection:
             if expected != stream.length and response.status not in (204, 304):
                 raise FetchError(Fault.LOST, "the answer was cut short")
             stream.receiver.take_end()
-            self._has_answered = True
-            self._record.note(Sign.WORKS)
+            self._answers += 1
+            self._record.note(Http2Signal.WORKS)
             self._end(id, is_open=False)
         elif isinstance(event, events.StreamReset):
-            self._record.note(_sign_of(event.error_code))
+            self._record.note(_signal_of(event.error_code))
             is_free = self._record.is_to_blame or event.error_code == ErrorCodes.REFUSED_STREAM
             fault = Fault.UNANSWERED if is_free else Fault.LOST
             cause = f"the server reset the stream ({_name_of(event.error_code)})"
@@ -281,17 +311,18 @@ class Http2Connection:
         response.address = "" if response.request.proxy else self._address
         response.error = error
         response.most_streams = 0 if self._record.is_given_up else max(self._most_streams, 1)
-        if is_open and not self._is_closed:
+        if is_open and self.state is not CLOSED:
             with suppress(H2Error):  # its end may be among the events that are still to be taken
                 self._h2.reset_stream(id, ErrorCodes.CANCEL)
-        self._loop.trace.streamed(self._fd, response.request.url, response.sent)
+        if self._loop.trace:
+            self._loop.trace.streamed(self._fd, response.request.url, response.sent)
         stream.then(response)
 
     # Endings
 
     def _on_timeout(self, id: int, error: FetchError) -> None:
-        if not self._has_greeted:
-            self._lose(error, Sign.BROKEN)
+        if self.state is GREETING:
+            self._lose(error, Http2Signal.BROKEN)
             return
         if time.monotonic() - self._last_read > self._limits.timeout / 2:
             self._retire()  # it may be dead, and then a retry on it would time out too
@@ -300,13 +331,13 @@ class Http2Connection:
 
     def _on_idle(self, _: FetchError) -> None:
         if not self._streams:  # with a queue, the server has allowed no stream for all this time
-            self._lose(FetchError(Fault.LOST, "the server takes no requests"), Sign.BROKEN)
+            self._lose(FetchError(Fault.LOST, "the server takes no requests"), Http2Signal.BROKEN)
 
     def _go_away(self, last_id: int, code: int | None) -> None:
         """The server will finish the streams up to that one, and has not read the others."""
         unread = [id for id in self._streams if id > last_id]
-        if code or (unread and not self._has_answered):
-            self._record.note(_sign_of(code))
+        if code or (unread and not self._answers):
+            self._record.note(_signal_of(code))
         self._retire()
         for id in unread:
             self._end(
@@ -314,16 +345,17 @@ class Http2Connection:
             )
 
     def _retire(self) -> None:
-        self.takes_more = False
+        if self.takes_more:
+            self._enter(DRAINING)
         while self._queue:
             response, then = self._queue.popleft()
             response.error = FetchError(Fault.UNANSWERED, "the connection has ended")
             then(response)
 
-    def _lose(self, error: FetchError, sign: Sign) -> None:
+    def _lose(self, error: FetchError, signal: Http2Signal) -> None:
         """A request that has had no answer yet is not to blame for what another may have caused."""
         if not self.is_idle:
-            self._record.note(sign)
+            self._record.note(signal)
         self.close()
         for id, stream in list(self._streams.items()):
             is_free = self._record.is_to_blame or not stream.response.status
@@ -356,9 +388,9 @@ def _head_in(received: list[Any]) -> tuple[int, Headers]:
     return int(status), fields
 
 
-def _sign_of(code: int | None) -> Sign:
+def _signal_of(code: int | None) -> Http2Signal:
     asks_for_http1 = code in (ErrorCodes.HTTP_1_1_REQUIRED, ErrorCodes.INADEQUATE_SECURITY)
-    return Sign.BROKEN if asks_for_http1 else Sign.FAILED
+    return Http2Signal.BROKEN if asks_for_http1 else Http2Signal.FAILED
 
 
 def _name_of(code: int | None) -> str:

@@ -5,20 +5,21 @@ each: EPOLLIN (a read would not block) or EPOLLOUT (a write would not). `epoll.p
 some of them are ready, and says which. We use it level-triggered: a descriptor is reported for as
 long as it stays ready, so a callback may do a little work and leave the rest for the next turn.
 
-Two more things must end that sleep. A timer does so through the timeout of `poll`. Another thread
-does so by writing a byte to a socket pair, whose other end is on the kernel's list.
+Two more things must end that sleep. A timer does so through the timeout of `poll`. Another thread,
+or a signal, does so by writing a byte to a socket pair, whose other end is on the kernel's list.
 """
 
 import heapq
 import select
+import signal
 import socket
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
-from spider.engine.trace import NO_TRACE, Tracer
+from spider.engine.trace import Trace
 
 Callback = Callable[[], None]
 
@@ -38,7 +39,7 @@ class Timer:
 class Loop:
     """Other threads may call `post` and `stop`. All else belongs to the thread that calls `run`."""
 
-    def __init__(self, trace: Tracer = NO_TRACE) -> None:
+    def __init__(self, trace: Trace | None = None) -> None:
         self.trace = trace
         self._epoll = select.epoll()
         self._callbacks: dict[int, Callback] = {}
@@ -53,18 +54,23 @@ class Loop:
         self.watch(self._bell.fileno(), select.EPOLLIN, self._empty_inbox)
 
     def run(self) -> None:
-        while not self._stopping:
-            timeout = self._time_to_next_timer()
-            began = time.monotonic()
-            ready = self._epoll.poll(timeout)  # the only place where this thread sleeps
+        with self._ringing_on_signals():
+            while not self._stopping:
+                self._take_turn()
+
+    def _take_turn(self) -> None:
+        timeout = self._time_to_next_timer()
+        began = time.monotonic()
+        ready = self._epoll.poll(timeout)  # the only place where this thread sleeps
+        if self.trace:
             self.trace.polled(began, ready)
-            # Errors and hang-ups need no case of their own: the next read or write reports them.
-            for fd, callback in [(fd, self._callbacks[fd]) for fd, _events in ready]:
-                # An earlier callback may have closed this socket, and opened another that got
-                # the same number. The event is not for that one.
-                if self._callbacks.get(fd) == callback:
-                    callback()
-            self._run_due_timers()
+        # Errors and hang-ups need no case of their own: the next read or write reports them.
+        for fd, callback in [(fd, self._callbacks[fd]) for fd, _events in ready]:
+            # An earlier callback may have closed this socket, and opened another that got the same
+            # number. The event is not for that one.
+            if self._callbacks.get(fd) == callback:
+                callback()
+        self._run_due_timers()
 
     def watch(self, fd: int, events: int, callback: Callback) -> None:
         """Call `callback` whenever `fd` is ready for `events`."""
@@ -101,6 +107,24 @@ class Loop:
         self._epoll.close()
         self._bell.close()
         self._bell_push.close()
+
+    @contextmanager
+    def _ringing_on_signals(self) -> Iterator[None]:
+        """Python runs a signal's handler between two of its own instructions, on the main thread.
+
+        A Ctrl-C that comes just before `poll`, or to another thread, interrupts no sleep, so its
+        handler would wait for as long as we do. A byte in the bell stays there until we look.
+        """
+        if threading.current_thread() is not threading.main_thread():
+            yield
+            return
+        before = signal.set_wakeup_fd(self._bell_push.fileno(), warn_on_full_buffer=False)
+        if before != -1:  # Our caller has a loop of its own, which must not lose its signals.
+            signal.set_wakeup_fd(before)
+        try:
+            yield
+        finally:
+            signal.set_wakeup_fd(before)
 
     def _ring(self) -> None:
         with suppress(OSError):  # full: the loop will wake anyway; closed: it has ended

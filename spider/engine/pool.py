@@ -10,7 +10,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-from spider.engine.trace import NO_TRACE, Tracer
+from spider.engine.trace import Trace
 
 Task = Callable[[], None]
 
@@ -19,7 +19,11 @@ class WorkerPool:
     """A fixed number of threads. `_mutex` guards `_tasks`, `_busy` and `_closing`."""
 
     def __init__(
-        self, name: str, size: int, on_error: Callable[[Exception], None], trace: Tracer = NO_TRACE
+        self,
+        name: str,
+        size: int,
+        on_error: Callable[[Exception], None],
+        trace: Trace | None = None,
     ) -> None:
         self._mutex = threading.Lock()
         self._not_empty = threading.Condition(self._mutex)
@@ -37,7 +41,8 @@ class WorkerPool:
 
     def submit(self, label: str, task: Task) -> None:
         """Never blocks: the loop must not wait, so it reads `backlog` and holds back instead."""
-        self._trace.handed_off(label)
+        if self._trace:
+            self._trace.handed_off(label)
         with self._mutex:
             self._tasks.append((label, task))
             self._not_empty.notify()
@@ -77,7 +82,8 @@ class WorkerPool:
                 task()  # outside the mutex, or the workers would only take turns
             except Exception as error:
                 self._on_error(error)
-            self._trace.worked(label, began)
+            if self._trace:
+                self._trace.worked(label, began)
             del task  # or an idle worker would keep its last response in memory
             with self._mutex:
                 self._busy -= 1

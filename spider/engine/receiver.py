@@ -1,7 +1,7 @@
 """Fills in a response as its parts arrive, whichever version of HTTP brings them."""
 
 from spider.engine import resuming
-from spider.engine.body import Body
+from spider.engine.body import WORTH_RESUMING, Body
 from spider.engine.messages import Fault, FetchError, Headers, Response
 
 MAX_HEAD = 256 * 1024  # Chromium's limit too
@@ -23,7 +23,8 @@ class Receiver:
         if status == 206 or (status == 416 and body.size):
             self._resumed_size = resuming.join(response)
         elif status < 300:
-            body.restart(resuming.version_of(response, length))
+            is_small = 0 < length < WORTH_RESUMING
+            body.restart(None if is_small else resuming.version_of(response, length))
             if response.request.on_head:
                 response.request.on_head(response)
         elif not body.size:

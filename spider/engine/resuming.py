@@ -3,7 +3,7 @@
 import re
 import time
 
-from spider.engine.body import WORTH_RESUMING, Version
+from spider.engine.body import Version
 from spider.engine.messages import Fault, FetchError, Headers, Request, Response
 
 # A file may change twice within the second that its date names. Only a date that was already old
@@ -15,7 +15,7 @@ _CONTENT_RANGE = re.compile(r"bytes (\d{1,19})-(\d{1,19})/(\d{1,19})", re.ASCII)
 def version_of(response: Response, size: int) -> Version | None:
     """None if nothing names this version for sure. A compressed answer may differ next time."""
     headers = response.headers
-    if response.coding or 0 < size < WORTH_RESUMING:
+    if response.coding:
         return None
     header = "etag" if "etag" in headers else "last-modified"
     validator = headers.get(header, "")

@@ -3,9 +3,9 @@
 import ssl
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from enum import Enum, auto
 from typing import TYPE_CHECKING
 
+from spider.engine.http2_record import Http2Record
 from spider.engine.limits import Limits
 from spider.engine.loop import Loop
 from spider.engine.messages import Fault, FetchError, Origin, Response
@@ -15,43 +15,10 @@ if TYPE_CHECKING:
 
 Then = Callable[[Response], None]
 
-# So many bad signs in a row, and HTTP/1.1 is used. Fewer will do if it has never worked.
-STRIKES_AT_FIRST, STRIKES = 3, 40
-
-
-class Sign(Enum):
-    """What has just been learnt of a server's HTTP/2."""
-
-    WORKS = auto()
-    FAILED = auto()  # it has refused or reset a stream, or lost the connection
-    BROKEN = auto()  # it does not keep to the protocol, or has asked for HTTP/1.1
-
-
-@dataclass
-class Record:
-    """How a server's HTTP/2 has done in this run."""
-
-    has_worked: bool = False
-    is_given_up: bool = False
-    strikes: int = 0
-
-    def note(self, sign: Sign) -> None:
-        if sign is Sign.WORKS:
-            self.has_worked, self.strikes = True, 0
-        else:
-            self.strikes += 1
-            most = STRIKES if self.has_worked else STRIKES_AT_FIRST
-            self.is_given_up |= sign is Sign.BROKEN or self.strikes >= most
-
-    @property
-    def is_to_blame(self) -> bool:
-        """Whether a failure is more likely HTTP/2's than the URL's."""
-        return self.is_given_up or not self.has_worked
-
 
 @dataclass
 class _Server:
-    record: Record = field(default_factory=Record)
+    record: Http2Record = field(default_factory=Http2Record)
     connection: "Http2Connection | None" = None
     opener: Response | None = None  # the request for which a new connection is being opened
     waiting: list[tuple[Response, Then]] = field(default_factory=list)  # for that connection
@@ -70,7 +37,7 @@ class SharedConnections:
     def take(self, response: Response, then: Then) -> bool:
         """False if the caller must find or open a connection, and then call `note_ended`."""
         request = response.request
-        if not (request.may_use_http2 and (server := self._servers.get(request.origin))):
+        if not (server := self._servers.get(request.origin)):
             return False
         if server.record.is_given_up:
             request.may_use_http2 = False

@@ -9,7 +9,6 @@ from dataclasses import replace
 from functools import cached_property
 
 from spider.config.headers import is_credential
-from spider.config.options import Settings
 from spider.config.plugins import Plugins
 from spider.content import types
 from spider.content.links import Kind, UnreadableError
@@ -24,6 +23,7 @@ from spider.fetch.examine import Outcome, by_status
 from spider.fetch.fetcher import Fetcher
 from spider.fetch.logs import LogEntry, log_entry
 from spider.fetch.monitor import Monitor
+from spider.fetch.options import FetchOptions
 from spider.fetch.requests import Access, Requests
 from spider.frontier.hosts import HostState
 from spider.frontier.job import ASSETS, Job
@@ -71,10 +71,19 @@ class Asker:
     """The caller's thread becomes the loop's. A worker sets only its job's key of each dict."""
 
     def __init__(
-        self, settings: Settings, access: Access, cookies: Cookies, log: Callable[[LogEntry], None]
+        self,
+        options: FetchOptions,
+        canonical: Canonical,
+        access: Access,
+        cookies: Cookies,
+        log: Callable[[LogEntry], None],
     ) -> None:
         self.hosts: dict[str, HostState] = {}  # handed from each fetcher to the next
-        self._settings = replace(settings, max_pages=None, max_host_pages=None, quota=None)
+        self._options = options._replace(
+            frontier=replace(options.frontier, max_pages=None, max_host_pages=None),
+            capacity=replace(options.capacity, quota=None),
+        )
+        self._canonical = canonical
         self._access, self._cookies = access, cookies
         self._log = log
         self._fetcher: Fetcher | None = None
@@ -84,28 +93,24 @@ class Asker:
 
     @cached_property
     def _member(self) -> Requests:
-        return _Glances(self._settings, self._access, self._cookies, "")
+        return _Glances(self._options, self._access, self._cookies, "")
 
     @cached_property
     def _visitor(self) -> Requests:
-        harmless = [line for line in self._settings.header if not is_credential(line)]
+        harmless = [line for line in self._options.request.header if not is_credential(line)]
         choices = Cookies()  # The visitor must read the site in the same language.
         choices.add([each for each in self._cookies.all() if is_switch_cookie(f"{each.name}=")])
-        settings, access = (
-            replace(self._settings, header=harmless),
-            replace(self._access, logins={}),
-        )
-        return _Glances(settings, access, choices, "")
+        options = self._options._replace(request=replace(self._options.request, header=harmless))
+        return _Glances(options, replace(self._access, logins={}), choices, "")
 
     def ask(self, urls: list[str], *, as_visitor: bool) -> dict[str, Answer]:
         """A URL is left out if the site has not answered for it, as in an outage."""
         requests = self._visitor if as_visitor else self._member
         self._answers, self._first_status, self._is_visitor = {}, {}, as_visitor
-        with closing(Fetcher(self._settings, requests)) as fetcher:
+        with closing(Fetcher(self._options, requests)) as fetcher:
             self._fetcher, self._frontier, plugins = fetcher, fetcher.frontier, Plugins([])
-            canonical = Canonical(self._settings, plugins)
             self._attempts = Attempts(
-                self._settings, fetcher.frontier, requests, plugins, canonical, Monitor()
+                self._options, fetcher.frontier, requests, plugins, self._canonical, Monitor()
             )
             fetcher.restore_hosts(self.hosts)
             fetcher.frontier.schedule(

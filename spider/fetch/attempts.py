@@ -5,21 +5,22 @@ This is the part of a worker's job that needs no crawl db, so a round's `fetch` 
 
 import time
 
-from spider.config.options import Settings
 from spider.config.plugins import Plugins
 from spider.content.links import Kind
 from spider.content.urls import host_of, origin_of, resolve, split_fragment, www_twin
+from spider.core import robots
 from spider.engine.decoding import decode
 from spider.engine.messages import Fault, Response
 from spider.errors import SpiderError
 from spider.fetch.examine import Examiner, Outcome, by_status, failure, feedback_from
 from spider.fetch.faults import MEANINGS, reason_for, reason_of
 from spider.fetch.monitor import Monitor
+from spider.fetch.options import FetchOptions
 from spider.fetch.requests import Requests
 from spider.frontier.frontier import Frontier
 from spider.frontier.job import Job
 from spider.frontier.pace import backoff
-from spider.policy import reasons, robots
+from spider.policy import reasons
 from spider.policy.canonical import Canonical
 from spider.policy.states import FAILED, REDIRECT, SAVED, SKIPPED
 
@@ -33,17 +34,17 @@ class Attempts:
 
     def __init__(
         self,
-        settings: Settings,
+        options: FetchOptions,
         frontier: Frontier,
         requests: Requests,
         plugins: Plugins,
         canonical: Canonical,
         monitor: Monitor,
     ) -> None:
-        self._settings = settings
+        self._options = options.frontier
         self._frontier = frontier
         self._requests = requests
-        self._examiner = Examiner(settings, plugins, requests)
+        self._examiner = Examiner(options.body, plugins, requests)
         self._canonical = canonical
         self._monitor = monitor
 
@@ -75,7 +76,8 @@ class Attempts:
         if outcome.retry_in is None:
             self._frontier.finished(job)
         else:
-            self._frontier.retry(job, time.monotonic() + outcome.retry_in)
+            why = "Retry-After" if outcome.retry_was_asked else "the pause before another try"
+            self._frontier.retry(job, time.monotonic() + outcome.retry_in, why)
 
     def _outcome_of(self, job: Job, response: Response) -> Outcome:
         if response.error and response.error.fault is Fault.DISK:
@@ -106,14 +108,15 @@ class Attempts:
         if not outcome.retry:
             return None
         asked = feedback_from(response).retry_after
-        if asked is not None and asked > self._settings.max_wait:
+        if asked is not None and asked > self._options.max_wait:
             outcome.reason = reasons.LONG_WAIT.of(outcome.reason)
             return None
         job.failures += 1
         job.last_failure = outcome.reason
-        if job.failures > self._settings.retries or self._frontier.has_given_up(job.host):
+        if job.failures > self._options.retries or self._frontier.has_given_up(job.host):
             return None
         if asked:
+            outcome.retry_was_asked = True
             self._monitor.say(
                 f"{job.host} answered {outcome.reason}: waiting {asked:.0f} s (Retry-After)"
             )
@@ -149,11 +152,11 @@ class Attempts:
             cause = reasons.FOR_ROBOTS.of(outcome.reason) if outcome.status else outcome.reason
             self._frontier.give_up(job.host, cause)
             return
-        rules = robots.Robots(text, time.monotonic() + robots.LIFETIME, self._settings.user_agent)
+        rules = robots.Robots(text, time.monotonic() + robots.LIFETIME, self._options.user_agent)
         self._frontier.learn_robots(job.host, origin, rules)
         outcome.sitemaps = [url for line in rules.sitemaps if (url := resolve(job.url, line))]
-        if rules.crawl_delay > self._settings.delay:
-            gap = min(rules.crawl_delay, self._settings.max_wait)
+        if rules.crawl_delay > self._options.delay:
+            gap = min(rules.crawl_delay, self._options.max_wait)
             cut = f", cut to {gap:g} s by --max-wait" if gap < rules.crawl_delay else ""
             self._monitor.say(
                 f"{job.host} asks for {rules.crawl_delay:g} s between requests (Crawl-delay){cut}"

@@ -16,13 +16,11 @@ MAX_COOKIE_SIZE, MAX_COOKIES_AT_ONCE, MAX_COOKIES_FOR_HOST = 4096, 60, 180  # as
 
 class Cookies:
     def __init__(self) -> None:
-        self.changes = 0  # only ever compared with an earlier reading
+        self.changes = 0  # While it is 0 the jar is empty, and nobody need ask it.
         self._lock = threading.Lock()  # guards the jar, whose own lock does not cover iterating
         self._jar: http.cookiejar.CookieJar | None = None
 
     def header_for(self, url: str) -> str | None:
-        if not self.changes:
-            return None
         from urllib.request import Request
 
         request = Request(url)

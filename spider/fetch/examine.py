@@ -5,7 +5,6 @@ import time
 from dataclasses import dataclass, field
 from urllib.parse import quote
 
-from spider.config.options import Settings
 from spider.config.plugins import Page, Plugins
 from spider.content import data_files, feeds, playlist, sitemap, types
 from spider.content.links import Document, Kind, UnreadableError
@@ -15,20 +14,20 @@ from spider.content.tags import refresh_target
 from spider.content.urls import resolve
 from spider.engine.messages import Fault, FetchError, Response
 from spider.fetch.faults import MEANINGS, reason_for, reason_of
-from spider.fetch.heads import labels_of, varies_on
+from spider.fetch.heads import is_bot_check, labels_of, varies_on
+from spider.fetch.options import BodyOptions
 from spider.fetch.payload import Payload, unpack
 from spider.fetch.requests import Requests
 from spider.frontier.job import Job, Loader
-from spider.frontier.pace import Feedback, Sign
+from spider.frontier.pace import Feedback, ServerSignal
 from spider.policy import marking, reasons
-from spider.policy.blocking import is_bot_check
 from spider.policy.opinions import Opinion
 from spider.policy.reasons import Reason
 from spider.policy.states import FAILED, GONE, REDIRECT, SAVED, SKIPPED
 
 REDIRECTS = (301, 302, 303, 307, 308)
 NOT_MODIFIED = 304
-_SIGNS = {429: Sign.TOO_MANY} | dict.fromkeys((502, 503, 504), Sign.UNAVAILABLE)
+_SIGNALS = {429: ServerSignal.TOO_MANY} | dict.fromkeys((502, 503, 504), ServerSignal.UNAVAILABLE)
 _ADDRESSED = re.compile(r"\s*(?!unavailable_after|max-)([\w-]+)\s*:(.*)", re.I | re.S)
 
 
@@ -54,6 +53,7 @@ class Outcome:
     sitemaps: list[str] = field(default_factory=list)  # those that a robots.txt names
     may_be_logged_in: bool = False  # see `Access`
     retry_in: float | None = None  # the seconds until the next try, if there is to be one
+    retry_was_asked: bool = False  # The server has named that time.
 
     def fail(self, reason: Reason) -> None:
         self.state, self.reason, self.incomplete = FAILED, reason, True
@@ -75,20 +75,20 @@ def failure(reason: Reason, *, retry: bool = False) -> Outcome:
 def feedback_from(response: Response) -> Feedback:
     """For the host's pace. This one runs on the loop."""
     if response.error:
-        sign = MEANINGS[response.error.fault].sign
+        signal = MEANINGS[response.error.fault].signal
     else:
-        sign = _SIGNS.get(response.status, Sign.FINE)
+        signal = _SIGNALS.get(response.status, ServerSignal.FINE)
     wait = _retry_after(response.headers) if response.status in (429, 503) else None
     is_page = "html" in response.headers.get("content-type", "")
     return Feedback(
-        sign,
+        signal,
         response.started,
         response.sent,
         response.latency,
         wait,
         response.most_streams,
         is_page,
-        cause=None if sign is Sign.FINE else reason_of(response),
+        cause=None if signal is ServerSignal.FINE else reason_of(response),
     )
 
 
@@ -121,8 +121,8 @@ def by_status(response: Response) -> Outcome | None:
 
 
 class Examiner:
-    def __init__(self, settings: Settings, plugins: Plugins, requests: Requests) -> None:
-        self._settings = settings
+    def __init__(self, options: BodyOptions, plugins: Plugins, requests: Requests) -> None:
+        self._options = options
         self._plugins = plugins
         self._requests = requests
         self._spool = requests.spool
@@ -147,7 +147,7 @@ class Examiner:
         outcome.modified = _sendable(headers.get("last-modified"))
         with response.body.open() as served:
             payload = outcome.payload = unpack(
-                served, labels, response.coding, self._settings, self._spool, response.body.path
+                served, labels, response.coding, self._options, self._spool, response.body.path
             )
         if payload.media == types.PLAYLIST and playlist.is_live(payload.data or b""):
             return Outcome(SKIPPED, reasons.LIVE_STREAM)
@@ -167,7 +167,7 @@ class Examiner:
         document = None
         is_loaded = job.kinds & (Kind.ASSET | Kind.GUESS) and payload.media not in types.PAGES
         if is_loaded and (reader := data_files.reader_for(url)):
-            document = reader(payload.read(self._settings.max_parse_size) or b"", url)
+            document = reader(payload.read(self._options.max_parse_size) or b"", url)
         elif payload.media in types.READABLE:
             if payload.data is not None:
                 page_codec = Loader.of(job.context).codec if payload.media == types.CSS else ""
@@ -176,8 +176,8 @@ class Examiner:
             document = _read_list(job, url, payload)
             if payload.is_xml_with_links and payload.data is not None:
                 document = feeds.read_xml(payload.data, url, document)
-        if "find_links" in self._plugins:
-            page = Page(url, payload.media, payload.read(self._settings.max_parse_size) or b"")
+        if "find_links" in self._plugins.hooks:
+            page = Page(url, payload.media, payload.read(self._options.max_parse_size) or b"")
             for reference in self._plugins.find_links(page):
                 document = document or Document(base=url)
                 if target := resolve(document.base, reference):
@@ -186,18 +186,21 @@ class Examiner:
         return document
 
     def _guard(self, url: str, document: Document, page: bytes) -> None:
-        access = self._requests.access
-        has_cookie = not access.may_be_logged_in and self._requests.cookies.header_for(url)
+        access, cookies = self._requests.access, self._requests.cookies
+        has_cookie = cookies.changes and not access.may_be_logged_in and cookies.header_for(url)
         if has_cookie and marking.offers_to_log_out(document, page):
             self._requests.suspect_login()
-        marking.mark_actions(document, page, logged_in=access.may_be_logged_in)
+        links = zip(document.urls, document.links, strict=True)
+        clicked = (to for to, link in links if link.kind & Kind.VISITED)
+        if access.may_be_logged_in or not all(map(types.is_static, clicked)):
+            marking.mark_actions(document, page, logged_in=access.may_be_logged_in)
 
     def _obey_nofollow(self, document: Document, response: Response) -> None:
         for value in response.lines_of("x-robots-tag"):
             addressed = _ADDRESSED.match(value)  # as in `otherbot: nofollow`
             if not addressed or addressed[1].lower() == "spider":
                 document.nofollow |= says_nofollow(addressed[2] if addressed else value)
-        if document.nofollow and not (self._settings.no_robots or self._settings.follow_nofollow):
+        if document.nofollow and not (self._options.no_robots or self._options.follow_nofollow):
             unfollow(document)
 
 

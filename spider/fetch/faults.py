@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from spider.config.plugins import PluginError
 from spider.engine.messages import Fault, FetchError, Response, unexpected
-from spider.frontier.pace import Sign
+from spider.frontier.pace import ServerSignal
 from spider.policy import reasons
 from spider.policy.reasons import Reason
 
@@ -12,20 +12,20 @@ from spider.policy.reasons import Reason
 class Meaning(NamedTuple):
     reason: Reason
     is_worth_retrying: bool = False
-    sign: Sign = Sign.NOTHING
+    signal: ServerSignal = ServerSignal.NOTHING
     keeps_part: bool = False  # What has come of the body is good, so the rest can be asked for.
 
 
 MEANINGS = {
-    Fault.DNS: Meaning(reasons.UNREACHABLE, True, Sign.UNREACHABLE),
-    Fault.CONNECT: Meaning(reasons.UNREACHABLE, True, Sign.UNREACHABLE),
-    Fault.TLS: Meaning(reasons.OTHER, False, Sign.UNREACHABLE),
-    Fault.UNTRUSTED: Meaning(reasons.UNTRUSTED, False, Sign.UNREACHABLE),
-    Fault.BAD_CERTIFICATE: Meaning(reasons.BAD_CERTIFICATE, False, Sign.UNREACHABLE),
-    Fault.TIMEOUT: Meaning(reasons.TIMEOUT, True, Sign.TIMEOUT, keeps_part=True),
-    Fault.OVERTIME: Meaning(reasons.OVERTIME, True, Sign.TIMEOUT, keeps_part=True),
-    Fault.TOO_SLOW: Meaning(reasons.TOO_SLOW, True, Sign.TIMEOUT, keeps_part=True),
-    Fault.LOST: Meaning(reasons.LOST, True, Sign.DROPPED, keeps_part=True),
+    Fault.DNS: Meaning(reasons.UNREACHABLE, True, ServerSignal.UNREACHABLE),
+    Fault.CONNECT: Meaning(reasons.UNREACHABLE, True, ServerSignal.UNREACHABLE),
+    Fault.TLS: Meaning(reasons.OTHER, False, ServerSignal.UNREACHABLE),
+    Fault.UNTRUSTED: Meaning(reasons.UNTRUSTED, False, ServerSignal.UNREACHABLE),
+    Fault.BAD_CERTIFICATE: Meaning(reasons.BAD_CERTIFICATE, False, ServerSignal.UNREACHABLE),
+    Fault.TIMEOUT: Meaning(reasons.TIMEOUT, True, ServerSignal.TIMEOUT, keeps_part=True),
+    Fault.OVERTIME: Meaning(reasons.OVERTIME, True, ServerSignal.TIMEOUT, keeps_part=True),
+    Fault.TOO_SLOW: Meaning(reasons.TOO_SLOW, True, ServerSignal.TIMEOUT, keeps_part=True),
+    Fault.LOST: Meaning(reasons.LOST, True, ServerSignal.DROPPED, keeps_part=True),
     Fault.STALE_PART: Meaning(reasons.OTHER),
     Fault.UNANSWERED: Meaning(reasons.OTHER, keeps_part=True),
     Fault.PROTOCOL: Meaning(reasons.OTHER),

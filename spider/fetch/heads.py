@@ -1,13 +1,14 @@
 """What a response's head says of its body, and whether the body is worth receiving."""
 
 import re
+from collections.abc import Mapping
 
-from spider.config.options import Settings
 from spider.content import types
 from spider.content.links import Kind
 from spider.content.sniff import Labels, media_type
 from spider.engine.messages import Fault, Response
 from spider.fetch.faults import BodyRefusedError
+from spider.fetch.options import BodyOptions
 from spider.frontier.job import Job
 from spider.policy import reasons
 from spider.policy.selection import LEAD_ONWARD, Selection
@@ -19,6 +20,18 @@ _SENT_BY_ANY_BROWSER = re.compile(
 ).fullmatch
 _ENDLESS_TYPES = ("multipart/x-mixed-replace", "text/event-stream")
 _ENDLESS_LENGTH = 2**30  # some radio servers give this, or more, to players that need a length
+# A header, and the values with which it marks an answer as a challenge in place of the page.
+_BOT_CHECKS = {
+    "cf-mitigated": ("challenge",),  # Cloudflare
+    "x-amzn-waf-action": ("challenge", "captcha"),  # AWS
+    "x-vercel-mitigated": ("challenge", "deny"),  # Vercel
+    "sg-captcha": ("challenge",),  # SiteGround
+}
+
+
+def is_bot_check(headers: Mapping[str, str]) -> bool:
+    marks = headers.keys() & _BOT_CHECKS.keys()
+    return any(headers[name].lower() in _BOT_CHECKS[name] for name in marks)
 
 
 def labels_of(job: Job, response: Response) -> Labels:
@@ -36,7 +49,7 @@ def on_the_wire(size: int) -> int:
     return size + size // 100 + 1024
 
 
-def look_at_head(settings: Settings, selection: Selection, job: Job, response: Response) -> None:
+def look_at_head(options: BodyOptions, selection: Selection, job: Job, response: Response) -> None:
     """This runs on the loop, before any of the body has been taken."""
     labels, body = labels_of(job, response), response.body
     media = media_type(labels)
@@ -45,14 +58,15 @@ def look_at_head(settings: Settings, selection: Selection, job: Job, response: R
     may_lead_onward = (
         media in LEAD_ONWARD or not labels.content_type or job.kinds & (Kind.SEED | Kind.SITEMAP)
     )
-    if selection and not may_lead_onward and not selection.wants(job.url, media, labels.filename):
+    is_judged_now = selection.is_choosy and not may_lead_onward
+    if is_judged_now and not selection.wants(job.url, media, labels.filename):
         raise BodyRefusedError(Fault.UNWANTED, reasons.UNWANTED)
     if media in types.PAGES:
-        limit = on_the_wire(settings.max_parse_size)
+        limit = on_the_wire(options.max_parse_size)
         may_be_mislabelled = labels.filename or types.ending_of(job.url) in types.DOWNLOAD_ENDINGS
         if not may_be_mislabelled and (body.limit is None or limit < body.limit):
             body.limit, body.too_large = limit, _too_large_to_read
-    elif settings.dry_run and not (may_lead_onward or media in types.READABLE or response.coding):
+    elif options.dry_run and not (may_lead_onward or media in types.READABLE or response.coding):
         length = int(response.headers.get("content-length", 0))
         if body.limit is None or length <= body.limit:
             body.limit, body.truncate = ENOUGH_FOR_A_DRY_RUN, True

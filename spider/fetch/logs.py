@@ -6,11 +6,13 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from spider.config.headers import HARMLESS_HEADERS
-from spider.config.options import Settings
 from spider.content.urls import target_of
 from spider.engine.messages import Response
 from spider.fetch.examine import Outcome
+from spider.fetch.monitor import Monitor
+from spider.fetch.requests import Access
 from spider.frontier.job import Job
+from spider.policy.secrets import Secrets
 from spider.policy.states import FAILED, GONE
 
 if TYPE_CHECKING:
@@ -23,8 +25,43 @@ class LogEntry(NamedTuple):
     problem: str | None
 
 
+class CrawlLog:
+    """Any thread may call `add`. A buffered binary file has a lock, and keeps each write whole."""
+
+    def __init__(self, path: str, monitor: Monitor, secrets: Secrets, access: Access) -> None:
+        self._file = open(path, "ab")  # noqa: SIM115
+        self._monitor = monitor
+        self._secrets, self._has_secrets = secrets, bool(secrets)
+        self._access = access
+
+    def add(self, entry: LogEntry) -> None:
+        line = self.masked(entry.line)
+        self._file.write(f"{line}\n".encode())
+        if entry.problem or self._monitor.shows_every_fetch:
+            self._monitor.fetched(line, entry.url, entry.problem)
+
+    def masked(self, text: str) -> str:
+        """For the log and the trace, which people send to others."""
+        if self._access.may_be_logged_in:
+            return self._secrets.masked_with_keys(text)
+        return self._secrets.masked(text) if self._has_secrets else text
+
+    def start_anew(self) -> None:
+        """The log holds one pass, and crawl.log.1 the one before, so neither grows for ever."""
+        if self._file.tell():
+            self._file.close()
+            os.replace(self._file.name, f"{self._file.name}.1")
+            self._file = open(self._file.name, "ab")  # noqa: SIM115
+
+    def flush(self) -> None:
+        self._file.flush()
+
+    def close(self) -> None:
+        self._file.close()
+
+
 def log_entry(job: Job, outcome: Outcome, received: int) -> LogEntry:
-    """What `Journal.log` takes. The line has time, status, bytes, duration, depth, URL, outcome."""
+    """The line has the time, status, bytes, duration, depth, URL and outcome."""
     when = _timestamp(int(outcome.fetched_at or time.time()))
     ending = f"{outcome.state}: {outcome.reason}" if outcome.state == FAILED else outcome.state
     if not ending.isprintable():
@@ -43,11 +80,11 @@ def _timestamp(second: int) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(second))
 
 
-def open_archive(path: str, settings: Settings, keep: int | None = None) -> "Archive":
+def open_archive(path: str, headers: list[str], keep: int | None = None) -> "Archive":
     from spider.mirror.warc import Archive
 
     os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
-    names = {line.partition(":")[0].lower() for line in settings.header}
+    names = {line.partition(":")[0].lower() for line in headers}
     return Archive(path, names.difference(HARMLESS_HEADERS), keep)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 
 @dataclass
-class Snapshot:
+class Progress:
     """The numbers are read one after another, so they may be a moment apart."""
 
     done: int = 0
@@ -21,7 +21,9 @@ class Snapshot:
 class Monitor:
     """This one shows nothing. Any thread may call any method."""
 
-    def watch(self, snapshot: Callable[[], Snapshot]) -> None:
+    shows_every_fetch = False  # If not, it need only be told of those that had a problem.
+
+    def watch(self, progress: Callable[[], Progress]) -> None:
         """The crawl has begun."""
 
     def say(self, message: str) -> None:

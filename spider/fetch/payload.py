@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import BinaryIO
 
-from spider.config.options import Settings
 from spider.content import feeds, types
 from spider.content.sitemap import SNIFFED
 from spider.content.sniff import Labels, media_type
@@ -18,6 +17,7 @@ from spider.engine.body import MEMORY_LIMIT
 from spider.engine.decoding import GZIP_MAGIC, PIECE, decode
 from spider.engine.messages import Fault
 from spider.fetch.faults import BodyRefusedError
+from spider.fetch.options import BodyOptions
 from spider.policy import reasons
 
 # Without --max-size, a body may expand freely up to the first size, and beyond it by the ratio.
@@ -53,7 +53,7 @@ def unpack(
     served: BinaryIO,
     labels: Labels,
     coding: str,
-    settings: Settings,
+    options: BodyOptions,
     spool: str,
     file: str = "",
 ) -> Payload:
@@ -77,13 +77,13 @@ def unpack(
     payload = Payload(media_type(labels, start))
     payload.start = start[:SNIFFED]
     has_links = payload.media in types.READABLE or payload.is_xml_with_links
-    in_memory = settings.max_parse_size if has_links else MEMORY_LIMIT
+    in_memory = options.max_parse_size if has_links else MEMORY_LIMIT
     digest, held = hashlib.sha256(), io.BytesIO()
     sink: BinaryIO | None = held
     try:
         for piece in chain([start], pieces):
             payload.size += len(piece)
-            _check_size(payload.size, wire_size + PIECE, payload.media, settings)
+            _check_size(payload.size, wire_size + PIECE, payload.media, options)
             digest.update(piece)
             if payload.size > in_memory and not payload.file:
                 is_on_disk = file and not coding  # then it need only be moved into place
@@ -110,11 +110,11 @@ def _is_archive(labels: Labels) -> bool:
     )
 
 
-def _check_size(size: int, wire_size: int, media: str, settings: Settings) -> None:
-    if settings.max_size:
-        if size > settings.max_size:
+def _check_size(size: int, wire_size: int, media: str, options: BodyOptions) -> None:
+    if options.max_size:
+        if size > options.max_size:
             raise BodyRefusedError(Fault.TOO_LARGE, reasons.TOO_LARGE)
     elif size > max(FREE_EXPANSION, MAX_RATIO * wire_size):
         raise BodyRefusedError(Fault.TOO_LARGE, reasons.EXPANDS.of(MAX_RATIO))
-    if size > settings.max_parse_size and media in types.PAGES:
+    if size > options.max_parse_size and media in types.PAGES:
         raise BodyRefusedError(Fault.TOO_LARGE, reasons.PAGE_TOO_LARGE)

@@ -7,7 +7,6 @@ import ssl
 from dataclasses import dataclass, field
 
 from spider.config.network import Proxies
-from spider.config.options import Settings
 from spider.config.seeds import basic_authorization
 from spider.content.links import Kind
 from spider.content.urls import (
@@ -19,6 +18,7 @@ from spider.content.urls import (
     split_host,
     target_of,
 )
+from spider.core import robots
 from spider.engine.body import NOTE, Body
 from spider.engine.messages import Fault, FetchError, Headers, Origin, Proxy, Request, Response
 from spider.engine.network import is_public, tls_context
@@ -26,8 +26,9 @@ from spider.engine.resolver import Names
 from spider.errors import UsageError
 from spider.fetch.cookies import Cookies
 from spider.fetch.heads import look_at_head, on_the_wire
+from spider.fetch.options import FetchOptions
 from spider.frontier.job import Job
-from spider.policy import clutter, robots
+from spider.policy import clutter
 from spider.policy.actions import signs_in
 from spider.policy.addresses import may_be_private
 from spider.policy.selection import Selection
@@ -54,20 +55,20 @@ class Access:
 class Requests:
     """`make` and `note` run on the loop's thread."""
 
-    def __init__(self, settings: Settings, access: Access, cookies: Cookies, spool: str) -> None:
+    def __init__(self, options: FetchOptions, access: Access, cookies: Cookies, spool: str) -> None:
         self.access = access
         self.cookies = cookies
-        self.names = names_for(settings)
-        self._settings = settings
+        self.names = names_for(options.request.nameserver)
+        self._options, self._body_options = options.request, options.body
         self.spool = spool
         self._named = {host_of(f"{origin}/") for origin in access.origins}
-        self._named.update(host for hosts in settings.host for host in hosts.split(","))
+        self._named.update(host for hosts in options.request.host for host in hosts.split(","))
         self._found_now: dict[str, bool] = {}
         self._has_new_certificate: set[str] = set()
         self._seeds_switches: set[str] = set()
         self._was_judged_with_login = access.may_be_logged_in
-        self._selection = Selection(settings)
-        self._proxies = Proxies(settings)
+        self._selection = Selection(options.body.accept, options.body.reject)
+        self._proxies = Proxies(options.request.proxy)
         self._route = functools.lru_cache(4096)(self._route_to)
         # Made on first use and shared, since loading the system's certificates is slow.
         self._tls = functools.cache(functools.partial(tls_context, access.certificates))
@@ -81,7 +82,8 @@ class Requests:
         if referer := _referer(job, url):
             headers["Referer"] = referer
         headers |= fixed
-        if (cookie := self.cookies.header_for(url)) and not self._goes_without_cookies(job):
+        cookie = self.cookies.changes and self.cookies.header_for(url)
+        if cookie and not self._goes_without_cookies(job):
             headers["Cookie"] = f"{headers['Cookie']}; {cookie}" if "Cookie" in headers else cookie
         body = self._body(job)
         if body.size:
@@ -92,14 +94,14 @@ class Requests:
         fields, target = list(headers.items()), url[len(origin_text) :]
         if proxy and origin.scheme == "http":
             fields, target = fields + proxy.headers, url
-        host = host_of(url)
-        # A named host that was public last time may have moved, and the user would know of that.
-        found = self._found_now if host in self._named else self.access.is_public
-        public_only = not may_be_private(host, self._named, found)
+        public_only = self._must_be_public(host_of(url))
         request = Request(url, origin, target, fields, body, proxy, job.queue_key, public_only)
-        request.may_use_http2 = not (self._settings.no_http2 or job.avoids_http2)
+        if origin.scheme == "https":
+            request.may_use_http2 = not (self._options.no_http2 or job.avoids_http2)
         if not job.prerequisite:
-            request.on_head = functools.partial(look_at_head, self._settings, self._selection, job)
+            request.on_head = functools.partial(
+                look_at_head, self._body_options, self._selection, job
+            )
         return request
 
     def note(self, job: Job, response: Response) -> None:
@@ -140,6 +142,13 @@ class Requests:
         self._has_new_certificate.add(name)
         raise FetchError(Fault.UNANSWERED, "the certificate is not the one that was accepted")
 
+    def _must_be_public(self, host: str) -> bool:
+        if host in self._found_now:
+            return self._found_now[host]
+        # A named host that was public last time may have moved, and the user would know of that.
+        found = self._found_now if host in self._named else self.access.is_public
+        return not may_be_private(host, self._named, found)
+
     def _goes_without_cookies(self, job: Job) -> bool:
         """A login may come about while jobs wait that were judged harmless for want of one."""
         has_come_about = self.access.may_be_logged_in and not self._was_judged_with_login
@@ -167,24 +176,24 @@ class Requests:
     def _body(self, job: Job) -> Body:
         if job.prerequisite:
             return Body(limit=robots.MAX_SIZE, truncate=True)
-        max_size = self._settings.max_size
+        max_size = self._body_options.max_size
         body = Body(f"{self.spool}/{(key := _key(job))}", max_size and on_the_wire(max_size))
         if job.has_part or key in self._left_by_last_run:
             body.adopt()
         return body
 
     def _route_to(self, origin_text: str) -> tuple[Origin, Proxy | None, dict[str, str]]:
-        settings, host = self._settings, host_of(f"{origin_text}/")
+        options, host = self._options, host_of(f"{origin_text}/")
         origin = _origin(f"{origin_text}/")
         # WARC readers undo gzip, but not all of them brotli.
-        codings = "gzip, deflate" if settings.warc else "gzip, deflate, br"
-        headers = {"Host": host, "User-Agent": settings.user_agent, "Accept-Encoding": codings}
+        codings = "gzip, deflate" if options.warc else "gzip, deflate, br"
+        headers = {"Host": host, "User-Agent": options.user_agent, "Accept-Encoding": codings}
         # What was given for http may go to the same host's https, but never the other way.
         trusted = [o for o in (origin_text, f"http://{host}") if o in self.access.origins]
         if login := next(filter(None, map(self.access.logins.get, trusted)), None):
             headers["Authorization"] = login
-        if trusted and host in settings.only_for.get("header", [host]):
-            for line in settings.header:
+        if trusted and host in options.only_for.get("header", [host]):
+            for line in options.header:
                 name, _, value = line.partition(": ")
                 headers[name.title()] = value
         as_bytes = {
@@ -204,10 +213,10 @@ class Requests:
         return Proxy(_origin(normalize(url) or url), headers)
 
 
-def names_for(settings: Settings) -> Names:
-    if not settings.nameserver:
+def names_for(nameserver: str | None) -> Names:
+    if not nameserver:
         return Names()
-    address, port = split_host(settings.nameserver)
+    address, port = split_host(nameserver)
     return Names((address, port or 53))
 
 

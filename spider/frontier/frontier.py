@@ -14,16 +14,17 @@ import math
 import threading
 from collections.abc import Callable
 
-from spider.config.options import Settings
-from spider.content.links import Kind, is_only
+from spider.content.links import Kind
 from spider.content.urls import origin_of
-from spider.engine.trace import NO_TRACE, Tracer
+from spider.core import robots
+from spider.core.pending import Pending
+from spider.engine.trace import Trace, watched
 from spider.frontier.ceiling import USUAL
 from spider.frontier.hosts import HostQueue, HostState, Rotation
 from spider.frontier.job import ASSETS, PAGES, Job, Prerequisite
-from spider.frontier.pace import Feedback, Pace, Sign
-from spider.frontier.pending import Pending
-from spider.policy import reasons, robots
+from spider.frontier.options import FrontierOptions
+from spider.frontier.pace import Feedback, Pace, ServerSignal
+from spider.policy import reasons
 from spider.policy.reasons import Reason
 
 JOBS_IN_MEMORY = 20_000  # about; shared out among the hosts
@@ -40,19 +41,21 @@ class Frontier:
     """
 
     def __init__(
-        self, settings: Settings, wake: Callable[[], None], trace: Tracer = NO_TRACE
+        self, options: FrontierOptions, wake: Callable[[], None], trace: Trace | None = None
     ) -> None:
         """`wake` is called, on any thread, when `next` or `is_over` may have a new answer."""
-        self.pending = Pending(trace)
-        self._lock = trace.watch(threading.Lock(), "URL queue")
-        self._settings = settings
+        self.pending = Pending(wake, trace)
+        self._lock = watched(threading.Lock(), "URL queue", trace)
+        self._options = options
         self._wake = wake
         self._hosts: dict[str, HostQueue] = {}
         self._paces: dict[str, Pace] = {}  # by IP address, if that is the queue key
-        self._rotation = Rotation(settings.connections)
+        self._rotation = Rotation(options.connections, trace)
+        self._trace = trace
+        self._paused_until: float | None = None
         self._retries: list[tuple[float, int, Job]] = []  # a heap
         self._serial = itertools.count()
-        self._allowance = math.inf if settings.max_pages is None else settings.max_pages
+        self._allowance = math.inf if options.max_pages is None else options.max_pages
         self._begun = 0  # jobs taken and not yet finished
         self._fetched = 0
 
@@ -61,6 +64,9 @@ class Frontier:
             return
         # Count them first. Once they are in the queue, another thread may finish them.
         self.pending.add(len(jobs))
+        if self._trace:
+            for job in jobs:
+                self._trace.queued(job.url)
         refused, has_new_work = 0, False
         with self._lock:
             size = self._front_size()
@@ -83,6 +89,10 @@ class Frontier:
     def next(self, now: float) -> Job | None:
         """A job to start now. One with a `refusal` needs no fetch, but must still be finished."""
         with self._lock:
+            if self._paused_until is not None:
+                if now < self._paused_until:
+                    return None
+                self._set_pause(None)
             while self._retries and self._retries[0][0] <= now:
                 again = heapq.heappop(self._retries)[2]
                 host = self._hosts[again.host]
@@ -92,6 +102,8 @@ class Frontier:
             job = self._rotation.take(now, self._first_job)
             if job and not job.started:
                 self._begin(job)
+            if job and self._trace and job.prerequisite is not Prerequisite.LOOK_UP:
+                self._trace.taken(job.url, job.host, str(job.refusal or ""))
             return job
 
     def fetched(self, job: Job, feedback: Feedback, now: float) -> None:
@@ -101,7 +113,9 @@ class Frontier:
             host = self._hosts[job.host]
             host.pace.finish(feedback, now)
             self._rotation.release(host.pace)
-            if job.is_guess and feedback.sign in (Sign.DROPPED, Sign.TIMEOUT):
+            if feedback.signal is ServerSignal.FINE and host.health.is_sound:
+                return
+            if job.is_guess and feedback.signal in (ServerSignal.DROPPED, ServerSignal.TIMEOUT):
                 return  # some servers answer so for whatever they lack
             is_hopeless = host.health.is_hopeless(job.url, feedback, host.pace, now)
             if is_hopeless and not job.prerequisite and (host.backlog or host.has_untried()):
@@ -110,7 +124,9 @@ class Frontier:
                 host.try_elsewhere()
         self._count_off(left_for_next_run)
 
-    def retry(self, job: Job, when: float) -> None:
+    def retry(self, job: Job, when: float, why: str = "") -> None:
+        if self._trace:
+            self._trace.queued(job.url, why, when)
         with self._lock:
             heapq.heappush(self._retries, (when, next(self._serial), job))
             self._make_way_for_a_page(job)
@@ -146,7 +162,12 @@ class Frontier:
         """When `next` may have a job, even if nothing else happens."""
         with self._lock:
             retry = self._retries[0][0] if self._retries else math.inf
-            return min(retry, self._rotation.next_alarm())
+            return self._paused_until or min(retry, self._rotation.next_alarm())
+
+    def pause(self, until: float) -> None:
+        """Start nothing on any host before then, because what has come is over --limit-rate."""
+        with self._lock:
+            self._set_pause(until)
 
     def stop_starting(self) -> None:
         """Finish what has begun, and leave the rest."""
@@ -168,8 +189,8 @@ class Frontier:
         self._wake()
 
     def _count_off(self, count: int) -> None:
-        if count and not self.pending.add(-count):
-            self._wake()
+        if count:
+            self.pending.add(-count)
 
     # Refilling. The caller holds the crawl db's lock from `shortfall` until `refill` returns.
 
@@ -239,7 +260,7 @@ class Frontier:
         with self._lock:
             host = self._hosts.get(name)
             if host and host.given_up and not (host.loaded or host.prerequisite):
-                self._hosts[name] = HostQueue(name, self._settings)
+                self._hosts[name] = HostQueue(name, self._options)
 
     def has_given_up(self, name: str) -> bool:
         with self._lock:
@@ -248,7 +269,7 @@ class Frontier:
     def restore_host(self, name: str, state: HostState, now: float, wall_offset: float) -> None:
         """Go on from what another frontier knew. The wall clock shows `now + wall_offset`."""
         for origin, (text, expiry) in state.robots.items():
-            rules = robots.Robots(text, expiry - wall_offset, self._settings.user_agent)
+            rules = robots.Robots(text, expiry - wall_offset, self._options.user_agent)
             self.learn_robots(name, origin, rules)
         with self._lock:
             host = self._host(name)
@@ -276,12 +297,17 @@ class Frontier:
 
     def _host(self, name: str) -> HostQueue:
         if name not in self._hosts:
-            self._hosts[name] = HostQueue(name, self._settings)
+            self._hosts[name] = HostQueue(name, self._options)
         return self._hosts[name]
+
+    def _set_pause(self, until: float | None) -> None:
+        self._paused_until = until
+        if self._trace:
+            self._trace.held("", "--limit-rate" if until else "")
 
     def _front_size(self) -> int:
         share = min(JOBS_IN_MEMORY // (len(self._hosts) + 1), LONGEST_FRONT)
-        return max(share, 2 * (self._settings.per_host or USUAL) + 2)
+        return max(share, 2 * (self._options.per_host or USUAL) + 2)
 
     def _load(self, host: HostQueue, job: Job) -> bool:
         """True if the host had nothing to do before."""
@@ -295,7 +321,7 @@ class Frontier:
         self._begun += 1
         if job.prerequisite or job.refusal:
             return
-        if not is_only(Kind.SITEMAP, job.kinds):
+        if job.kinds & Kind.FETCHED != Kind.SITEMAP:
             self._allowance -= 1
         if job.is_page:
             host.pages += 1
@@ -326,15 +352,17 @@ class Frontier:
         rules = host.robots.get(origin)
         if not host.key:
             host.prerequisite = Job(0, job.url, host.name, prerequisite=Prerequisite.LOOK_UP)
-        elif not self._settings.no_robots and (not rules or rules.expires <= now):
+        elif not self._options.no_robots and (not rules or rules.expires <= now):
             url = f"{origin}/robots.txt"
             host.prerequisite = Job(0, url, host.name, prerequisite=Prerequisite.ROBOTS)
         if host.prerequisite:
             host.push(host.prerequisite)
+            if self._trace and host.key:
+                self._trace.queued(host.prerequisite.url)
             return host.prerequisite
-        if rules and not rules.allows(job.url):
+        if rules and rules.bars_any and not rules.allows(job.url):
             job.refusal = reasons.ROBOTS
-        elif job.is_page and host.pages >= (self._settings.max_host_pages or math.inf):
+        elif job.is_page and host.pages >= (self._options.max_host_pages or math.inf):
             job.refusal = reasons.HOST_HAS_HAD_SHARE
         elif job.is_guess and host.wrong_guesses >= MAX_WRONG_GUESSES:
             job.refusal = reasons.TOO_MANY_GUESSES.of(MAX_WRONG_GUESSES)

@@ -19,14 +19,15 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
 
-from spider.config.options import Settings
+from spider.core.robots import Robots
+from spider.engine.trace import Trace
 from spider.frontier.ceiling import USUAL
 from spider.frontier.health import Health
 from spider.frontier.job import PROBE, RETRY_NEXT, Job, Prerequisite
+from spider.frontier.options import FrontierOptions
 from spider.frontier.pace import Pace
 from spider.policy import reasons
 from spider.policy.reasons import Reason
-from spider.policy.robots import Robots
 
 BUDGET = 200  # URLs in one turn
 
@@ -65,26 +66,27 @@ class HostState:
 class HostQueue:
     """Only the front of the queue is here. The rest, `backlog` URLs, waits in the crawl db."""
 
-    def __init__(self, name: str, settings: Settings) -> None:
+    def __init__(self, name: str, options: FrontierOptions) -> None:
         self.name = name
-        self.key = name if settings.queue_key == "host" else ""  # else known after a look-up
+        self.key = name if options.queue_key == "host" else ""  # else known after a look-up
         self.state = State.EMPTY
         self.front: list[tuple[int, float, int, int, Job]] = []  # a heap
         self.loaded: dict[int, Job] = {}  # every unfinished job in memory, in the front or not
         self.backlog = 0
-        self.pace = Pace(settings)
-        self.health = Health(settings)
+        self.pace = Pace(options)
+        self.health = Health(options)
         self.robots: dict[str, Robots] = {}  # by origin
         self.prerequisite: Job | None = None  # while there is one, nothing else goes
         # A signed link expires, so pages must not run far ahead of the downloads that they name.
         # The lead is how many pages may have begun without having been read for links.
         self.unread_pages: set[int] = set()  # the ids of those that have begun
-        self.least_lead = self.lead = 2 * (settings.per_host or USUAL) + settings.workers
+        self.least_lead = self.lead = 2 * (options.per_host or USUAL) + options.workers
         self.spent = 0
         self.pages = 0
         self.wrong_guesses = 0
         self.given_up: Reason | None = None
         self._probes = 0
+        self._last_told = ""
 
     def export(self, wall_offset: float) -> HostState:
         """`wall_offset` is what to add to the frontier's clock to get the wall clock."""
@@ -111,6 +113,19 @@ class HostQueue:
         if pace.why_narrow:
             return f"down to {int(pace.window)} at a time: {pace.why_narrow}"
         return ""
+
+    def tell(self, trace: Trace) -> None:
+        """Record what its URLs now wait for, if that has changed."""
+        why = {
+            State.BUSY: "its host's allowance of requests",
+            State.SNOOZED: self.pace.why_paused,
+            State.EMPTY: "the workers, which have pages to read" if self.front else "",
+        }.get(self.state, "")
+        if self.state is State.BUSY and self.prerequisite:
+            why = "robots.txt" if self.key else "DNS"
+        if why != self._last_told:
+            self._last_told = why
+            trace.held(self.name, why)
 
     def push(self, job: Job) -> None:
         priority = RETRY_NEXT if job.started and not job.prerequisite else job.priority
@@ -149,7 +164,8 @@ class HostQueue:
 
 
 class Rotation:
-    def __init__(self, most_active: int) -> None:
+    def __init__(self, most_active: int, trace: Trace | None) -> None:
+        self._trace = trace
         self._most_active = most_active
         self._active = 0
         self._ready: deque[HostQueue] = deque()
@@ -205,6 +221,8 @@ class Rotation:
     def _move(self, host: HostQueue, state: State) -> None:
         self._active += (state in _ACTIVE) - (host.state in _ACTIVE)
         host.state = state
+        if self._trace:
+            host.tell(self._trace)
         if state is State.READY:
             self._ready.append(host)
         elif state is State.INACTIVE:

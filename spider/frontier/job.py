@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
-from spider.content.links import Kind, is_only
+from spider.content.links import Kind
 from spider.content.types import DOWNLOAD_ENDINGS, ending_of
 from spider.content.urls import origin_of
 from spider.policy.reasons import Reason
@@ -90,7 +90,7 @@ class Job:
 
     @property
     def is_guess(self) -> bool:
-        return is_only(Kind.GUESS, self.kinds)
+        return self.kinds & Kind.FETCHED == Kind.GUESS
 
     @property
     def url_to_ask(self) -> str:

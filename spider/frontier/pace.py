@@ -8,8 +8,8 @@ import math
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from spider.config.options import Settings
 from spider.frontier.ceiling import USUAL, Ceiling
+from spider.frontier.options import FrontierOptions
 from spider.policy.reasons import Reason
 
 OPENING_STEPS = 4  # answers until the window is wide open
@@ -18,7 +18,7 @@ SMOOTHING = 0.2
 FIRST_BACKOFF, LONGEST_BACKOFF = 0.5, 30.0
 
 
-class Sign(Enum):
+class ServerSignal(Enum):
     """What one fetch says about the server."""
 
     FINE = auto()  # it answered, even if with an error about that one URL
@@ -32,7 +32,7 @@ class Sign(Enum):
 
 @dataclass(slots=True)
 class Feedback:
-    sign: Sign
+    signal: ServerSignal
     started: float
     sent: float = 0.0
     latency: float = 0.0
@@ -49,16 +49,16 @@ def backoff(failures: int) -> float:
 class Pace:
     """Guarded by the frontier's queue lock."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, options: FrontierOptions) -> None:
         self.window = 1.0
         self.in_flight = 0
         self.not_before = -math.inf
-        self.delay = settings.delay
+        self.delay = options.delay
         self.why_paused = self.why_narrow = ""
         self._why_delayed = "--delay"
-        self._settings = settings
+        self._options = options
         self._ceiling = Ceiling()
-        self._most = settings.per_host or USUAL
+        self._most = options.per_host or USUAL
         self._last_start = self._last_narrowed = -math.inf
         self._latency: float | None = None
         self._usual_latency = math.inf
@@ -76,7 +76,7 @@ class Pace:
         )
 
     def obey_crawl_delay(self, seconds: float) -> None:
-        if (seconds := min(seconds, self._settings.max_wait)) > self.delay:
+        if (seconds := min(seconds, self._options.max_wait)) > self.delay:
             self.delay, self._why_delayed = seconds, "Crawl-delay"
             self.pause(self._last_start + seconds, self._why_delayed)
 
@@ -91,30 +91,30 @@ class Pace:
 
     def finish(self, feedback: Feedback, now: float) -> None:
         self.in_flight -= 1
-        settings = self._settings
+        options = self._options
         # Connecting took a while, and the server counts from when the request arrived.
         self._last_start = max(self._last_start, feedback.sent)
         self.pause(self._last_start + self.delay, self._why_delayed)
-        if settings.delay_factor:
-            wait = settings.delay_factor * (now - feedback.started)
-            self.pause(now + min(wait, settings.max_wait), "--delay-factor")
-        if feedback.retry_after is not None and feedback.retry_after <= settings.max_wait:
+        if options.delay_factor:
+            wait = options.delay_factor * (now - feedback.started)
+            self.pause(now + min(wait, options.max_wait), "--delay-factor")
+        if feedback.retry_after is not None and feedback.retry_after <= options.max_wait:
             self.pause(now + feedback.retry_after, "Retry-After")
 
         self._follow_ceiling(feedback, now)
-        if feedback.sign is Sign.FINE:
+        if feedback.signal is ServerSignal.FINE:
             if self._latency_has_risen(feedback.latency):
                 self._narrow(feedback, now, "answers are slowing")
             else:
                 self._widen()
-        elif feedback.sign in _STRAIN:
-            self._narrow(feedback, now, _STRAIN[feedback.sign])
+        elif feedback.signal in _STRAIN:
+            self._narrow(feedback, now, _STRAIN[feedback.signal])
 
     def _follow_ceiling(self, feedback: Feedback, now: float) -> None:
         """Over HTTP/1.1 each request takes a connection, so a fall back on it must narrow us."""
-        self._most = self._settings.per_host or USUAL
-        if feedback.most_streams and not self._settings.per_host:
-            if feedback.sign is Sign.FINE:
+        self._most = self._options.per_host or USUAL
+        if feedback.most_streams and not self._options.per_host:
+            if feedback.signal is ServerSignal.FINE:
                 in_flight = self.in_flight + 1
                 self._ceiling.note(
                     feedback.latency, feedback.is_page, feedback.started, in_flight, now
@@ -146,8 +146,8 @@ class Pace:
 
 
 _STRAIN = {
-    Sign.UNREACHABLE: "cannot connect",
-    Sign.TIMEOUT: "timeouts",
-    Sign.UNAVAILABLE: "server unavailable",
-    Sign.TOO_MANY: "too many requests",
+    ServerSignal.UNREACHABLE: "cannot connect",
+    ServerSignal.TIMEOUT: "timeouts",
+    ServerSignal.UNAVAILABLE: "server unavailable",
+    ServerSignal.TOO_MANY: "too many requests",
 }

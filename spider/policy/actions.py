@@ -27,6 +27,8 @@ from spider.policy.words import Sense
 TOKEN = Verb("a token", Sense.CHANGES)
 MANY_TITLES, SHORTEST_TITLE = 5, 10
 _DOWNLOAD_ENDINGS = types.DOWNLOAD_ENDINGS | types.ASSET_ENDINGS - {"json", "xml"}
+# Without a login, a page's file acts only if a number names its victim, as in /item/delete/1.html.
+is_plain_page = re.compile(r"\w+://[^/]++(?:/[^/?]*+|/[^?]*/(?![\d%])[^/?]*+)(?<=\.html)").fullmatch
 _IS_CODE = re.compile(r"[a-z][a-z_]*(?:_[a-z]|[A-Z])").match  # Titles are joined by hyphens.
 
 

@@ -1,7 +1,5 @@
 """Whether a site has blocked the crawl, as opposed to keeping some of its pages private."""
 
-from collections.abc import Mapping
-
 from spider.content.urls import folder_of
 from spider.policy import reasons
 from spider.policy.reasons import Reason
@@ -9,19 +7,6 @@ from spider.policy.reasons import Reason
 CHECKS_IN_A_ROW = 3
 REFUSALS_IN_A_ROW = 10
 REFUSALS_IN_ONE_FOLDER = 100  # fewer, in a folder of which we have nothing, are a private corner
-
-# A header, and the values with which it marks an answer as a challenge in place of the page.
-_BOT_CHECKS = {
-    "cf-mitigated": ("challenge",),  # Cloudflare
-    "x-amzn-waf-action": ("challenge", "captcha"),  # AWS
-    "x-vercel-mitigated": ("challenge", "deny"),  # Vercel
-    "sg-captcha": ("challenge",),  # SiteGround
-}
-
-
-def is_bot_check(headers: Mapping[str, str]) -> bool:
-    marks = headers.keys() & _BOT_CHECKS.keys()
-    return any(headers[name].lower() in _BOT_CHECKS[name] for name in marks)
 
 
 class Refusals:

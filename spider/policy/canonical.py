@@ -2,9 +2,9 @@
 
 import fnmatch
 import re
+from dataclasses import dataclass
 from urllib.parse import unquote
 
-from spider.config.options import Settings
 from spider.config.plugins import Plugins
 from spider.content.urls import host_of, normalize, target_of, with_tidy_escapes
 
@@ -16,14 +16,20 @@ _VISITOR_ID = re.compile(
 _VISITOR_ID_IN_PATH = re.compile(r";jsessionid=[^/;]*+|/\((?:[A-Z]\([\w-]{20,}+\))++\)(?=/)", re.I)
 
 
+@dataclass(frozen=True)
+class SpellingOptions:
+    strip_param: list[str]
+    keep_visitor_ids: bool
+
+
 class Canonical:
-    def __init__(self, settings: Settings, plugins: Plugins) -> None:
+    def __init__(self, options: SpellingOptions, plugins: Plugins) -> None:
         self.schemes: dict[str, str] = {}  # of the seeds' hosts on default ports: the one to use
         self.twins: dict[str, str] = {}  # by the www twin of a seed's host: that host
         self._plugins = plugins
-        self._strips_visitor_ids = not settings.keep_visitor_ids
+        self._strips_visitor_ids = not options.keep_visitor_ids
         names = [
-            name for listed in settings.strip_param for name in listed.replace(",", " ").split()
+            name for listed in options.strip_param for name in listed.replace(",", " ").split()
         ]
         self._stripped = re.compile("|".join(map(fnmatch.translate, names)) or "(?!)")
 
@@ -36,7 +42,7 @@ class Canonical:
             url = scheme + url[url.index(":") :]
         if "?" in url or ";" in url or "(" in url:
             url = self._without_noise(url)
-        if "normalize_url" in self._plugins:
+        if "normalize_url" in self._plugins.hooks:
             url = self._plugins.normalize_url(url, _checked)
         return url
 

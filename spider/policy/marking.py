@@ -14,7 +14,6 @@ from spider.policy.verbs import verb_in, words_of
 from spider.policy.words import READING, Sense
 
 _CLICKED = Kind.PAGE | Kind.SCRIPTED
-_FILE_ENDINGS = types.PAGE_ENDINGS | types.DOWNLOAD_ENDINGS
 
 
 def mark_actions(document: Document, page: bytes, *, logged_in: bool) -> None:
@@ -61,14 +60,10 @@ def _unmarked(
 def _labels(document: Document, view: View, logged_in: bool) -> dict[str, list[Label]]:
     labels = defaultdict[str, list[Label]](list)
     for url, link in zip(document.urls, document.links, strict=True):
-        if link.kind & _CLICKED and (logged_in or not _is_file(url)):
+        # Most links of most sites are static, and reading their labels would slow every crawl.
+        if link.kind & _CLICKED and (logged_in or not types.is_static(url)):
             labels[url] += labels_of(view, link)
     return labels
-
-
-def _is_file(url: str) -> bool:
-    """Most links of most sites are, and reading their labels would slow every crawl."""
-    return "?" not in url and url.rpartition(".")[2] in _FILE_ENDINGS
 
 
 def _is_download(url: str, link: Link) -> bool:

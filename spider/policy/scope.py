@@ -1,14 +1,14 @@
 """Which URLs belong to the crawl, and the reason for each that does not."""
 
 import re
+from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 from urllib.parse import unquote
 
-from spider.config.options import Settings
 from spider.config.plugins import PluginError, Plugins
 from spider.config.rules import Rules
 from spider.content import types
-from spider.content.links import Kind, is_only
+from spider.content.links import Kind
 from spider.content.urls import (
     host_of,
     origin_of,
@@ -18,7 +18,7 @@ from spider.content.urls import (
     www_twin,
 )
 from spider.policy import reasons
-from spider.policy.actions import TOKEN, signs_in
+from spider.policy.actions import TOKEN, is_plain_page, signs_in
 from spider.policy.buttons import flips_a_switch
 from spider.policy.canonical import Canonical
 from spider.policy.clutter import is_form_or_service
@@ -49,6 +49,21 @@ _BY_KIND = (
 _FEED = re.compile(r"/(?:feed|rss2?|atom)(?:/|\.xml|\.php)?\Z|/index\.xml\Z|[?&]feed=")
 
 
+@dataclass(frozen=True)
+class ScopeOptions:
+    host: list[str]
+    whole_host: bool
+    external_assets: bool
+    include: list[str]
+    exclude: list[str]
+    accept: list[str]
+    reject: list[str]
+    max_depth: int | None
+    no_guess: bool
+    keep_clutter: bool
+    trap_limit: int
+
+
 class Sighted(Protocol):
     """A URL, with what the links to it have said. Rows and the cache's entries are such."""
 
@@ -74,9 +89,11 @@ class Sighting(NamedTuple):
 class Scope:
     """It grows as seeds are answered. The crawl db's lock guards it."""
 
-    def __init__(self, settings: Settings, plugins: Plugins, rules: Rules) -> None:
-        self.canonical = Canonical(settings, plugins)
-        self.selection = Selection(settings)
+    def __init__(
+        self, options: ScopeOptions, canonical: Canonical, plugins: Plugins, rules: Rules
+    ) -> None:
+        self.canonical = canonical
+        self.selection = Selection(options.accept, options.reject)
         self.named_seeds: set[str] = set()  # those that the user gave
         self.seeds: set[str] = set()  # those, and the URLs that they redirect to
         self.hosts: set[str] = set()  # the seeds'
@@ -84,11 +101,11 @@ class Scope:
         self.may_be_logged_in = False  # then a link could do harm in the user's name
         self._folders: dict[str, set[str]] = {}  # those taken on each host, by its name without www
         self._named_hosts: set[str] = set()
-        self._added_hosts = [host for hosts in settings.host for host in hosts.split(",")]
-        self._settings = settings
+        self._added_hosts = [host for hosts in options.host for host in hosts.split(",")]
+        self.options = options
         self._plugins = plugins
-        self._include = [re.compile(pattern) for pattern in settings.include]
-        self._exclude = [re.compile(pattern) for pattern in settings.exclude]
+        self._include = [re.compile(pattern) for pattern in options.include]
+        self._exclude = [re.compile(pattern) for pattern in options.exclude]
         self._rules = rules
 
     def name_seeds(self, urls: list[str]) -> list[str]:
@@ -106,7 +123,7 @@ class Scope:
         host = host_of(url)
         self.seeds.add(url)
         self.hosts.add(host)
-        self._folders.setdefault(_site(host), {"/"} if self._settings.whole_host else set())
+        self._folders.setdefault(_site(host), {"/"} if self.options.whole_host else set())
         if not split_host(host)[1] and self.canonical.schemes.get(host) != "https":
             self.canonical.schemes[host] = url.partition(":")[0]
         self.prefer(host)
@@ -173,7 +190,7 @@ class Scope:
         try:
             if refusal := self._refusal(url, sighted.kinds, sighted.opinions, sighted.depth):
                 return SKIPPED, refusal
-            if self._plugins:  # a hook that raises for a URL fails it, in every run
+            if self._plugins.hooks:  # a hook that raises for a URL fails it, in every run
                 self.canonical(url)
                 self._plugins.score_url(url, 0.0)
         except PluginError as error:
@@ -181,13 +198,13 @@ class Scope:
         return QUEUED, None
 
     def _refusal(self, url: str, kinds: int, opinions: int, depth: int) -> Reason | None:
-        settings = self._settings
+        options = self.options
         is_seed = kinds & Kind.SEED and url in self.seeds
         is_page = not is_seed and not kinds & Kind.FREE & ~Kind.SEED
         if not self.has_host(url):
-            if not kinds & (Kind.ASSET | Kind.GUESS if settings.external_assets else Kind.ASSET):
+            if not kinds & (Kind.ASSET | Kind.GUESS if options.external_assets else Kind.ASSET):
                 return reasons.OTHER_HOST
-            if not settings.external_assets:
+            if not options.external_assets:
                 return reasons.OTHER_HOST_ASSET
         if not kinds & Kind.FETCHED:
             return _why_unwanted(kinds, opinions)
@@ -201,21 +218,21 @@ class Scope:
             return reasons.NOT_INCLUDED
         if self._rules and not next((ok for ok, rule in self._rules if rule.search(url)), False):
             return reasons.BY_RULES
-        if "filter_url" in self._plugins and not self._plugins.filter_url(url):
+        if "filter_url" in self._plugins.hooks and not self._plugins.filter_url(url):
             return reasons.BY_PLUGIN
         if url not in self.named_seeds and self._is_action(url, kinds, opinions):
             return reasons.ACTION
         if is_seed:
             return None
-        if self.selection and not kinds & Kind.SITEMAP and self.selection.rules_out(url):
+        if self.selection.is_choosy and not kinds & Kind.SITEMAP and self.selection.rules_out(url):
             return reasons.UNWANTED
         # A redirect may lead through a login that only sets a cookie.
-        may_be_clutter = is_page and not (settings.keep_clutter or kinds & Kind.REDIRECTED)
-        if may_be_clutter and is_form_or_service(url):
+        may_be_clutter = is_page and not (options.keep_clutter or kinds & Kind.REDIRECTED)
+        if may_be_clutter and not types.is_static(url) and is_form_or_service(url):
             return reasons.CLUTTER
-        if settings.max_depth is not None and depth > settings.max_depth:
+        if options.max_depth is not None and depth > options.max_depth:
             return reasons.TOO_DEEP
-        if settings.no_guess and not kinds & Kind.FETCHED & ~(Kind.GUESS | Kind.SCRIPTED):
+        if options.no_guess and not kinds & Kind.FETCHED & ~(Kind.GUESS | Kind.SCRIPTED):
             return reasons.NO_GUESS
         if opinions & Opinion.HELD and not self._is_included_by(_name_in(url), url):
             return reasons.HELD
@@ -232,13 +249,15 @@ class Scope:
 
     def _is_action(self, url: str, kinds: int, opinions: int) -> bool:
         """An --include pattern that holds the action's word frees it, unless it has a token."""
-        is_button = is_only(Kind.SCRIPTED, kinds)
+        is_button = kinds & Kind.FETCHED == Kind.SCRIPTED
         if is_button and (opinions & Opinion.ACTS or flips_a_switch(url)):
             return True
         # A script needs no login to act, so it is held to the rule for one.
         is_scripted = is_button or bool(kinds & Kind.ASKED and kinds & Kind.REDIRECTED)
         is_embedded = kinds & (Kind.ASSET | Kind.ASKED) == Kind.ASSET
         logged_in = self.may_be_logged_in or is_scripted
+        if not logged_in and is_plain_page(url):
+            return False
         signs = signs_in(url, logged_in=logged_in, is_embedded=is_embedded)
         if opinions & Opinion.TITLED:
             signs = [sign for sign in signs if sign.sense >= Sense.CHANGES]

@@ -3,7 +3,6 @@
 from fnmatch import fnmatchcase
 from urllib.parse import unquote
 
-from spider.config.options import Settings
 from spider.content import types
 
 # These lead to other files, so they are read even if they are not wanted.
@@ -11,12 +10,10 @@ LEAD_ONWARD = (*types.PAGES, types.XML, types.PLAYLIST)
 
 
 class Selection:
-    def __init__(self, settings: Settings) -> None:
-        self._accept = [item for items in settings.accept for item in items.split(",")]
-        self._reject = [item for items in settings.reject for item in items.split(",")]
-
-    def __bool__(self) -> bool:
-        return bool(self._accept or self._reject)
+    def __init__(self, accept: list[str], reject: list[str]) -> None:
+        self._accept = [item for items in accept for item in items.split(",")]
+        self._reject = [item for items in reject for item in items.split(",")]
+        self.is_choosy = bool(accept or reject)
 
     def wants(self, url: str, media: str, filename: str = "") -> bool:
         """`filename` is the one that the server suggests, if any."""

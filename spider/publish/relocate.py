@@ -13,8 +13,8 @@ from dataclasses import dataclass
 
 from spider.content import encoding, sitemap, types
 from spider.content.addresses import Address, addresses_in, addresses_in_page
-from spider.content.links import Edit, Kind, Link, Syntax, spell
-from spider.content.rewrite import rewrite
+from spider.content.links import Edit, Kind, Link, Syntax
+from spider.content.rewrite import rewrite, spell
 from spider.content.text import tag_around
 from spider.content.urls import host_of, origin_of, resolve, split_fragment, target_of
 from spider.db import queries

@@ -15,12 +15,12 @@ from queue import Empty, SimpleQueue
 
 from spider.account.result import CrawlResult
 from spider.config.options import Settings
-from spider.content.links import Kind, is_only
+from spider.content.links import Kind
 from spider.crawler.run import open_run
 from spider.db.database import state_path
 from spider.errors import SpiderError
 from spider.fetch.asking import Asker
-from spider.fetch.monitor import Monitor, Snapshot
+from spider.fetch.monitor import Monitor, Progress
 from spider.frontier.job import Job
 from spider.policy import reasons
 from spider.rounds.cluster import Cluster, SegmentLostError, connect
@@ -51,7 +51,7 @@ class Coordinator:
         self._slow: set[str] = set()
         self._allowance = math.inf if settings.max_pages is None else settings.max_pages
         self._losses = 0
-        self._progress = Snapshot()
+        self._progress = Progress()
 
     def run(self) -> CrawlResult:
         settings = self._settings
@@ -173,7 +173,7 @@ class Coordinator:
         self._offered |= dict.fromkeys(order.hosts)
         self._given_up.update(host for host, state in merged.hosts.items() if state.given_up)
         self._slow.update(host for host, state in merged.hosts.items() if state.slow)
-        counted = [job for job in merged.fetched if not is_only(Kind.SITEMAP, job.kinds)]
+        counted = [job for job in merged.fetched if job.kinds & Kind.FETCHED != Kind.SITEMAP]
         self._allowance += len(order.urls) - len(counted)
         self._progress.done += len(merged.fetched)
         self._progress.pending = max(self._progress.pending - merged.outcomes, 0)

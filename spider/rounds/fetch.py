@@ -21,10 +21,11 @@ from spider.fetch.cookies import Cookies
 from spider.fetch.fetcher import Fetcher
 from spider.fetch.logs import add_exchange, log_entry, open_archive
 from spider.fetch.monitor import Monitor
+from spider.fetch.options import FetchOptions
 from spider.fetch.requests import Access, Requests
 from spider.frontier.hosts import HostState
 from spider.frontier.job import Job
-from spider.policy.canonical import Canonical
+from spider.policy.canonical import Canonical, SpellingOptions
 from spider.rounds import segment
 from spider.rounds.segment import DONE, OUTCOMES, RESPONSES
 
@@ -62,13 +63,14 @@ class SegmentFetch:
                 os.unlink(self._path(RESPONSES))
             cookies, before = Cookies(), [Cookie(*cookie) for cookie in self._order.cookies]
             cookies.add(before)
-            requests = Requests(settings, Access(**self._order.access), cookies, spool)
+            options = FetchOptions.of(settings)
+            requests = Requests(options, Access(**self._order.access), cookies, spool)
             with ExitStack() as writing:
-                self._warc = open_archive(self._path(RESPONSES), settings)
+                self._warc = open_archive(self._path(RESPONSES), settings.header)
                 writing.callback(self._warc.close)
                 # A buffered binary file has a lock of its own, and keeps each write in one piece.
                 self._outcomes = writing.enter_context(open(self._path(OUTCOMES), "wb"))
-                fetcher = writing.enter_context(closing(Fetcher(settings, requests)))
+                fetcher = writing.enter_context(closing(Fetcher(options, requests)))
                 if not self._fetch(settings, fetcher, requests):
                     return False
             shutil.rmtree(spool)
@@ -98,10 +100,10 @@ class SegmentFetch:
     def _fetch(self, settings: Settings, fetcher: Fetcher, requests: Requests) -> bool:
         order, plugins = self._order, Plugins(settings.plugin)
         self._fetcher, self._frontier = fetcher, fetcher.frontier
-        canonical = Canonical(settings, plugins)
+        canonical = Canonical(settings.part(SpellingOptions), plugins)
         canonical.schemes, canonical.twins = order.schemes, order.twins
         self._attempts = Attempts(
-            settings, self._frontier, requests, plugins, canonical, self._monitor
+            FetchOptions.of(settings), self._frontier, requests, plugins, canonical, self._monitor
         )
         fetcher.restore_hosts(
             {host: HostState.from_json(state) for host, state in order.hosts.items()}

@@ -8,7 +8,8 @@ from dataclasses import asdict, replace
 from spider.config.cookies import cookies_for
 from spider.config.options import Settings
 from spider.content.urls import host_of, split_host
-from spider.crawler import review, upkeep
+from spider.crawler import review
+from spider.crawler.upkeep import Upkeep
 from spider.crawler.workspace import Workspace, open_workspace
 from spider.db import graph, leases, queries
 from spider.db.database import state_path
@@ -23,7 +24,7 @@ class QueueKeys:
     """What no two segments may share: a host, or with `--queue-key ip` its address."""
 
     def __init__(self, settings: Settings) -> None:
-        self._names = names_for(settings) if settings.queue_key == "ip" else None
+        self._names = names_for(settings.nameserver) if settings.queue_key == "ip" else None
         self._keys: dict[str, str] = {}
 
     def __call__(self, host: str) -> str:
@@ -57,7 +58,8 @@ def generate(
         resting = graph.dormant(db) | graph.wrong_guesses(db)
         if review.review(db, space.scope, Want.SCHEDULED, resting) and was_idle:
             db.begin_pass()  # an update
-            upkeep.distrust_damaged(space, queries.waiting_saved_rows(db))
+            upkeep = Upkeep(db, space.store, space.scope, space.seed_urls)
+            upkeep.distrust_damaged(queries.waiting_saved_rows(db))
         held = leases.leased_by_host(db, now)
         chosen: dict[str, list[Job]] = {}
         count = 0

@@ -12,7 +12,6 @@ from spider.config.cookies import Cookie
 from spider.config.options import Settings
 from spider.content.sniff import Labels
 from spider.crawler import login_file
-from spider.crawler.comparison import compare
 from spider.crawler.run import Run, open_run
 from spider.db import graph, leases
 from spider.engine.messages import FetchError
@@ -21,10 +20,12 @@ from spider.fetch.examine import Outcome, failure
 from spider.fetch.faults import reason_for
 from spider.fetch.logs import LogEntry
 from spider.fetch.monitor import Monitor
+from spider.fetch.options import BodyOptions
 from spider.fetch.payload import unpack
 from spider.frontier.hosts import HostState
 from spider.frontier.job import Job
 from spider.mirror.warc import open_body
+from spider.policy.reasons import Reason
 from spider.rounds import segment
 from spider.rounds.segment import OUTCOMES, RESPONSES, Order
 
@@ -74,7 +75,7 @@ class Merged:
 
 
 class Merger:
-    """The only writer, on one thread, which holds the crawl db's lock throughout.
+    """The only writer, on one thread, which holds the crawl db's lock.
 
     Killed half way, it can merge the same segment again.
     """
@@ -91,10 +92,10 @@ class Merger:
         with open(os.path.join(folder, OUTCOMES)) as lines:
             for line in map(json.loads, lines):
                 if "log" in line:
-                    self._run.journal.log(LogEntry(*line["log"]))
+                    self._run.log.add(LogEntry(*line["log"]))
                     merged.received += line["received"]
                 elif "sitemaps" in line:
-                    self._count(space.discovery.take_sitemaps(line["sitemaps"]))
+                    self.schedule(space.discovery.take_sitemaps(line["sitemaps"]))
                 else:
                     self._take(jobs[line["id"]], line, folder, order)
         merged.hosts = {host: HostState.from_json(state) for host, state in done["hosts"].items()}
@@ -104,8 +105,8 @@ class Merger:
         space.access.is_public |= done["is_public"]
         space.access.accepted |= done["accepted"]
         leases.release(space.db, list(jobs.values()), order.leased_until)
-        if self._run.journal.warc:
-            self._run.journal.warc.copy_from(os.path.join(folder, RESPONSES))
+        if self._run.archive:
+            self._run.archive.warc.copy_from(os.path.join(folder, RESPONSES))
         return merged
 
     def _take(self, job: Job, line: dict[str, Any], folder: str, order: Order) -> None:
@@ -118,14 +119,7 @@ class Merger:
             return
         if line["body"]:
             outcome = self._with_payload(job, outcome, folder, line["body"])
-        comparison = compare(db, job, outcome)
-        self._run.judge.weigh(job, outcome, comparison)
-        found = self._space.discovery.discover(job, outcome, comparison)
-        self._count(found.new_jobs)
-        if draft := self._run.saver.prepare(job, outcome, found, comparison):
-            self._run.saver.write(draft)
-            self._run.saver.record(draft)
-            self._count(self._space.discovery.catch_up(job, found))
+        self._run.keeper.keep(job, outcome, self)
         if outcome.payload:
             outcome.payload.discard()
         if order.leased_until and outcome.document:
@@ -134,14 +128,19 @@ class Merger:
     def _with_payload(
         self, job: Job, outcome: Outcome, folder: str, body: dict[str, Any]
     ) -> Outcome:
-        settings, spool = self._space.settings, self._space.store.spool
+        options, spool = self._space.settings.part(BodyOptions), self._space.store.spool
         labels = Labels(body["url"], outcome.content_type, outcome.filename, job.kinds)
         try:
             with open_body(os.path.join(folder, RESPONSES), body["offset"]) as served:
-                outcome.payload = unpack(served, labels, body["coding"], settings, spool)
+                outcome.payload = unpack(served, labels, body["coding"], options, spool)
         except FetchError as error:
             return failure(reason_for(error))
         return outcome
 
-    def _count(self, new_jobs: list[Job]) -> None:
-        self._merged.new_jobs.update(job.host for job in new_jobs)
+    # It stands where a worker has the frontier.
+
+    def schedule(self, jobs: list[Job]) -> None:
+        self._merged.new_jobs.update(job.host for job in jobs)
+
+    def give_up(self, name: str, cause: Reason) -> None:
+        """Whoever makes the next segments asks the judge."""

@@ -22,7 +22,7 @@ from spider.rounds import migrations
 
 VERSION = 3
 ORDER, RESPONSES, OUTCOMES, DONE = "segment.json", "responses.warc", "outcomes.jsonl", "done.json"
-_NOT_STORED = ("payload", "sitemaps", "retry_in")
+_NOT_STORED = ("payload", "sitemaps", "retry_in", "retry_was_asked")
 
 
 @dataclass

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from spider.config.options import OPTIONS, Settings
+from spider.config.options import OPTIONS
 from spider.config.plugins import Plugins
 from spider.content.urls import host_of, normalize, target_of, www_twin
 from spider.db import graph, queries
 from spider.db.crawldb import CrawlDb
 from spider.db.rows import Row
 from spider.errors import UsageError
-from spider.policy.canonical import Canonical
+from spider.policy.canonical import Canonical, SpellingOptions
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,11 @@ def find_row(db: CrawlDb, typed: str) -> Row | None:
         url = normalize(OPTIONS["url"].parse(typed)) or typed
     except ValueError as error:
         raise UsageError(str(error)) from None
-    url = Canonical(Settings(), Plugins([]))(url) if not queries.row_of(db, url) else url
+    url = (
+        Canonical(SpellingOptions(strip_param=[], keep_visitor_ids=False), Plugins([]))(url)
+        if not queries.row_of(db, url)
+        else url
+    )
     scheme, host = url.partition(":")[0], host_of(url)
     for name in (host, www_twin(host)):
         for each in (scheme, "http" if scheme == "https" else "https"):

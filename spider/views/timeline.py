@@ -10,6 +10,7 @@ from typing import Any
 from spider.content.urls import normalize
 from spider.errors import UsageError
 from spider.views.render import render
+from spider.views.waits import waits_in
 
 MOST_EVENTS = 150_000  # A browser is slow to draw more than this.
 LANES = ("loop", "worker", "dns", "socket")  # from top to bottom
@@ -59,23 +60,38 @@ def _arrange(events: list[Event]) -> dict[str, Any]:
     # A socket records a URL as its link spelt it, and a worker records the normal form.
     # The page joins a URL's steps by their note, so both must be spelt alike.
     normal_form = cache(normalize)
+
+    def index_of(note: str) -> int:
+        if note.startswith(("http://", "https://")):
+            note = normal_form(note) or note
+        return notes.setdefault(note, len(notes))
+
+    answers = []
     for event in events:
         if event["name"] == "thread_name":
             names[event["tid"]] = event["args"]["name"]
         elif event["ph"] == "C":
             pending.append((event["ts"] / 1000, event["args"]["pending"]))
-        elif event["ph"] != "M":
+        elif event["name"] == "answer":
+            url, answer = event["args"]["url"], event["args"]["answer"]
+            answers.append((index_of(url), event["ts"] / 1000, answer))
+        elif event["ph"] != "M" and event["cat"] != "frontier":
             kind, note = _kind_and_note(event)
-            if note.startswith(("http://", "https://")):
-                note = normal_form(note) or note
-            index = notes.setdefault(note, len(notes))
-            span = (event["ts"] / 1000, event.get("dur", 0) / 1000, kind, index)
+            span = (event["ts"] / 1000, event.get("dur", 0) / 1000, kind, index_of(note))
             spans.setdefault(event["tid"], []).append(span)
     lanes = [
         {"name": names[lane], "spans": sorted(spans[lane])}
         for lane in sorted(spans, key=lambda lane: _place(names[lane]))
     ]
-    return {"lanes": lanes, "pending": sorted(pending), "notes": list(notes)}
+    of_frontier = (event for event in events if event.get("cat") == "frontier")
+    waits = [(index_of(wait.url), *wait[1:]) for wait in waits_in(of_frontier)]
+    return {
+        "lanes": lanes,
+        "pending": sorted(pending),
+        "waits": waits,
+        "answers": answers,
+        "notes": list(notes),
+    }
 
 
 def _kind_and_note(event: Event) -> tuple[str, str]:

@@ -91,7 +91,7 @@ def test_force_takes_it_and_undo_takes_it_back(serve, crawl, out):
 
 @pytest.mark.parametrize(("answer", "limit"), [(notice, 80), (Reply("", 404), 201)])
 def test_it_stops_asking_once_the_limit_is_reached(serve, crawl, out, answer, limit, monkeypatch):
-    monkeypatch.setattr("spider.fetch.fetcher.MAX_BACKLOG", 8)  # how far the loop may run ahead
+    monkeypatch.setattr("spider.core.dispatcher.MAX_BACKLOG", 8)  # how far the loop may run ahead
     site = serve(handbook(400))
     crawl(site)
     site.routes = but_for_home(answer)(site.routes)
@@ -390,7 +390,7 @@ def test_a_passing_404_of_one_page_loses_no_redirect_and_no_failure_below_it(ser
     ids=["403", "bot check"],
 )
 def test_a_blocked_crawl_stops_and_the_next_run_goes_on(serve, crawl, out, refusal, monkeypatch):
-    monkeypatch.setattr("spider.fetch.fetcher.MAX_BACKLOG", 8)
+    monkeypatch.setattr("spider.core.dispatcher.MAX_BACKLOG", 8)
     good = handbook(200)
     site = serve({"*": lambda r: good.get(r.path, "") if len(site.log) < 30 else refusal})
     result = crawl(site)

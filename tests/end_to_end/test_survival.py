@@ -5,6 +5,7 @@ import random
 import resource
 import signal
 import sqlite3
+import sys
 import threading
 from contextlib import closing
 
@@ -255,10 +256,33 @@ def test_the_loop_holds_back_for_slow_workers_and_goes_on_when_they_catch_up(
             assert is_holding_back.wait(30)
         write(store, name, *data)
 
-    monkeypatch.setattr(fetcher, "MAX_BACKLOG", 8)
+    monkeypatch.setattr("spider.core.dispatcher.MAX_BACKLOG", 8)
     monkeypatch.setattr(fetcher, "CHECKPOINT_EVERY", 3600)  # its tasks would count as backlog
     monkeypatch.setattr(WorkerPool, "submit", watched_submit)
     monkeypatch.setattr(Store, "write", slow_write)
     pages = {f"/page{n}.pdf": Reply("text", type="application/pdf") for n in range(100)}
     assert crawl(serve({"/": page(*pages), **pages}), per_host=1).saved == 101
     assert 8 <= max(backlogs) <= 2 * 8 + 1  # a batch on top of a backlog, and the wake-up
+
+
+def test_a_plain_page_of_a_first_crawl_passes_the_features_by(serve, crawl):
+    def answer(request):
+        number = int(request.path.strip("/.html") or 0)
+        (watching.set if number == 2 else watching.clear)()
+        return page(f"/{number + 1}.html") if number < 4 else "end"
+
+    def note(frame, event, _):
+        if event == "call" and watching.is_set():
+            called.add(frame.f_globals.get("__name__"))
+
+    site, watching, called = serve({"/robots.txt": "", "*": answer}), threading.Event(), set()
+    threading.setprofile(note)
+    sys.setprofile(note)
+    try:
+        crawl(site, delay="100ms")
+    finally:
+        sys.setprofile(None)
+        threading.setprofile(None)
+    assert "spider.core.dispatcher" in called
+    features = ("history", "editions", "credentials", "cookies", "judge", "damage", "comparison")
+    assert not {name for name in called if str(name).rpartition(".")[2] in features}

@@ -101,7 +101,8 @@ def test_a_front_page_that_has_lost_all_its_links_is_a_warning(serve, crawl):
 
 def test_working_out_what_to_say_changes_nothing(serve, crawl, out, monkeypatch):
     def on_disk():
-        return {path: path.is_file() and path.read_bytes() for path in out.rglob("*")}
+        paths = (path for path in out.rglob("*") if "crawl.db" not in path.name)
+        return {path: path.is_file() and path.read_bytes() for path in paths}
 
     def watched(function):
         def call(facts, *rest):

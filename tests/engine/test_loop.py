@@ -1,7 +1,10 @@
 """The loop: its timers, its inbox and its sockets."""
 
+import linecache
 import select
+import signal
 import socket
+import sys
 import threading
 import time
 
@@ -70,3 +73,42 @@ def test_a_post_at_any_moment_of_another_wakes_the_loop():
         loop.run()
         loop.close()
         assert called == [1, 1]
+
+
+def test_a_signal_that_interrupts_no_sleep_is_not_missed():
+    """That is so for one that comes just before `poll`, and for one that goes to another thread."""
+
+    def signal_myself_once_it_sleeps():
+        while not is_asleep():
+            time.sleep(0.001)
+        signal.pthread_kill(threading.get_ident(), signal.SIGUSR1)
+
+    def is_asleep():
+        frame = sys._current_frames()[threading.main_thread().ident]
+        return ".poll(" in linecache.getline(frame.f_code.co_filename, frame.f_lineno)
+
+    loop, overslept = Loop(), []
+    before = signal.signal(signal.SIGUSR1, lambda *_: loop.stop())
+    loop.call_at(time.monotonic() + 20, lambda: overslept.append(True))
+    thread = threading.Thread(target=signal_myself_once_it_sleeps)
+    loop.call_at(0, thread.start)
+    loop.run()
+    thread.join()
+    loop.close()
+    signal.signal(signal.SIGUSR1, before)
+    assert (overslept, signal.set_wakeup_fd(-1)) == ([], -1)
+
+
+def test_a_callers_own_loop_still_hears_of_signals():
+    loop, (theirs, their_push) = Loop(), socket.socketpair()
+    their_push.setblocking(False)
+    theirs.settimeout(20)
+    before = signal.signal(signal.SIGUSR1, lambda *_: loop.stop())
+    signal.set_wakeup_fd(their_push.fileno())
+    loop.call_at(0, lambda: signal.raise_signal(signal.SIGUSR1))
+    loop.run()
+    signal.signal(signal.SIGUSR1, before)
+    assert signal.set_wakeup_fd(-1) == their_push.fileno()
+    assert theirs.recv(1) == bytes([signal.SIGUSR1])
+    for closable in (loop, theirs, their_push):
+        closable.close()

@@ -7,13 +7,13 @@ from statistics import mean
 import pytest
 
 from spider.content.links import Kind
-from spider.frontier.pace import Sign
+from spider.frontier.pace import ServerSignal
 from tests.frontier.test_frontier import World
 
 
 def over_http2(seconds_for, most_streams=100, **options):
     """`seconds_for` is given the job and the time."""
-    world = World(lambda job, _: (seconds_for(job, world.now), Sign.FINE, None), **options)
+    world = World(lambda job, _: (seconds_for(job, world.now), ServerSignal.FINE, None), **options)
     world.most_streams = most_streams
     return world
 

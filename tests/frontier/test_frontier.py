@@ -11,11 +11,12 @@ from hypothesis import strategies as st
 
 from spider.config.options import Settings
 from spider.content.links import Kind
+from spider.core import robots
 from spider.frontier import hosts
 from spider.frontier.frontier import Frontier
 from spider.frontier.job import Job, Prerequisite, priority_of
-from spider.frontier.pace import Feedback, Sign, backoff
-from spider.policy import robots
+from spider.frontier.options import FrontierOptions
+from spider.frontier.pace import Feedback, ServerSignal, backoff
 
 
 @pytest.fixture(autouse=True)
@@ -26,9 +27,9 @@ def real_backoff(isolated, monkeypatch):
 class World:
     """`answer(job, open_requests)` gives a duration, a sign and a Retry-After."""
 
-    def __init__(self, answer=lambda job, open: (1, Sign.FINE, None), rules="", **options):
+    def __init__(self, answer=lambda job, open: (1, ServerSignal.FINE, None), rules="", **options):
         self.settings = Settings(**{"retries": 0} | options)
-        self.frontier = Frontier(self.settings, wake=lambda: None)
+        self.frontier = Frontier(self.settings.part(FrontierOptions), wake=lambda: None)
         self.answer, self.rules = answer, rules
         self.most_streams = 0
         self.now, self.ids = 0.0, itertools.count(1)
@@ -58,8 +59,11 @@ class World:
             if self.open and self.open[0][0] == self.now:
                 _, _, job, feedback = heapq.heappop(self.open)
                 frontier.fetched(job, feedback, self.now)
-                job.failures += feedback.sign is not Sign.FINE
-                if feedback.sign is not Sign.FINE and job.failures <= self.settings.retries:
+                job.failures += feedback.signal is not ServerSignal.FINE
+                if (
+                    feedback.signal is not ServerSignal.FINE
+                    and job.failures <= self.settings.retries
+                ):
                     job.last_failure = "failed"
                     frontier.retry(job, self.now + backoff(job.failures))
                 else:
@@ -107,21 +111,27 @@ def test_it_starts_gently_and_opens_within_four_round_trips(per_host):
     assert world.times()[world.widths().index(per_host)] <= 4
 
 
-@pytest.mark.parametrize("sign", [Sign.TOO_MANY, Sign.UNAVAILABLE, Sign.TIMEOUT])
+@pytest.mark.parametrize(
+    "sign", [ServerSignal.TOO_MANY, ServerSignal.UNAVAILABLE, ServerSignal.TIMEOUT]
+)
 def test_it_closes_down_under_strain_and_recovers(sign):
-    world = World(lambda job, _: (1, sign if 100 <= job.id < 106 else Sign.FINE, None), per_host=8)
+    world = World(
+        lambda job, _: (1, sign if 100 <= job.id < 106 else ServerSignal.FINE, None), per_host=8
+    )
     widths = world.add("a", 300).run().widths()
     assert (widths[90], widths[-20]) == (8, 8)
     assert min(widths[105:120]) <= 4
 
 
 def test_it_closes_down_when_its_own_load_slows_the_server():
-    world = World(lambda job, open: (0.01 if open <= 2 else open, Sign.FINE, None), per_host=16)
+    world = World(
+        lambda job, open: (0.01 if open <= 2 else open, ServerSignal.FINE, None), per_host=16
+    )
     assert sum(world.add("a", 400).run().widths()[100:]) / 300 < 6
 
 
 def test_pages_that_are_merely_slow_do_not_keep_it_closed():
-    world = World(lambda job, _: (0.01 if job.id < 20 else 2, Sign.FINE, None))
+    world = World(lambda job, _: (0.01 if job.id < 20 else 2, ServerSignal.FINE, None))
     assert world.add("a", 200).run().widths()[-10] == 4
 
 
@@ -140,7 +150,9 @@ def test_gaps(options, gap):
 
 def test_retry_after_holds_the_host_and_no_other():
     world = World(
-        lambda job, _: (1, Sign.TOO_MANY, 100) if job.id == 1 else (1, Sign.FINE, None),
+        lambda job, _: (
+            (1, ServerSignal.TOO_MANY, 100) if job.id == 1 else (1, ServerSignal.FINE, None)
+        ),
         per_host=1,
     )
     world.add("a", 2).add("b", 5).run()
@@ -149,7 +161,7 @@ def test_retry_after_holds_the_host_and_no_other():
 
 def test_a_slow_host_delays_no_other():
     def answer(job, _):
-        return 1000 if job.host == "slow" else 1, Sign.FINE, None
+        return 1000 if job.host == "slow" else 1, ServerSignal.FINE, None
 
     assert World(answer).add("slow", 50).add("a", 50).run().times("a") == World().add(
         "a", 50
@@ -157,11 +169,12 @@ def test_a_slow_host_delays_no_other():
 
 
 @pytest.mark.parametrize(
-    ("sign", "most"), [(Sign.UNREACHABLE, 5), (Sign.TIMEOUT, 9), (Sign.UNAVAILABLE, 17)]
+    ("sign", "most"),
+    [(ServerSignal.UNREACHABLE, 5), (ServerSignal.TIMEOUT, 9), (ServerSignal.UNAVAILABLE, 17)],
 )
 def test_a_dead_host_is_given_up_on_and_its_urls_are_kept(sign, most):
     world = (
-        World(lambda job, _: (1, Sign.FINE if job.prerequisite else sign, None), per_host=1)
+        World(lambda job, _: (1, ServerSignal.FINE if job.prerequisite else sign, None), per_host=1)
         .add("a", 5000)
         .run()
     )
@@ -172,16 +185,16 @@ def test_a_dead_host_is_given_up_on_and_its_urls_are_kept(sign, most):
 
 def test_a_short_outage_is_sat_out():
     def answer(job, _):
-        return 0.001, Sign.DROPPED if 0.01 < world.now < 3 else Sign.FINE, None
+        return 0.001, ServerSignal.DROPPED if 0.01 < world.now < 3 else ServerSignal.FINE, None
 
     world = World(answer, retries=3, per_host=16)
     assert len(world.add("a", 500).run().done) == 500
     assert max(job.failures for job in world.done) <= 3
 
 
-@pytest.mark.parametrize("sign", [Sign.TIMEOUT, Sign.DROPPED])
+@pytest.mark.parametrize("sign", [ServerSignal.TIMEOUT, ServerSignal.DROPPED])
 def test_a_broken_corner_does_not_condemn_the_host(sign):
-    world = World(lambda job, _: (1, sign if 0 < job.id <= 30 else Sign.FINE, None))
+    world = World(lambda job, _: (1, sign if 0 < job.id <= 30 else ServerSignal.FINE, None))
     assert {job.id for job in world.add("a", 60).run().done} >= set(range(31, 61))
 
 
@@ -225,7 +238,7 @@ def test_each_url_goes_once_and_no_limit_is_broken(
     sizes, per_host, connections, delay, max_pages, random
 ):
     world = World(
-        lambda job, _: (random.random(), Sign.FINE, None),
+        lambda job, _: (random.random(), ServerSignal.FINE, None),
         per_host=per_host, connections=connections, delay=delay, max_pages=max_pages,
     )  # fmt: skip
     for host, size in enumerate(sizes):

@@ -6,10 +6,11 @@ from spider.config.options import Settings
 from spider.content.links import Kind
 from spider.frontier.frontier import Frontier
 from spider.frontier.job import PAGES, Job
-from spider.frontier.pace import Feedback, Sign
+from spider.frontier.options import FrontierOptions
+from spider.frontier.pace import Feedback, ServerSignal
 from tests.support.races import interleavings
 
-FINE = Feedback(Sign.FINE, 0)
+FINE = Feedback(ServerSignal.FINE, 0)
 
 
 def job(id):
@@ -17,7 +18,9 @@ def job(id):
 
 
 def frontier_with(*ids, **options):
-    frontier = Frontier(Settings(no_robots=True, **options), wake=lambda: None)
+    frontier = Frontier(
+        Settings(no_robots=True, **options).part(FrontierOptions), wake=lambda: None
+    )
     frontier.schedule([job(id) for id in ids])
     return frontier
 

@@ -1,9 +1,11 @@
 """Which links do something."""
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from spider.content.read import read
-from spider.policy.actions import signs_in
+from spider.policy.actions import is_plain_page, signs_in
 from spider.policy.buttons import Why, continues, only_reads, says_it_acts, shows_action
 from spider.policy.marking import mark_actions
 from spider.policy.opinions import Opinion
@@ -251,3 +253,15 @@ def test_which_buttons_are_left_unpressed():
     acting = ["Delete", "Vote up", "Eintrag löschen", "btn btn-delete", "Add to cart"]
     others = ["Load more", "Toggle menu", "Close", "Specifications", "Show edit history"]
     assert list(filter(says_it_acts, acting + others)) == acting
+
+
+@given(
+    st.lists(
+        st.sampled_from(["delete", "logout", "3", "%D9%A3", "item", "wp-admin", ""]), max_size=4
+    ),
+    st.sampled_from([".html", ".php", ".php.html", ".html?delete=3", ";.html", "/"]),
+)
+@settings(max_examples=2000)
+def test_a_plain_page_is_one_that_the_guard_would_pass_anyway(segments, ending):
+    url = f"http://site.test/{'/'.join(segments)}{ending}"
+    assert not (is_plain_page(url) and signs_in(url, logged_in=False))

@@ -2,7 +2,6 @@
 
 import pytest
 
-from spider.config.options import Settings
 from spider.policy.selection import Selection
 
 
@@ -24,5 +23,5 @@ from spider.policy.selection import Selection
     ],
 )
 def test_an_item_matches_by_ending_or_by_type(item, target, media, matches):
-    assert Selection(Settings(accept=[item])).wants(f"http://h{target}", media) is matches
-    assert Selection(Settings(reject=[item])).wants(f"http://h{target}", media) is not matches
+    assert Selection([item], []).wants(f"http://h{target}", media) is matches
+    assert Selection([], [item]).wants(f"http://h{target}", media) is not matches

@@ -29,6 +29,7 @@ def die_at(moment):
 
 
 if __name__ == "__main__":
+    assert fetcher.CHECKPOINT_EVERY > 0.005  # If it had moved, setting it would do nothing.
     fetcher.CHECKPOINT_EVERY = 0.005  # so that commits fall between the files
     die_at(int(sys.argv[1]))
     sys.exit(main(sys.argv[2:]))

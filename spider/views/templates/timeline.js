@@ -62,6 +62,7 @@ const GAPS = {
 const byId = id => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const canvas = document.querySelector("canvas");
+const onPhone = matchMedia("(max-width: 50rem)");
 const pen = canvas.getContext("2d");
 
 // The bars and the stories
@@ -69,7 +70,8 @@ const pen = canvas.getContext("2d");
 const lanes = data.lanes.map(readLane);
 const bars = lanes.flatMap(lane => lane.bars).sort((a, b) => a.start - b.start);
 const stories = gatherStories();
-const first = bars[0]?.start ?? 0;
+const remarks = gatherRemarks();
+const first = data.waits.reduce((earliest, [, start]) => Math.min(earliest, start), bars[0]?.start ?? 0);
 const last = bars.reduce((latest, bar) => Math.max(latest, bar.end), first + 0.05);
 const mostPending = data.pending.reduce((most, [, count]) => Math.max(most, count), 1);
 
@@ -106,6 +108,22 @@ function gatherStories() {
   return stories;
 }
 
+// The steps of a URL that have no bar: its waits in the frontier, and its answers.
+function gatherRemarks() {
+  const remarks = new Map();
+  const add = (note, remark) => {
+    const url = data.notes[note];
+    if (!remarks.has(url)) remarks.set(url, []);
+    remarks.get(url).push(remark);
+  };
+  for (const [note, start, length, shares, refusal] of data.waits) {
+    add(note, { kind: "pending", start, length, end: start + length, shares, refusal });
+  }
+  for (const [note, start, answer] of data.answers) add(note, { kind: "answer", start, answer });
+  return remarks;
+}
+
+const remarksOn = (url, kind) => (remarks.get(url) ?? []).filter(remark => remark.kind === kind);
 const endOf = story => story.reduce((latest, bar) => Math.max(latest, bar.end), 0);
 const pendingAt = time => data.pending.findLast(([when]) => when <= time)?.[1] ?? 0;
 
@@ -260,6 +278,9 @@ function drawPath(story, colours) {
     pen.fillRect(left - 3, topOf(bar.lane), wide + 6, 2);
     pen.fillRect(left - 3, topOf(bar.lane) + ROW - 2, wide + 6, 2);
   }
+  for (const { start, end } of remarksOn(lit, "pending")) {
+    pen.fillRect(xOf(start), AXIS + CHART - 7, Math.max(xOf(end) - xOf(start), 1), 4);
+  }
   pen.setLineDash([3, 3]);
   pen.beginPath();
   story.forEach((bar, n) => {
@@ -313,7 +334,16 @@ function describe(bar) {
   return `${moment(bar.start)}, ${bar.lane.name}: ${KINDS[bar.kind].name}${length}. ${note}`;
 }
 
+function describeWait({ length, shares, refusal }) {
+  const notable = shares.filter(([, share]) => share > length / 100);
+  const parts = notable.map(([why, share]) => `${spell(share)} for ${why}`);
+  const why = notable.length > 1 ? `: ${parts.join(", ")}` : notable.map(([only]) => `, for ${only}`).join("");
+  return `it waits ${spell(length)} in the frontier${why}.${refusal && ` Then it is left out: ${refusal}.`}`;
+}
+
 function describeStep(bar, next) {
+  if (bar.kind === "pending") return describeWait(bar);
+  if (bar.kind === "answer") return `${bar.answer.startsWith("HTTP ") ? "the server answers" : "the fetch fails"}: ${bar.answer}.`;
   const { name, bars: neighbours } = bar.lane;
   const length = spell(bar.length);
   switch (bar.kind) {
@@ -346,7 +376,8 @@ function describeStep(bar, next) {
 
 function summarize(story) {
   const count = kind => story.filter(bar => bar.kind === kind).length;
-  const sentences = [`It took ${spell(endOf(story) - story[0].start)} from its first step to its last.`];
+  const began = Math.min(story[0].start, ...remarksOn(lit, "pending").map(wait => wait.start));
+  const sentences = [`It took ${spell(endOf(story) - began)} from its first step to its last.`];
   if (count("hand-off") > 1) {
     sentences.push(`It was handed off ${count("hand-off")} times, as happens when a URL is tried again.`);
   }
@@ -369,9 +400,10 @@ function tellStory() {
   }
   const story = stories.get(lit);
   const steps = element("ol");
-  story.forEach((bar, n) => {
-    steps.append(element("li", swatch(bar.kind), `At ${spell(bar.start - first)}, ${describeStep(bar, story[n + 1])}`));
-  });
+  for (const step of [...remarks.get(lit) ?? [], ...story].sort((a, b) => a.start - b.start)) {
+    const told = describeStep(step, story[story.indexOf(step) + 1]);
+    steps.append(element("li", swatch(step.kind), `At ${spell(step.start - first)}, ${told}`));
+  }
   byId("story").replaceChildren(element("h2", lit), element("p", summarize(story)), steps);
 }
 
@@ -399,12 +431,22 @@ function keep(bar) {
   placeCursor();
 }
 
+// Once a URL is lit it stays so, wherever the cursor goes.
 function goTo(bar) {
   if (!bar) return;
   if (!isInView(bar)) show(bar.start - (to - from) / 4, to - from);
-  keep(bar);
+  cursor = bar;
+  kept = lit ?? bar.url ?? null;
+  light(kept);
+  placeCursor();
   byId("cursor").scrollIntoView({ block: "nearest" });
+  if (onPhone.matches) byId("stage").scrollIntoView();
   say(describe(bar));
+}
+
+function takeUrlAtCursor() {
+  if (cursor?.url) keep(cursor);
+  zoomToUrl();
 }
 
 function show(start, length) {
@@ -461,6 +503,7 @@ function search(step) {
     index = (index + step + matches.length) % matches.length;
   }
   const story = stories.get(matches[index]);
+  keep(story[0]);
   goTo(story[0]);
   if (!story.every(isInView)) zoomToUrl();
   say(`URL ${index + 1} of ${matches.length}.${matches.length > 1 ? " Enter goes to the next." : ""}`);
@@ -509,7 +552,7 @@ const COMMANDS = {
   "=": () => zoom(0.5),
   "-": () => zoom(2),
   "0": showAll,
-  Enter: zoomToUrl,
+  Enter: takeUrlAtCursor,
   Escape: letGo,
 };
 

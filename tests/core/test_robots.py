@@ -2,7 +2,7 @@
 
 import pytest
 
-from spider.policy import robots
+from spider.core import robots
 
 
 @pytest.mark.parametrize(

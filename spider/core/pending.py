@@ -6,8 +6,9 @@ page's links are counted before the page itself is taken off.
 """
 
 import threading
+from collections.abc import Callable
 
-from spider.engine.trace import Tracer
+from spider.engine.trace import Trace, watched
 
 
 class Pending:
@@ -16,18 +17,21 @@ class Pending:
     Workers change the count while they hold no queue lock, so this lock is all that protects it.
     """
 
-    def __init__(self, trace: Tracer) -> None:
-        self._lock = trace.watch(threading.Lock(), "pending count")
+    def __init__(self, on_zero: Callable[[], None], trace: Trace | None = None) -> None:
+        self._lock = watched(threading.Lock(), "pending count", trace)
         self._count = 0
+        self._on_zero = on_zero
         self._trace = trace
 
-    def add(self, change: int) -> int:
-        """Returns the new count, so that exactly one caller sees it reach zero."""
+    def add(self, change: int) -> None:
         with self._lock:
             self._count += change
-            count, when = self._count, self._trace.now()
-        self._trace.counted("pending", count, when)
-        return count
+            # Read under the lock, so that exactly one thread sees the count reach zero.
+            is_zero = self._count == 0
+            if self._trace:
+                self._trace.counted("pending", self._count)
+        if is_zero:
+            self._on_zero()
 
     @property
     def count(self) -> int:

@@ -5,9 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
-from urllib.parse import quote
-
-from spider.content.urls import target_of, with_tidy_escapes
+from urllib.parse import quote, unquote_to_bytes
 
 AGENT = "spider"
 LIFETIME = 86_400.0
@@ -22,6 +20,7 @@ _LINE = re.compile(
 )
 # All that a URL may hold unescaped, but for the two characters that mean something in a rule.
 _LEFT_UNESCAPED = "%/?:@!&'()+,;=[]|^"
+_ESCAPE = re.compile(r"%[0-9a-f]{2}", re.I)
 
 
 class _Rule(NamedTuple):
@@ -48,7 +47,7 @@ class _Rule(NamedTuple):
 class Robots:
     """The rules of one origin. They do not change once made."""
 
-    def __init__(self, text: str, expires: float, user_agent: str = AGENT) -> None:
+    def __init__(self, text: str, expires: float = math.inf, user_agent: str = AGENT) -> None:
         self.text = text
         self.expires = expires
         self.crawl_delay = 0.0
@@ -65,9 +64,11 @@ class Robots:
             elif value:
                 rules.append(_rule(value, allows=key == "allow"))
         self._rules = sorted(rules, reverse=True)
+        self.bars_any = not all(rule.allows for rule in rules)
 
     def allows(self, url: str) -> bool:
-        if not self._rules or (target := _comparable(target_of(url))) == "/robots.txt":
+        """`url` is absolute, and has a path."""
+        if (target := _comparable(f"/{url.split('/', 3)[3]}")) == "/robots.txt":
             return True
         return next((rule.allows for rule in self._rules if rule.matches(target)), True)
 
@@ -104,4 +105,5 @@ def _rule(pattern: str, *, allows: bool) -> _Rule:
 
 def _comparable(text: str) -> str:
     """/café and /caf%c3%a9 are one path, but %3F is no question mark (2.2.2)."""
-    return with_tidy_escapes(quote(text, _LEFT_UNESCAPED, errors="replace"))
+    escaped = quote(text, _LEFT_UNESCAPED, errors="replace")
+    return _ESCAPE.sub(lambda escape: quote(unquote_to_bytes(escape[0]), safe=""), escaped)

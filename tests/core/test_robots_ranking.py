@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spider.policy.robots import Robots
+from spider.core.robots import Robots
 
 PATTERNS = st.from_regex(r"/[ab/*]{0,5}\$?", fullmatch=True)
 
