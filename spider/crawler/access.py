@@ -27,6 +27,9 @@ def access_for(db: CrawlDb, settings: Settings, seeds: list[Seed], login: Creden
     origins = sorted({origin_of(seed.url) for seed in seeds})
     is_public = {host: was for host, was in db.meta.is_public.items() if host in hosts}
     access = Access(origins, login.logins, is_public, accepted=login.certificates)
+    sites = {split_host(host)[0].removeprefix("www.") for host in own_hosts(db, settings, seeds)}
+    if len(sites) == 1 and not db.meta.added_hosts:
+        access.only_site = sites.pop()
     has_login = login.cookie_file or login.logins.keys() & origins
     access.logged_in = bool(has_login) or any(map(is_credential, settings.header))
     if settings.insecure:

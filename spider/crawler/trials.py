@@ -83,7 +83,7 @@ class Trials:
         self._intake.hand_over()
 
     def guard_stored_pages(self) -> None:
-        """For a mirror that was made without this guard, such as one that had no login."""
+        """For a mirror that was made with less of a guard, as one without a login or --host is."""
         labelled, plain = set[int](), set[int]()
         for row in queries.saved_rows(self._db):
             stored = self._db.documents.get(row.id) if row.media in types.PAGES else None
@@ -92,7 +92,7 @@ class Trials:
             entries = self._db.by_ids(stored.targets)
             urls = [entries[id].url for id in stored.targets]
             document = Document(stored.codec, urls=urls, links=stored.links)
-            marking.mark_actions(document, stored.original, logged_in=True)
+            marking.mark_actions(document, stored.original, logged_in=self._scope.may_be_logged_in)
             for id, link in zip(stored.targets, document.links, strict=True):
                 (labelled if link.opinion & Opinion.ACTS else plain).add(id)
             held = {self._db.find(url): family for url, family in self.to_hold(document).items()}

@@ -113,11 +113,18 @@ class Workspace:
         self.scope.may_be_logged_in = self.access.may_be_logged_in
         self.discovery = Discovery(db, self.scope, self.plugins, monitor)
         self._recall_scope()
-        guard = "with a login" if self.scope.may_be_logged_in else "without a login"
-        self.has_new_guard = bool(db.current_pass) and guard != db.meta.guard
-        if self.has_new_guard and self.scope.may_be_logged_in:
+        self.has_new_guard = self._guard_stored_pages()
+
+    def _guard_stored_pages(self) -> bool:
+        """If more of their links may act than when they were read. True if so."""
+        db, guard = self.db, "without a login" if self.access.only_site else "on any host"
+        if self.scope.may_be_logged_in:
+            guard = "with a login"
+        is_new = bool(db.current_pass) and guard != db.meta.guard
+        if is_new and guard != "without a login":
             self.discovery.trials.guard_stored_pages()
         db.meta.guard = guard
+        return is_new
 
     def _log_in(self, inputs: Inputs) -> Rules:
         """It may add exclusions to `settings`. Returns the rules that hold."""

@@ -191,9 +191,11 @@ class Examiner:
         if has_cookie and marking.offers_to_log_out(document, page):
             self._requests.suspect_login()
         links = zip(document.urls, document.links, strict=True)
-        clicked = (to for to, link in links if link.kind & Kind.VISITED)
+        clicked = (to for to, link in links if access.only_site in to and link.kind & Kind.VISITED)
         if access.may_be_logged_in or not all(map(types.is_static, clicked)):
-            marking.mark_actions(document, page, logged_in=access.may_be_logged_in)
+            marking.mark_actions(
+                document, page, logged_in=access.may_be_logged_in, site=access.only_site
+            )
 
     def _obey_nofollow(self, document: Document, response: Response) -> None:
         for value in response.lines_of("x-robots-tag"):

@@ -16,10 +16,13 @@ from spider.policy.words import READING, Sense
 _CLICKED = Kind.PAGE | Kind.SCRIPTED
 
 
-def mark_actions(document: Document, page: bytes, *, logged_in: bool) -> None:
-    """Objects to the links that act and, with a login, sets `document.families`."""
+def mark_actions(document: Document, page: bytes, *, logged_in: bool, site: str = "") -> None:
+    """Objects to the links that act and, with a login, sets `document.families`.
+
+    If the crawl keeps to one `site`, only the links that have its name in them can matter.
+    """
     view = View(page, document.codec)
-    labels = _labels(document, view, logged_in)
+    labels = _labels(document, view, logged_in, site)
     actions = labelled_as_actions(labels, logged_in=logged_in)
     titles = set(titled(labels) if logged_in else ())
     for at, (url, link) in enumerate(zip(document.urls, document.links, strict=True)):
@@ -57,11 +60,13 @@ def _unmarked(
     return unmarked
 
 
-def _labels(document: Document, view: View, logged_in: bool) -> dict[str, list[Label]]:
+def _labels(
+    document: Document, view: View, logged_in: bool, site: str = ""
+) -> dict[str, list[Label]]:
     labels = defaultdict[str, list[Label]](list)
     for url, link in zip(document.urls, document.links, strict=True):
         # Most links of most sites are static, and reading their labels would slow every crawl.
-        if link.kind & _CLICKED and (logged_in or not types.is_static(url)):
+        if link.kind & _CLICKED and (logged_in or (site in url and not types.is_static(url))):
             labels[url] += labels_of(view, link)
     return labels
 

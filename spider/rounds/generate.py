@@ -118,6 +118,7 @@ def make_order(space: Workspace, jobs: list[Job]) -> Order:
             "unchecked": sorted(names.intersection(access.unchecked)),
             "accepted": {n: access.accepted[n] for n in names if n in access.accepted},
             "logged_in": access.logged_in,
+            "only_site": access.only_site,
             "may_be_logged_in": space.scope.may_be_logged_in,
         },
         schemes={

@@ -228,3 +228,14 @@ def test_saved_pages_that_a_login_turns_into_actions_are_named_once(serve, crawl
     site = serve({"/": page("/rules/cancel"), "/rules/cancel": "How to cancel"})
     crawl(site)
     assert ["actions" in causes(crawl(site, **LOGIN)) for _ in range(2)] == [True, False]
+
+
+@pytest.mark.parametrize("is_named_at_once", [True, False])
+def test_a_label_guards_a_link_to_a_host_that_is_taken_later(serve, crawl, is_named_at_once):
+    other = serve({"*": "text", "/robots.txt": ""}, "127.0.0.2")
+    links = f'<a href="{other.url("/x?id=3")}">Delete</a> <a href="{other.url("/y?id=3")}">Read</a>'
+    site = serve({"/": Reply(links, headers={"ETag": '"1"'})})
+    if not is_named_at_once:
+        crawl(site)
+    crawl(site, host=other.host)
+    assert other.paths() == ["/y?id=3"]
