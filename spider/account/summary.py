@@ -14,7 +14,7 @@ from spider.policy.states import SKIPPED
 
 
 def causes_of(db: CrawlDb) -> list[queries.Cause]:
-    db.reload()  # That frees the cache's memory, for SQLite to sort in.
+    db.make_room_to_sort()
     return queries.causes(db, db.current_pass)
 
 

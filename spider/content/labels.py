@@ -35,7 +35,8 @@ def labels_of(view: View, link: Link) -> list[Label]:
     page, labels = view.text, []
     for start in link.starts[:PLACES_READ]:
         tag = page.rfind("<", max(start - LONGEST_TAG, 0), start)
-        if tag >= 0 and (rest := _REST_OF_ELEMENT.match(page, start + link.length)):
+        is_seen = tag >= 0 and page[tag : tag + 5].lower() != "<link"
+        if is_seen and (rest := _REST_OF_ELEMENT.match(page, start + link.length)):
             # Without its address, the element is the same in each row and on each page.
             labels.append(_label_in(view.decode(page[tag:start] + rest[0])))
     return labels

@@ -38,9 +38,14 @@ class CachedDatabase(Database):
         self._all_cached = self._is_writer and not self._last_id
 
     def reload(self) -> None:
-        """After SQL has changed rows behind the cache, or to free its memory for a sort."""
+        """After SQL has changed rows behind the cache."""
         self._evict()
         self._load("id", [known.id for known in self._by_url.values()], overwrites=True)
+
+    def make_room_to_sort(self) -> None:
+        """SQLite needs memory of its own for that."""
+        if self._cached_bytes > CACHE_BYTES // 10:
+            self._evict()
 
     def forget_spellings(self) -> None:
         """After a change in which spellings count as one URL."""

@@ -6,7 +6,6 @@ from spider.content import types
 from spider.content.encoding import View
 from spider.content.labels import Label, button_labels, has_fragment, labels_of
 from spider.content.links import Document, Kind, Link
-from spider.content.text import tag_around
 from spider.policy.actions import labelled_as_actions, signs_in, titled
 from spider.policy.opinions import Opinion
 from spider.policy.rows import families_in
@@ -54,7 +53,7 @@ def _unmarked(
             continue
         label = labels[url][0]
         only_reads = _is_download(url, link) or not READING.isdisjoint(words_of(label.text)[:1])
-        if not only_reads and tag_around(view.text, link.starts[0]) != "link":
+        if not only_reads:
             # A permalink has one label in each row too, and shows the same page again.
             unmarked[url] = None if has_fragment(view, link) else label
     return unmarked
