@@ -26,9 +26,9 @@ def main() -> int:
         crawler.run(seed)
     except KeyboardInterrupt:
         return 130
-    saved, failed = crawler.endings["saved"], crawler.endings["failed"]
-    print(f"{saved} saved, {failed} failed")
-    return 0 if saved and not failed else 1
+    finally:
+        print(", ".join(f"{crawler.endings[each]} {each}" for each in ("saved", "dead", "failed")))
+    return 0 if crawler.endings["saved"] and not crawler.endings["failed"] else 1
 
 
 if __name__ == "__main__":

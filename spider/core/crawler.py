@@ -4,6 +4,9 @@ The dispatcher needs a queue, a `fetch` and a `handle`, and this file gives it t
 
     robots.txt -> the seed -> its links -> their links -> ... until nothing is pending
 
+Each response has a *status*: 200 for a file, 301 and its like for a *redirect*, which names another
+URL to ask for, 4xx if the request is refused, and 5xx if the server has failed.
+
 It tries nothing twice, sends no cookies, and leaves the links in the files as they are.
 """
 
@@ -14,10 +17,11 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
-from urllib.parse import unquote, urljoin, urlsplit
+from urllib.parse import urljoin, urlsplit
 
 from spider.core import robots
 from spider.core.dispatcher import Dispatcher
+from spider.core.files import file_name, write_new
 from spider.core.links import links_in, plain_url
 from spider.core.queue import Job, UrlQueue
 from spider.engine.body import Body
@@ -34,7 +38,7 @@ REDIRECTS = (301, 302, 303, 307, 308)
 
 
 class Crawler:
-    """`_seed`, `_root` and `_robots` need no lock: they change only while one job is pending.
+    """`_seed` and `_robots` need no lock: they change only while one job is pending.
 
     `_lock` guards `endings`, and keeps the lines that workers print apart.
     """
@@ -47,10 +51,13 @@ class Crawler:
         limits = Limits(tls=lambda _host: context(), timeout=TIMEOUT)
         self._dispatcher = Dispatcher[Job, Response](limits, Names(), CONNECTIONS, WORKERS)
         self._queue = UrlQueue(wake=self._dispatcher.wake)
-        self._seed, self._root = Job(""), ""
+        self._seed = Job("")
+        self._root = ""  # the path of the folder on the site that is to be saved
         self._robots = robots.Robots("")
 
     def run(self, seed: str) -> None:
+        folder, _, name = urlsplit(seed).path.rpartition("/")
+        self._root = f"{folder}/{name}/" if name and "." not in name else f"{folder}/"
         with closing(self._dispatcher):
             self._begin_at(Job(seed))
             self._dispatcher.run(self._queue, self.fetch, self.handle)
@@ -62,86 +69,77 @@ class Crawler:
         port = url.port or (443 if url.scheme == "https" else 80)
         headers = [("Host", url.netloc), ("User-Agent", "spider"), ("Accept-Encoding", "identity")]
         origin = Origin(url.scheme, url.hostname or "", port)
-        request = Request(job.url, origin, url.path, headers, Body(limit=LARGEST_BODY))
+        target = f"{url.path}?{url.query}" if url.query else url.path
+        request = Request(job.url, origin, target, headers, Body(limit=LARGEST_BODY))
         self._dispatcher.client.fetch(request, then)
 
     # On a worker's thread
 
     def handle(self, job: Job, response: Response) -> None:
-        location = response.headers.get("location") if response.status in REDIRECTS else None
-        try:
-            if response.error:
-                self._report("failed", job, response.error)
-            elif location:
-                self._follow(job, plain_url(location, base=job.url))
-            elif job.is_robots:
-                self._learn_rules(job, response)
-            elif response.status == 200:
-                self._save(job, response)
-            else:
-                ending = "failed" if response.status >= 500 else "dead"
-                self._report(ending, job, f"HTTP {response.status}")
-        except (OSError, ValueError) as error:  # A file could not be written.
-            self._report("failed", job, error)
+        status = response.status
+        if response.error or status >= 500 or status in (408, 429):
+            self._report("failed", job, response.error or f"HTTP {status}")
+        elif status in REDIRECTS:
+            self._follow(job, response.headers.get("location", ""))
+        elif job.is_robots:
+            self._learn_rules(response)
+        elif status < 300:
+            self._save(job, response)
+        else:
+            self._report("dead", job, f"HTTP {status}")
         # Last of all: its links are pending by now, so the count cannot touch zero early.
         self._queue.finished(job)
 
     def _save(self, job: Job, response: Response) -> None:
-        media = response.content_type.partition(";")[0].strip().lower()
-        name = unquote(job.url.removeprefix(self._root), errors="surrogateescape")
-        file = self._folder / name
-        if job.url.endswith("/") or (media == "text/html" and not file.suffix):
-            file /= "index.html"  # /about may have /about/team below it.
-        file.parent.mkdir(parents=True, exist_ok=True)
         with response.body.open() as served:
-            file.write_bytes(body := served.read())
-        for url in links_in(body, media, response.content_type, job.url):
+            body = served.read()
+        content_type = response.content_type.lower()
+        try:
+            write_new(self._folder / file_name(job.url, self._root, content_type), body)
+        except OSError as error:
+            self._report("failed", job, f"its file cannot be written: {error.strerror}")
+            return
+        for url in links_in(body, content_type, job.url):
             self._offer(Job(url))
         self._report("saved", job)
 
     def _offer(self, job: Job) -> None:
-        if job.url.startswith(self._root) and self._robots.allows(job.url):
+        is_under_root = f"{urlsplit(job.url).path}/".startswith(self._root)
+        is_wanted = is_under_root and _server_of(job.url) == _server_of(self._seed.url)
+        if is_wanted and self._robots.allows(job.url):
             self._queue.schedule(job)
 
-    def _follow(self, job: Job, target: str | None) -> None:
-        if not target or job.redirects == MOST_REDIRECTS:
+    def _follow(self, job: Job, location: str) -> None:
+        trail = (*job.trail, job.url)
+        target = plain_url(location.encode("latin-1"), base=job.url)  # the bytes, as they came
+        if not target or target in trail or len(trail) > MOST_REDIRECTS:
             self._report("failed", job, "its redirects lead nowhere")
             return
         self._report("redirect", job, f"to {target}")
-        onward = Job(target, job.is_robots, job.redirects + 1)
+        onward = Job(target, job.is_robots, trail)
         is_same_site = _site_of(target) == _site_of(job.url)
-        stays_below = job.url.endswith("/") and target.startswith(job.url)
+        is_from_seed = self._seed.url in trail
         if job.is_robots and is_same_site:
             self._queue.schedule(onward)
         elif job.is_robots:
             self._report("failed", job, "it lies on another site")
-        elif job == self._seed and is_same_site and not stays_below:
-            self._begin_at(onward)  # as from /docs to /docs/, or from http to https
+        elif is_from_seed and is_same_site and _server_of(target) != _server_of(job.url):
+            self._begin_at(onward)  # The site has moved, as from http to https.
         else:
             self._offer(onward)
 
     def _begin_at(self, seed: Job) -> None:
-        """What lies in the seed's folder is to be saved. A new origin has its own robots.txt."""
-        is_same_origin = urlsplit(seed.url)[:2] == urlsplit(self._seed.url)[:2]
-        self._seed, self._root = seed, seed.url[: seed.url.rindex("/") + 1]
-        if is_same_origin:
-            self._offer_seed()
-        else:
-            self._queue.schedule(Job(urljoin(seed.url, "/robots.txt"), is_robots=True))
+        """The seed waits until its server's rules are known."""
+        self._seed = seed
+        self._queue.schedule(Job(urljoin(seed.url, "/robots.txt"), is_robots=True))
 
-    def _learn_rules(self, job: Job, response: Response) -> None:
-        """A missing robots.txt allows all, and one that fails allows nothing (RFC 9309, 2.3.1)."""
-        if response.status >= 500 or response.status == 429:
-            self._report("failed", job, f"HTTP {response.status}")
-            return
+    def _learn_rules(self, response: Response) -> None:
+        """A robots.txt that is missing allows all. One that fails never comes here."""
         with response.body.open() as served:
-            text = served.read().decode("utf-8-sig", "replace") if response.status == 200 else ""
+            text = served.read().decode("utf-8-sig", "replace") if response.status < 300 else ""
         self._robots = robots.Robots(text)
-        self._offer_seed()
-
-    def _offer_seed(self) -> None:
         if self._robots.allows(self._seed.url):
-            self._queue.schedule(self._seed)
+            self._offer(self._seed)
         else:
             self._report("failed", self._seed, "robots.txt disallows it")
 
@@ -149,6 +147,11 @@ class Crawler:
         with self._lock:
             self.endings[ending] += 1
             print(f"{ending:8} {job.url} {why}".rstrip(), file=sys.stderr)
+
+
+def _server_of(url: str) -> tuple[str, str]:
+    """http and https are two servers, and so are two ports."""
+    return urlsplit(url)[:2]
 
 
 def _site_of(url: str) -> str:

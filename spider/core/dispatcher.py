@@ -16,7 +16,7 @@ import math
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from spider.engine.client import Client
 from spider.engine.limits import Limits
@@ -33,25 +33,25 @@ class HasUrl(Protocol):
     def url(self) -> str: ...
 
 
-Job = TypeVar("Job", bound=HasUrl)
-QueuedJob = TypeVar("QueuedJob", covariant=True)
-Answer = TypeVar("Answer")
+# Each crawler has its own kind of job and of answer. These names stand for whichever it is.
+AnyJob = TypeVar("AnyJob", bound=HasUrl)
+AnyAnswer = TypeVar("AnyAnswer")
 
 
-class Queue(Protocol[QueuedJob]):
+class Queue(Protocol):
     """What the loop asks of a URL queue. The queue calls `Dispatcher.wake` when it has news."""
 
-    def next(self, now: float) -> QueuedJob | None:
-        """A job that may start now."""
+    def next(self, now: float) -> Any:
+        """A job that may start now, or None."""
 
     def next_alarm(self) -> float:
-        """When `next` may have a job even if nothing else happens, as after a pause."""
+        """When a job that waits for the clock may start. If there is none, `math.inf`."""
 
     def is_over(self) -> bool:
         """No job is left, and none can come."""
 
 
-class Dispatcher(Generic[Job, Answer]):
+class Dispatcher(Generic[AnyJob, AnyAnswer]):
     """The thread that calls `run` becomes the loop's. Other threads may call `wake`."""
 
     def __init__(
@@ -73,9 +73,9 @@ class Dispatcher(Generic[Job, Answer]):
 
     def run(
         self,
-        queue: Queue[Job],
-        fetch: Callable[[Job, Callable[[Answer], None]], None],
-        handle: Callable[[Job, Answer], None],
+        queue: Queue,
+        fetch: Callable[[AnyJob, Callable[[AnyAnswer], None]], None],
+        handle: Callable[[AnyJob, AnyAnswer], None],
     ) -> bool:
         """False if the loop was stopped before the queue was done. Raises what a worker raised.
 
@@ -110,7 +110,10 @@ class Dispatcher(Generic[Job, Answer]):
     # On the loop's thread
 
     def look_again(self) -> None:
-        """A fetch may fail at once, and calling `_start_fetches` from there would recurse."""
+        """Have `_start_fetches` run soon, by a timer that is due already.
+
+        A fetch may fail at once, so calling it from here could recurse once for each job.
+        """
         self.loop.call_at(0, self._start_fetches)
 
     def _start_fetches(self) -> None:
@@ -124,7 +127,7 @@ class Dispatcher(Generic[Job, Answer]):
             self._is_over = True
             self.loop.stop()
 
-    def _hand_off(self, job: Job, answer: Answer) -> None:
+    def _hand_off(self, job: AnyJob, answer: AnyAnswer) -> None:
         self.pool.submit(job.url, partial(self._handle, job, answer))
         if not self._is_holding_back and self.pool.backlog() >= MAX_BACKLOG:
             # Back-pressure: responses must not pile up in memory. The pool's queue keeps its order,
@@ -138,6 +141,7 @@ class Dispatcher(Generic[Job, Answer]):
         self._start_fetches()
 
     def _set_alarm(self, when: float) -> None:
+        # One timer serves, so an earlier time takes its place, and any time does once it has rung.
         has_rung = self._alarm.when <= time.monotonic()
         if when < self._alarm.when or (has_rung and when < math.inf):
             self._alarm.cancel()

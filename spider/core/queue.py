@@ -12,7 +12,7 @@ from spider.core.pending import Pending
 class Job(NamedTuple):
     url: str
     is_robots: bool = False  # It is robots.txt, or where that has redirected to.
-    redirects: int = 0  # so many in a row have led to it
+    trail: tuple[str, ...] = ()  # the URLs that have redirected to it, in their order
 
 
 class UrlQueue:

@@ -147,7 +147,10 @@ class Loop:
         return min(max(self._timers[0].when - time.monotonic(), 0), LONGEST_SLEEP)
 
     def _run_due_timers(self) -> None:
-        now = time.monotonic()
+        # A timer that one of these sets waits for the next turn, or it could shut the sockets out.
+        now, due = time.monotonic(), []
         while self._timers and self._timers[0].when <= now:
-            if callback := heapq.heappop(self._timers).callback:
-                callback()
+            due.append(heapq.heappop(self._timers))
+        for timer in due:
+            if timer.callback:
+                timer.callback()

@@ -5,7 +5,6 @@ import subprocess
 import sys
 import threading
 from pathlib import Path
-from urllib.parse import unquote
 
 import pytest
 from hypothesis import given
@@ -13,6 +12,7 @@ from hypothesis import strategies as st
 
 from spider.core import crawler
 from spider.core.dispatcher import Dispatcher
+from spider.core.files import file_name
 from spider.core.links import plain_url
 from spider.core.pending import Pending
 from spider.demo import SITE, serving
@@ -62,12 +62,44 @@ def test_it_keeps_to_the_seeds_folder_and_to_robots_txt(serve):
         }
     )
     done = small(site.url("/docs"))
-    assert (done.returncode, done.stdout) == (0, "7 saved, 0 failed\n")
+    assert (done.returncode, done.stdout) == (0, "7 saved, 1 dead, 0 failed\n")
     assert files("copy").keys() == {
         *("index.html", "s.css", "café.png", "b.html"),
         *(f"{name}/index.html" for name in ("a", "a/b", "new")),
     }
     assert len(site.paths()) == len(set(site.paths())) == 11
+
+
+@pytest.mark.parametrize("seed", ["/docs", "/docs/"])
+def test_no_redirect_widens_the_crawl(serve, seed):
+    site = serve(
+        {"/docs/": redirect("/docs"), "/docs": page("/docs/a", "/blog", "/docs2"), "*": "x"}
+    )
+    assert small(site.url(seed)).returncode == 0
+    assert files("copy").keys() == {"index.html", "a/index.html"}
+
+
+def test_urls_are_asked_for_as_they_were_written(serve):
+    broken = '<object codebase="http://[bad" data="http://[bad"></object>'
+    front = page("a%2Fb.bin", "/c//d.bin", "dl", "raw", "%00.bin", "index.html", text=broken)
+    site = serve(
+        {
+            "/": redirect("/?lang=en"),
+            "/dl": redirect("/f.bin?sig=1"),
+            "/raw": raw(
+                "HTTP/1.1 302 x\r\nLocation: /café.bin\r\nContent-Length: 0\r\n\r\n".encode()
+            ),
+            **dict.fromkeys(("/?lang=en", "/index.html"), front),
+            **dict.fromkeys(("/a%2Fb.bin", "/f.bin?sig=1", "/caf%C3%A9.bin", "/%00.bin"), b"x"),
+        }
+    )
+    site.routes["/c//d.bin"] = b"x"
+    assert small(site.url()).stdout == "7 saved, 0 dead, 0 failed\n"
+
+
+def test_two_urls_that_want_one_name_are_told_of(serve):
+    done = small(serve({"/": page("index.html"), "/index.html": "another"}).url())
+    assert (done.returncode, "another URL has its name" in done.stderr) == (1, True)
 
 
 def test_a_seed_may_move_to_https(serve, certify, monkeypatch):
@@ -87,6 +119,8 @@ def test_a_seed_may_move_to_https(serve, certify, monkeypatch):
         ({"/robots.txt": "User-agent: *\nDisallow: /"}, "robots.txt disallows it"),
         ({"/robots.txt": redirect("/robots.txt")}, "its redirects lead nowhere"),
         ({"/robots.txt": redirect("http://other.test/robots.txt")}, "another site"),
+        ({"/": redirect("/a"), "/a": redirect("/")}, "its redirects lead nowhere"),
+        ({"/": Reply("", 429)}, "failed"),
         ({"/": redirect("http://other.test/")}, "to http://other.test/"),
     ],
 )
@@ -97,13 +131,11 @@ def test_it_says_why_it_saved_nothing(serve, routes, cause):
 
 def test_a_silent_server_and_a_file_that_cannot_be_written_cost_one_url_each(serve, monkeypatch):
     monkeypatch.setattr(crawler, "TIMEOUT", 1)
-    site = serve(
-        {"/": page("/silent", "/" + "x" * 300, "/%00", "/a"), "/silent": raw(HANG), "*": "a"}
-    )
+    site = serve({"/": page("/silent", "/" + "x" * 300, "/a"), "/silent": raw(HANG), "*": "a"})
     site.routes["/robots.txt"] = ""
     crawl = crawler.Crawler(Path("copy"))
     crawl.run(site.url())
-    assert crawl.endings == {"saved": 2, "failed": 3}
+    assert crawl.endings == {"saved": 2, "failed": 2}
 
 
 def test_ctrl_c_ends_it_cleanly(serve):
@@ -132,8 +164,8 @@ def test_it_overwrites_nothing(serve):
 @given(st.lists(st.sampled_from(["/", "..", ".", "%2e", "%2E%2e", "%2f", "%252e", "a", "\\"])))
 def test_no_link_leads_out_of_the_folder(pieces):
     url = plain_url("".join(pieces), base="http://site.test/docs/") or ""
-    name = unquote(url.removeprefix("http://site.test/docs/"))
     if url.startswith("http://site.test/docs/"):
+        name = file_name(url, "/docs/", "")
         assert (Path("copy") / name).resolve().is_relative_to(Path("copy").resolve())
 
 

@@ -112,3 +112,17 @@ def test_a_callers_own_loop_still_hears_of_signals():
     assert theirs.recv(1) == bytes([signal.SIGUSR1])
     for closable in (loop, theirs, their_push):
         closable.close()
+
+
+def test_a_timer_that_keeps_setting_itself_does_not_shut_the_sockets_out():
+    def again():
+        turns.append(1)
+        if len(turns) == 1:
+            loop.post(loop.stop)
+        assert len(turns) < 10
+        loop.call_at(0, again)
+
+    loop, turns = Loop(), []
+    loop.call_at(0, again)
+    loop.run()
+    loop.close()
