@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
+from spider.account.left_out import LeftOut
 from spider.account.result import CrawlResult, CrawlWarning, Problem
 from spider.config.load import load_settings, parse_keywords, settings_from
 from spider.config.options import Settings
@@ -34,6 +35,7 @@ __all__ = [
     "CrawlResult",
     "CrawlWarning",
     "Hit",
+    "LeftOut",
     "Leftover",
     "Mirror",
     "PackResult",

@@ -13,10 +13,12 @@ from spider.content.text import lines_of
 from spider.content.types import PAGES
 from spider.content.urls import host_of, origin_of, split_host
 from spider.db import queries
+from spider.db.doubts import Stage
 from spider.db.rows import Row
 from spider.policy import reasons
 from spider.policy.changes import words_shown
 from spider.policy.disaster import is_login_page, looks_like_login
+from spider.policy.families import pattern_of
 from spider.policy.reasons import Reason
 from spider.policy.states import FAILED, GONE, SKIPPED
 from spider.wording import command, counted, size
@@ -118,13 +120,37 @@ class Inspection:
                 f"{holds}, because {count:,} more look like actions or lie in an admin area, and"
                 " spider changes nothing on a site. Start from the site's public pages instead.",
             )
-        if cut := list(queries.left_out(self._db, reasons.TRAP, kinds=~0)):
-            higher = self._update("--trap-limit", str(10 * self._options.trap_limit))
+        yield from self._of_traps()
+
+    def _of_traps(self) -> Iterator[CrawlWarning]:
+        """Filters that were cut have been sampled all over. What lies beyond a chain is unknown."""
+        higher = self._update("--trap-limit", str(10 * self._options.trap_limit))
+        causes = {cause.reason: cause for cause in self._causes}
+        if cut := causes.get(reasons.TRAP):
+            given_up = set(self._db.doubts.keys_with(Stage.LEFT))
+            families = (each for each in self._db.doubts.families() if each.key in given_up)
+            pattern = next((each.pattern for each in families if each.is_chain), None)
+            if pattern or not given_up:
+                yield CrawlWarning(
+                    "trap",
+                    f"spider stopped following {pattern or cut.examples[0][0][:200]}, where page"
+                    " after page said the same. A calendar has no end, so look at one first. Only"
+                    f" if it has something new, run {higher}.",
+                )
+        if made_up := causes.get(reasons.MADE_UP):
             yield CrawlWarning(
                 "trap",
-                f"A trap rule cut {counted(len(cut), 'link')}, such as {cut[0][:200]}, where page"
-                " after page said the same. A calendar has no end, so look at that one first. Only"
-                f" if it has something new, run {higher}.",
+                f"The site has no end at {pattern_of(made_up.examples[0][0])}: it answered two"
+                " invented URLs with new pages. The mirror holds only the first of those. To leave"
+                " them all out, name them by --exclude.",
+            )
+        if endless := causes.get(reasons.ENDLESS):
+            yield CrawlWarning(
+                "trap",
+                f"The site may have no end at {pattern_of(endless.examples[0][0])}: it still went"
+                " on when it had grown very deep, or the disk nearly full. Look at"
+                f" {endless.examples[0][0][:200]}. Only if that is real, make room and run"
+                f" {higher}.",
             )
 
     def _many_left_out(self, reason: Reason, at_least: int, with_queries: bool = True) -> int:

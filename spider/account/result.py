@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+from spider.account.left_out import LeftOut
 from spider.account.outside import Outside
 from spider.db import queries
 from spider.policy.states import SKIPPED
@@ -66,6 +67,7 @@ class CrawlResult:
     logged_in: bool = False  # The login was seen to work.
     strict: bool = False
     outside: Outside = field(default_factory=lambda: Outside({}, {}, {}))
+    left_out: list[LeftOut] = field(default_factory=list)
     needs: list[str] = field(default_factory=list)  # see `needs_of`
     would_save: list[str] | None = None  # the URLs, if it was a dry run
 

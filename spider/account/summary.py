@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from spider.account.facts import Facts
+from spider.account.left_out import left_out_of
 from spider.account.logins import why_login_fails
 from spider.account.outside import left_outside
 from spider.account.result import CrawlResult, CrawlWarning, Problem
@@ -59,6 +60,7 @@ def summarize(
         logged_in=facts.login.works,
         strict=facts.options.strict,
         outside=left_outside(db),
+        left_out=left_out_of(db),
         needs=needs_of(db),
     )
 

@@ -1,6 +1,7 @@
 """What one page asks for during one visit, and the mirror lacks."""
 
 import threading
+import time
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
@@ -30,7 +31,7 @@ class Misses:
         """From now on, a request may be the work of a button."""
         with self._lock:
             if self._loaded is None:
-                self._loaded = list(map(without_busters, loaded))[:MOST_MISSES]
+                self._loaded = [without_busters(url, time.time()) for url in loaded][:MOST_MISSES]
 
     def announce(self, urls: Iterable[str]) -> None:
         """The markup of the button that is about to be pressed names these."""
@@ -60,7 +61,7 @@ class Misses:
     def fetch_all(self, destinations: Mapping[str, str]) -> bool:
         """Given what the page meant to use each URL as."""
         brought = [
-            self.fetch(Errand(without_busters(url), "", Why.WANTED, destination))
+            self.fetch(Errand(without_busters(url, time.time()), "", Why.WANTED, destination))
             for url, destination in destinations.items()
         ]
         return any(brought)

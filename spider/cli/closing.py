@@ -2,12 +2,14 @@
 
 import shlex
 
+from spider.account.left_out import LeftOut
 from spider.account.result import CrawlResult, Problem
+from spider.content.urls import target_of
 from spider.policy import reasons
 from spider.policy.states import GONE, SKIPPED
 from spider.wording import counted, duration, size
 
-MOST_CAUSES = 12
+MOST_CAUSES, MOST_PATTERNS = 12, 3
 _SAID_APART = (reasons.OTHER_HOST.code, reasons.OTHER_HOST_ASSET.code)
 _CHANGES = {"added": "added", "changed": "changed", "gone": "gone", "unlinked": "no longer linked"}
 
@@ -43,7 +45,7 @@ def closing_lines(result: CrawlResult, *, quiet: bool, how_to_go_on: str) -> lis
         lines.append(f"Restored {counted(result.mended, 'missing or altered file')}.")
     lines += _dead_links(unsaid)
     skipped = [p for p in unsaid if p.state == SKIPPED and p.code not in _SAID_APART]
-    lines += _section("Left out", skipped, examples=0)
+    lines += _left_out(skipped, result.left_out)
     lines += _outside(result)
     lines += trouble
     if result.remaining and not (result.interrupted or result.held_back or result.blocked):
@@ -82,8 +84,6 @@ def _needs(result: CrawlResult, folder: str) -> list[str]:
         )
     if "serve" in result.needs:
         lines.append(f"Parts of this site work only from a web server: spider serve {folder}")
-    if not (result.needs or result.warnings or result.remaining or result.exit_status):
-        lines.append("Nothing in it seems to need a server or a browser.")
     return lines
 
 
@@ -123,17 +123,45 @@ def _outside(result: CrawlResult) -> list[str]:
     return lines
 
 
+def _left_out(problems: list[Problem], groups: list[LeftOut]) -> list[str]:
+    """The reasons, and the patterns of each, by how many pages link to them."""
+    counts = {problem.reason: problem.count for problem in problems}
+    by_reason: dict[str, list[LeftOut]] = {}
+    for group in groups:
+        if group.reason in counts:
+            by_reason.setdefault(group.reason, []).append(group)
+    lines = ["Left out:"] if by_reason else []
+    for reason, own in list(by_reason.items())[:MOST_CAUSES]:
+        flag = f" ({own[0].flag})" if own[0].flag not in reason else ""
+        lines.append(f"{counts[reason]:7,}  {reason}{flag}")
+        lines += map(_group_line, own[:MOST_PATTERNS])
+    if len(by_reason) > MOST_CAUSES:
+        lines.append(
+            f"         and {counted(len(by_reason) - MOST_CAUSES, 'more cause')}: see spider status"
+        )
+    return lines
+
+
+def _group_line(group: LeftOut) -> str:
+    line = f"           {group.pattern[:200]}"
+    if group.count > 1:
+        line += f": {group.count:,}, such as {target_of(group.example)[:100]}"
+    if group.linked_from:
+        line += f", linked from {counted(group.linked_from, 'page')}"
+    return line
+
+
 def _dead_links(problems: list[Problem]) -> list[str]:
     dead = [p for p in problems if not p.incomplete and p.state != SKIPPED]
     dead.sort(key=lambda problem: problem.state != GONE)
     return _section("Links that are dead or refused on the site itself", dead)
 
 
-def _section(title: str, problems: list[Problem], examples: int = 2) -> list[str]:
+def _section(title: str, problems: list[Problem]) -> list[str]:
     lines = [f"{title}:"] if problems else []
     for problem in problems[:MOST_CAUSES]:
         lines.append(f"{problem.count:7,}  {problem.reason}")
-        for url, referrer in problem.examples[:examples]:
+        for url, referrer in problem.examples[:2]:
             lines.append(f"           {url[:300]}")
             if referrer:
                 lines.append(f"             linked from {referrer[:300]}")

@@ -13,7 +13,7 @@ from spider.content import css, lexer, places, scripts, strings
 from spider.content.links import Kind, Reference, Syntax, bounded, found_in
 from spider.content.places import Holds, place_of
 from spider.content.strings import Setting
-from spider.content.types import ASSET_ENDINGS, ending_of
+from spider.content.types import ASSET_ENDINGS, BY_ENDING, JSON, SCRIPT, ending_of
 from spider.content.urls import resolve
 
 LONGEST_REMEMBERED = 600
@@ -182,7 +182,9 @@ def _find_in_data(value: str, whole: Reference, holds: Holds) -> Iterator[Refere
     elif "url(" in value:
         yield from css.find_links(value)
     elif _is_surely_loaded(reference, holds):
-        yield whole
+        # In data-upload-path="/uploads.js", it may well be a route that only takes a POST.
+        is_code = holds is Holds.DATA and BY_ENDING.get(ending_of(reference)) in (SCRIPT, JSON)
+        yield whole._replace(kind=Kind.GUESS) if is_code else whole
     else:
         yield from strings.find_in_value(whole.start, whole.end, whole.reference, Syntax.PLAIN)
 

@@ -158,6 +158,8 @@ DATA_ENDINGS = frozenset(["md", "yaml", "yml"])
 # What belongs to the page that links to it, wherever on the host it lies.
 ATTACHMENT_ENDINGS = _endings_in(_PICTURES_AND_RECORDINGS, _DOCUMENTS) | {"rss", "atom"}
 DOWNLOAD_ENDINGS = ATTACHMENT_ENDINGS | _endings_in(_OTHER_DOWNLOADS) | {"exe"}
+_STATIC_ENDINGS = PAGE_ENDINGS | DOWNLOAD_ENDINGS
+KNOWN_ENDINGS = _STATIC_ENDINGS | ASSET_ENDINGS | DATA_ENDINGS | PROGRAM_ENDINGS
 
 _ALIASES = {
     alias: type
@@ -209,6 +211,3 @@ def named_type(content_type: str) -> str:
 def is_static(url: str) -> bool:
     """Whether it names a page's file or a download, with no query that a program would read."""
     return "?" not in url and url.rpartition(".")[2] in _STATIC_ENDINGS
-
-
-_STATIC_ENDINGS = PAGE_ENDINGS | DOWNLOAD_ENDINGS

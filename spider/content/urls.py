@@ -131,3 +131,11 @@ def parameters_of(url: str) -> list[tuple[str, str]]:
     """The names and values in its query, still escaped."""
     pairs = (parameter.partition("=") for parameter in re.split("[&;]", url.partition("?")[2]))
     return [(name, value) for name, _, value in pairs if name]
+
+
+def without_parameter(url: str, name: str) -> str:
+    path, _, query = url.partition("?")
+    pieces = re.split("([&;])", f"&{query}")[1:]
+    pairs = zip(pieces[::2], pieces[1::2], strict=True)
+    kept = "".join(mark + pair for mark, pair in pairs if pair.partition("=")[0] != name)
+    return f"{path}?{kept[1:]}" if kept[1:] else path

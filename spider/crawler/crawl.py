@@ -43,7 +43,7 @@ class Crawl:
             if trace:
                 trace.masked = run.log.masked
             options = FetchOptions.of(settings)
-            requests = Requests(options, space.access, space.credentials.cookies, space.store.spool)
+            requests = Requests(options, space.access, space.credentials.jars, space.store.spool)
             fetcher = cleanup.enter_context(closing(Fetcher(options, requests, trace)))
             self._fetcher, self._asker, frontier = fetcher, run.asker, fetcher.frontier
             attempts = Attempts(

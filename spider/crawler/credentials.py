@@ -16,7 +16,7 @@ from spider.config.seeds import Seed
 from spider.content.urls import origin_of
 from spider.crawler import login_file
 from spider.errors import SpiderError
-from spider.fetch.cookies import Cookies
+from spider.fetch.cookies import Jars
 from spider.policy.keys import named_keys_in
 from spider.policy.secrets import secrets_of
 
@@ -24,7 +24,7 @@ MOST_RETIRED = 1000
 
 
 class Credentials:
-    """The crawl db's lock guards all but `cookies`, which has a lock of its own."""
+    """The crawl db's lock guards all but the `jars`, which have locks of their own."""
 
     def __init__(
         self, settings: Settings, seeds: list[Seed], hosts: list[str], from_file: list[Cookie]
@@ -45,7 +45,8 @@ class Credentials:
         if "insecure" in settings.dropped:
             self.certificates.clear()
         self.bounds: dict[str, Any] | None = stored.get("bounds")
-        self.cookies = Cookies()
+        self.jars = Jars.of(offered=stored.get("offered", ()))
+        self.cookies = self.jars.kept
         self.cookies.add(cookies_for(hosts, [Cookie(*each) for each in stored.get("cookies", ())]))
         stored["cookies"] = [list(each) for each in self.cookies.all()]
         # The same file again must not undo what the server has set since. A new one must.
@@ -96,6 +97,7 @@ class Credentials:
         return {
             "logins": self.logins,
             "cookies": [list(each) for each in cookies_for(self._hosts, self.cookies.all())],
+            "offered": [list(each) for each in cookies_for(self._hosts, self.jars.offered.all())],
             "cookie_file": self.cookie_file,
             "options": self.options,
             "certificates": dict(self.certificates),

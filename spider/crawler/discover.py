@@ -10,21 +10,21 @@ from dataclasses import dataclass, field
 from spider.config.plugins import Plugins
 from spider.content import types
 from spider.content.links import Document, Kind, unwritten
-from spider.content.urls import index_twin, resolve, split_fragment
+from spider.content.urls import host_of, index_twin, resolve, split_fragment
 from spider.crawler.comparison import Comparison
-from spider.crawler.copies import Copies
 from spider.crawler.folders import Folders
 from spider.crawler.guesses import Guesser
 from spider.crawler.intake import Intake, Source
 from spider.crawler.trials import Trials
+from spider.crawler.twins import Twins
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.db.rows import Known
 from spider.fetch.examine import Outcome
 from spider.fetch.monitor import Monitor
 from spider.fetch.payload import Payload
-from spider.frontier.job import Job, Loader
-from spider.policy import reasons
+from spider.frontier.job import SAMPLES, Job, Loader
+from spider.policy import clutter, reasons
 from spider.policy.opinions import Opinion
 from spider.policy.scope import Scope
 from spider.policy.states import FAILED, GONE, REDIRECT, SAVED, SKIPPED
@@ -43,14 +43,20 @@ class Discovery:
         self._scope = scope
         self.intake = Intake(db, scope, plugins)
         self.folders = Folders(db, scope, self.intake, monitor)
+        self._twins = Twins(db, scope, self.intake)
         self.trials = Trials(db, scope, self.intake)
-        self._guesser = Guesser(db, scope, self.intake)
-        self._copies = Copies(db, scope, self.intake)
+        self.guesser = Guesser(db, scope, self.intake)
         self._second_chances: set[int] = set()
 
     def discover(self, job: Job, outcome: Outcome, comparison: Comparison) -> Discovered:
         if outcome.may_be_logged_in and not self._scope.may_be_logged_in:
             self._scope.may_be_logged_in = self._db.meta.may_be_logged_in = True
+        is_twin = (job.prerequisite or job.kinds & Kind.PROBE) and self._scope.is_untested_twin(
+            job.host
+        )
+        if is_twin:
+            self._twins.take_answer(job, outcome)
+            return Discovered(self.intake.hand_over())
         if job.prerequisite:
             return Discovered(self.take_sitemaps(outcome.sitemaps))
         self._settle_doubts(job, outcome)
@@ -64,11 +70,10 @@ class Discovery:
             targets = self._take_links(job, depth, outcome.document, outcome.payload)
         if outcome.varies_on:
             self._db.meta.note_vary(job.host, outcome.varies_on)
-        if "?" in job.url:
-            self._copies.take_answer(job, outcome, targets)
         if known.id in self.trials.awaited:
             self.trials.take_answer(known, outcome, targets)
-        self.intake.revive()
+        if self.intake.twin_links:
+            self._twins.probe(job, outcome)
         if self.intake.outside:
             self.folders.probe_letter_case()
         return Discovered(self.intake.hand_over(), targets, depth)
@@ -91,9 +96,8 @@ class Discovery:
 
     def take_rendered(self, job: Job, document: Document, payload: Payload) -> Discovered:
         """The links of a page as its scripts have left it."""
-        self.intake.traps.note_page(job.url, payload.data or b"")
         targets = self._take_links(job, job.depth, document, payload)
-        self.intake.revive()
+        self._twins.probe(job, None)
         return Discovered(self.intake.hand_over(), targets, job.depth)
 
     def take_sitemaps(self, urls: list[str]) -> list[Job]:
@@ -111,14 +115,12 @@ class Discovery:
         if known.kinds & Kind.FETCHED == Kind.PROBE:
             self.folders.take_probe(job, outcome)
         if known.kinds & (Kind.GUESS | Kind.SCRIPTED | Kind.ASKED):
-            self._guesser.take_answer(job, known, outcome)
-        if outcome.state != SAVED or not (payload := outcome.payload):
-            return
-        if payload.media not in types.PAGES:
-            self.intake.traps.note_file(job.url, payload.media, payload.digest, job.referrer or "")
-        elif known.path or self._scope.admits_page(job.url, known.kinds):
-            self.intake.traps.note_page(job.url, payload.data or b"")
-        else:  # such as /wiki/File:Map.png, which passed for a picture
+            self.guesser.take_answer(job, known, outcome)
+            if outcome.document and self._db.doubts.is_invented(job.id):
+                outcome.document = Document(outcome.document.codec, outcome.document.base)
+        is_new_page = outcome.state == SAVED and outcome.is_page and not known.path
+        if is_new_page and not self._scope.admits_page(job.url, known.kinds):
+            # Such as /wiki/File:Map.png, which passed for a picture.
             outcome.state, outcome.reason, outcome.document = SKIPPED, reasons.OUTSIDE_FOLDER, None
 
     # A document's links
@@ -128,23 +130,21 @@ class Discovery:
     ) -> list[Known]:
         body, is_page = payload.data or b"", payload.media in types.PAGES
         source = Source(job.id, job.url, depth, job.hops, job.context)
+        source.is_doubted = job.priority == SAMPLES
         # An XSL sheet, like a script, speaks for the document that loads it.
         if is_page or (payload.media == types.XML and not job.kinds & Kind.ASSET):
             source.context = self._context_of(document)
-        if not (document.is_sitemap or document.is_list):
-            source.body = body
         if document.packages:
             self._resolve_packages(document, Loader.of(source.context))
-        sorts_out = is_page and not self._scope.options.keep_clutter
-        has_variants = sorts_out and any("?" in url for url in document.urls)
-        samples = self._copies.sort_out(job.url, document) if has_variants else []
+        if is_page and not self._scope.options.keep_clutter:
+            self._lead_past_copies(document)
         targets = self._admit(source, document, body)
-        if sorts_out and (document.canonical or job.digest):
-            self._copies.note_page(job, document, body, targets, samples)
+        if is_page and (document.canonical or job.digest):
+            self._note_canonical(job, document)
         if job.digest:
             self._db.forget_guesses(job.id)
         if document.guesses or document.page_guesses:
-            self._guesser.take_guesses(job, source, document)
+            self.guesser.take_guesses(job, source, document)
         if document.last_modified:
             self._take_dates(document, targets)
         if document.needs_server:
@@ -152,6 +152,18 @@ class Discovery:
         if document.makes_up_urls:
             self._db.meta.makes_up_urls = True
         return targets
+
+    def _lead_past_copies(self, document: Document) -> None:
+        for at, url in enumerate(document.urls):
+            if "?" in url and document.links[at].kind & Kind.VISITED:
+                document.urls[at] = clutter.real_page(url)
+
+    def _note_canonical(self, job: Job, document: Document) -> None:
+        """Only the search goes by it."""
+        real = document.canonical and self._scope.spelling_of(document.canonical)
+        is_elsewhere = real and real != job.url and host_of(real) == job.host
+        if is_elsewhere or job.digest:
+            self._db.set_canonical(job.id, real if is_elsewhere else None)
 
     def _admit(self, source: Source, document: Document, body: bytes) -> list[Known]:
         urls, links = document.urls, document.links

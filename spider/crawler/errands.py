@@ -164,8 +164,12 @@ class Errands:
                 for id in graph.lacking_assets(db, end.id):
                     self._insist_on(db.by_ids([id])[id])
             return None
+        if known and errand.why in (Why.OPENED, Why.NAMED):  # A person outweighs any doubt.
+            db.drop_mention(known, 0, Opinion.LEFT)
         if link := self._link_for(errand, known or Known(0, url)):
             [known] = intake.admit(self._source_of(errand), [errand.url], [link])
+            if db.doubts.is_doubted(known.id):
+                intake.release(known)
             self.frontier.schedule(intake.hand_over())
             if intake.leaves_pages and not link.opinion:
                 self._insist_on(known)
@@ -195,7 +199,10 @@ class Errands:
         self.frontier.forgive(host_of(known.url))
         is_wanted = self.run.space.scope.wants(known)
         is_denied = known.state == GONE and known.id in self._insisted_on
-        is_under_way = known.waiting and not self.frontier.lacks(host_of(known.url), known.id)
+        is_under_way = known.waiting and not (
+            self._db.doubts.is_doubted(known.id)
+            or self.frontier.lacks(host_of(known.url), known.id)
+        )
         if is_wanted and not (is_under_way or known.location or is_denied):
             self.frontier.schedule([self._db.queue(known, ASSETS)])
         self._insisted_on.add(known.id)
@@ -211,7 +218,8 @@ class Errands:
         with self.locked():
             end = self._db.redirect_chain(self._db.entry(url))[-1]
             host, scope = host_of(end.url), self.run.space.scope
-            if end.waiting and self.frontier.lacks(host, end.id):
+            is_doubted = self._db.doubts.is_doubted(end.id)
+            if end.waiting and (is_doubted or self.frontier.lacks(host, end.id)):
                 # It was left for a later run, perhaps with the rest of its host.
                 if self.frontier.has_given_up(host):
                     return True

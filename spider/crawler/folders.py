@@ -2,6 +2,7 @@
 
     /docs/  is a page                 the pages under /docs/
     /docs   redirects to /docs/en/    those under /docs/en/
+    /blog/  redirects to /blog        those under /blog/
     /       redirects to /en/         the whole host
     /files/ is refused                those under /files/, if another seed's pages link there
     /club/  redirects to /login       those under /club/, as if it had been refused
@@ -18,7 +19,7 @@ from itertools import cycle, pairwise
 from spider.content import types
 from spider.content.links import Document, Kind
 from spider.content.text import title_of
-from spider.content.urls import folder_of, host_of, origin_of, split_fragment, target_of
+from spider.content.urls import folder_of, host_of, origin_of, split_fragment, split_host, target_of
 from spider.crawler.intake import Intake, Mention, Source
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
@@ -46,6 +47,7 @@ class Folders:
         self._origins: dict[str, str] = {}  # by where a seed redirects to: the seed that was named
         self._probed: set[str] = set()  # hosts
         scope.caseless_hosts = set(db.meta.caseless_hosts)
+        scope.twins = db.meta.twins
 
     # Before a run begins
 
@@ -81,6 +83,7 @@ class Folders:
         """The target of a seed's redirect is a seed too, unless it lies on another site."""
         if not may_follow_seed(seed, target):
             return False
+        self._note_twins(seed, target)
         self._scope.add_seed(target)
         self._add_step(seed, self._scope.spelling_of(target))
         self._db.forget_spellings()  # the site's scheme or name may just have changed
@@ -90,7 +93,15 @@ class Folders:
         """Where a seed redirects to may have been answered already."""
         self._open(self._known_folder(target))
 
+    def _note_twins(self, seed: str, target: str) -> None:
+        """A site that redirects to its www twin says itself that the two are one."""
+        names = {split_host(host_of(url))[0] for url in (seed, target)}
+        if len(names) == 2:
+            self._scope.twins[host_of(target).removeprefix("www.")] = True
+            self._db.meta.twins = self._scope.twins
+
     def _add_step(self, seed: str, target: str) -> None:
+        self._note_twins(seed, target)
         self._scope.add_seed(target)
         self._origins[target] = self._origins.get(seed, seed)
 
@@ -114,9 +125,11 @@ class Folders:
 
     def _if_page(self, url: str) -> str | None:
         """Whoever names the root of a site wants all of it, wherever its front page lies."""
-        [named] = clutter.real_pages([self._origins.get(url, url)], url)  # without ?utm_source=
+        named = clutter.real_page(self._origins.get(url, url))  # without ?utm_source=
         if _IS_INDEX(target_of(named)[1:]):
             return f"{origin_of(url)}/"
+        if target_of(folder_of(named)) == f"{target_of(url)}/":  # /blog/ has redirected to /blog.
+            return f"{url}/"
         # Only where it would widen the scope, since a manual's /oauth2/ looks like a login too.
         would_widen = target_of(named).startswith(target_of(folder_of(url)))
         if would_widen and looks_like_login(url) and not looks_like_login(named):

@@ -14,11 +14,21 @@ from spider.content.links import Kind, Link, unwritten
 from spider.content.urls import host_of, target_of, with_tidy_escapes
 from spider.db.crawldb import CrawlDb, NewUrl
 from spider.db.rows import Known
-from spider.frontier.job import Job, is_page, priority_of
-from spider.policy import reasons, traps
+from spider.frontier.job import (
+    DOUBTED,
+    GUESSES,
+    PAGES,
+    SAMPLES,
+    SUSPECTED,
+    Job,
+    is_page,
+    priority_of,
+)
+from spider.policy import reasons
+from spider.policy.families import MAX_ASSET_HOPS, MAX_REDIRECTS, Suspicion
 from spider.policy.opinions import Opinion
 from spider.policy.reasons import Reason
-from spider.policy.scope import Scope
+from spider.policy.scope import Scope, Sighted
 from spider.policy.states import QUEUED, SKIPPED
 
 BATCH = 5000
@@ -35,7 +45,7 @@ class Source:
     hops: int = 0
     context: str | None = None
     is_redirect: bool = False
-    body: bytes | None = None  # if the trap rules are to judge it
+    is_doubted: bool = False  # It is a sample, or its links are guesses.
 
 
 class Mention(NamedTuple):
@@ -53,10 +63,13 @@ class Intake:
         self._db = db
         self._scope = scope
         self._plugins = plugins
-        self.traps = traps.Traps(scope.options.trap_limit, db.meta.spent_on_traps)
+        self.suspicion = Suspicion(scope.options.trap_limit, db.doubts.patterns())
+        self.doubted_hosts: set[str] = set()  # see `Doubt.hosts`
+        self.touched_hosts: set[str] = set()  # those that have been given suspects of late
         self.dormant: set[int] = set()  # see `graph.dormant`
         # New URLs outside the seeds' folders, for `Folders` to look at.
         self.outside: list[str] = []
+        self.twin_links: list[str] = []  # likewise, for `Twins`
         self.leaves_pages = False  # then the pages that are found wait for the next update
         self._new_jobs: list[Job] = []
 
@@ -94,24 +107,20 @@ class Intake:
     def take_mentions(self, source: Source, mentions: list[Mention]) -> None:
         new: dict[Known, NewUrl] = {}
         repeated = []
+        most_hops = MAX_REDIRECTS if source.is_redirect else MAX_ASSET_HOPS
         for mention in mentions:
+            if source.hops >= most_hops and (source.is_redirect or not mention.kind & Kind.VISITED):
+                mention = mention._replace(kind=0, opinion=Opinion.TRAP)
             # It also has a state if this very page has just named it for another reason.
             if mention.known.state:
                 repeated.append(mention)
             else:
                 new[mention.known] = self._first_sight(source, mention)
-        trapped = self._trapped(source, list(new), repeated)
-        for known in new.keys() & trapped:
-            kinds, opinions = known.kinds & ~Kind.FETCHED, known.opinions | Opinion.TRAP
-            mention = Mention(known, kinds, known.depth, new[known].job.url_to_ask, opinions)
-            new[known] = self._first_sight(source, mention)
         for url in new.values():
             self._db.insert(url)
             if url.state == QUEUED:
-                self._new_jobs.append(url.job)
+                self._take(url.job)
         for mention in repeated:
-            if mention.known in trapped:
-                mention = mention._replace(kind=0, opinion=Opinion.TRAP)
             if self._reconsider(source, mention):
                 self.pass_on_depth(mention.known)
 
@@ -129,6 +138,8 @@ class Intake:
         if state == QUEUED and "score_url" in self._plugins.hooks:
             with suppress(PluginError):  # it has just passed in the verdict
                 job.weight = self._plugins.score_url(known.url, job.weight)
+        if state == QUEUED:
+            job.priority = self.priority_for(known, source, job.priority)
         known.state, known.waiting = state, state == QUEUED
         return NewUrl(job, source.id, state, reason, opinions)
 
@@ -136,43 +147,38 @@ class Intake:
         state, reason = self._scope.verdict(known)
         if reason == reasons.OUTSIDE_FOLDER:
             self.outside.append(known.url)
+        elif reason == reasons.UNTESTED_TWIN:
+            self.twin_links.append(known.url)
         if self.leaves_pages and state == QUEUED and is_page(known.kinds):
             return SKIPPED, reasons.NEXT_UPDATE
         return state, reason
 
-    # Traps
+    # Doubt
 
-    def _trapped(self, source: Source, new: list[Known], repeated: list[Mention]) -> set[Known]:
-        wanted = [known for known in new if known.waiting]
-        wanted += [
-            known
-            for known, kind, *_ in repeated
-            if kind & Kind.FETCHED
-            and known.opinions & Opinion.TRAP
-            and not known.kinds & Kind.FETCHED
-        ]
-        if source.is_redirect:
-            return set(wanted) if source.hops >= traps.MAX_REDIRECTS else set()
-        if source.hops >= traps.MAX_ASSET_HOPS:
-            return {known for known in wanted if not known.kinds & Kind.VISITED}
-        if source.url is None or source.body is None or not wanted:
-            return set()
-        links = {known.url: known.kinds for known in wanted}
-        cut = self.traps.cut(source.url, source.body, source.depth, links)
-        return {known for known in wanted if known.url in cut}
+    def priority_for(self, url: Sighted, source: Source, usual: int) -> int:
+        """For a URL that has never been fetched. Assets and downloads do not wait."""
+        if usual < PAGES or source.is_redirect or url.kinds & (Kind.LISTED | Kind.SITEMAP):
+            return usual
+        is_suspect = usual == GUESSES or self.suspicion.suspects(
+            url.url, url.depth, source.url or url.url, is_holder_doubted=source.is_doubted
+        )
+        return SUSPECTED if is_suspect else usual
 
-    def revive(self) -> None:
-        """Follow the links that a trap rule had cut, and that have been paid for since."""
-        for url, kinds in self.traps.take_revived():
-            if known := self._db.find(url):
-                self.add_reason(known, kinds)
+    def release(self, known: Known) -> None:
+        self._take(self._db.queue(known, SAMPLES))
+
+    def doubt_again(self, known: Known) -> None:
+        """For a member of a family, which is to wait for its turn."""
+        self._db.queue(known, DOUBTED)
+
+    def _take(self, job: Job) -> None:
+        if job.priority == SUSPECTED:
+            self.doubted_hosts.add(job.host)
+            self.touched_hosts.add(job.host)
+        else:
+            self._new_jobs.append(job)
 
     # URLs that have a row already
-
-    def add_reason(self, known: Known, kinds: int) -> None:
-        self._db.add_mention(known, kinds)
-        if known.state == SKIPPED and not known.fetched:
-            self.judge_again(known)
 
     def _reconsider(self, source: Source, mention: Mention) -> bool:
         """Note a new reason or a shorter way. True if that may matter to what it leads to."""
@@ -182,6 +188,10 @@ class Intake:
         if not (closer or new_kinds or opinion & ~known.opinions):
             return False
         self._db.add_mention(known, kind, opinion)
+        if new_kinds & Kind.FETCHED and known.opinions & Opinion.LEFT:
+            self._db.drop_mention(known, 0, Opinion.LEFT)  # It is wanted for another reason now.
+        elif new_kinds & Kind.ASSET and known.waiting and self._db.doubts.is_doubted(known.id):
+            self.release(known)
         if closer:
             self._db.shorten_way(known, depth, source.id)
         if known.state == SKIPPED and self._deserves_another_look(known, new_kinds):
@@ -200,11 +210,14 @@ class Intake:
         state, reason = self._verdict(known)
         if state == QUEUED:
             self.queue(known, context)
-        elif not known.fetched:
+        elif not known.fetched and reason != reasons.LEFT:
             self._db.refuse(known, state, reason)
 
     def queue(self, known: Known, context: str | None = None) -> None:
-        self._new_jobs.append(self._db.queue(known, priority_of(known.url, known.kinds), context))
+        priority = priority_of(known.url, known.kinds)
+        if not known.fetched:
+            priority = self.priority_for(known, Source(), priority)
+        self._take(self._db.queue(known, priority, context))
 
     def queue_if_wanted(self, known: Known) -> None:
         is_still_spelt_so = self._scope.spelling_of(known.url) == known.url
@@ -238,7 +251,7 @@ class Intake:
         for id, link in zip(stored.targets, stored.links, strict=True):
             if link.opinion & Opinion.OBJECTIONS:
                 continue
-            kind = link.kind & entries[id].kinds  # a link that was cut as a trap stays cut
+            kind = link.kind & entries[id].kinds
             depth = known.depth if link.kind & Kind.FREE else known.depth + 1
             mentions.append(Mention(entries[id], kind, depth))
         return mentions

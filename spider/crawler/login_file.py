@@ -88,10 +88,10 @@ def forget_in_segment(folder: str) -> None:
     with suppress(OSError, ValueError, LookupError, TypeError):  # It may be damaged, or read-only.
         order, done = (Path(folder, name) for name in ("segment.json", "done.json"))
         fields = json.loads(order.read_text())
-        fields["cookies"], fields["access"]["logins"] = [], {}
+        fields["cookies"], fields["offered_cookies"], fields["access"]["logins"] = [], [], {}
         fields["settings"] |= {"header": [], "proxy": None}
         write_private(str(order), fields)
-        blanks: dict[str, list[object]] = {"cookies_set": [], "cookies_dropped": []}
+        blanks = dict.fromkeys(("cookies_set", "cookies_dropped", "cookies_offered"), ())
         write_private(str(done), json.loads(done.read_text()) | blanks)
 
 

@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 from spider.content import types
 from spider.content.encoding import View
-from spider.content.likeness import likeness
 from spider.content.links import Document, Kind, Link
+from spider.content.passages import passages_of, skeleton_of
 from spider.content.read import read
 from spider.content.text import anchor_texts, text_of
 from spider.content.urls import origin_of, split_fragment
@@ -140,7 +140,7 @@ class Renderings:
                 self._keep_route(row, document, payload, found, text)
             else:
                 self._keep_rendering(row, document, payload, found, text)
-            fingerprint = likeness(payload.data or b"", "")
+            fingerprint = hash(frozenset(map(skeleton_of, passages_of(snapshot.page).text)))
             is_new_text = fingerprint not in self._texts
             self._texts.add(fingerprint)
         looks_failed = snapshot.unanswered and _looks_like_an_error(text, snapshot.unanswered)
@@ -216,6 +216,7 @@ class Renderings:
                 document.links[at] = link._replace(kind=kind, opinion=known.opinions & Opinion.BARS)
         job = Job(row.id, split_fragment(row.url)[0], row.host, row.kinds, row.depth)
         found = self._space.discovery.take_rendered(job, document, payload)
+        found.new_jobs += self._space.doubt.after_answer(row.host)
         self._errands.frontier.schedule(found.new_jobs)
         for known in found.targets:
             if "#" in known.url and not (known.path or known.location):

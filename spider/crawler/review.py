@@ -5,10 +5,10 @@ This one step resumes a crawl, starts an update, and makes changed options take 
 
 import math
 import time
-from collections import Counter
 from collections.abc import Container
 
 from spider.content.links import Kind
+from spider.crawler.intake import Intake, Source
 from spider.db import queries
 from spider.db.crawldb import CrawlDb, Decision
 from spider.db.rows import Row
@@ -20,6 +20,7 @@ from spider.policy.scope import Scope
 from spider.policy.states import FAILED, QUEUED, SKIPPED
 
 BATCH = 5000
+_NOT_THE_LAST_WORD = (*reasons.ELSEWHERE, reasons.LEFT)  # A row keeps the reason that it has.
 
 
 def has_unfinished(db: CrawlDb, scope: Scope) -> bool:
@@ -27,14 +28,16 @@ def has_unfinished(db: CrawlDb, scope: Scope) -> bool:
     return any(refusal not in reasons.ELSEWHERE for refusal in refusals)
 
 
-def review(db: CrawlDb, scope: Scope, want: Want, resting: Container[int]) -> Counter[str]:
-    """Returns how many URLs of each host wait. Those whose ids are in `resting` do not."""
-    waiting: Counter[str] = Counter()
+def review(db: CrawlDb, scope: Scope, intake: Intake, want: Want, resting: Container[int]) -> None:
+    """The URLs whose ids are in `resting` do not wait."""
     now, decisions = time.time(), []
     for row in queries.all_rows(db):
         decision = _decide(row, scope, row.id not in resting and _is_wanted(row, want, now))
-        if decision.waits:
-            waiting[row.host] += 1
+        if decision.waits and not (row.waiting or row.fetched_at):
+            source = Source(url=row.referrer)
+            decision = decision._replace(
+                priority=intake.priority_for(row, source, decision.priority)
+            )
         before, after = (row.waiting, row.state, row.reason), decision[1:4]
         if after != before or decision.has_just_failed:
             decisions.append(decision)
@@ -42,7 +45,6 @@ def review(db: CrawlDb, scope: Scope, want: Want, resting: Container[int]) -> Co
             db.apply(decisions)
             decisions.clear()
     db.apply(decisions)
-    return waiting
 
 
 def _is_wanted(row: Row, want: Want, now: float) -> bool:
@@ -72,7 +74,7 @@ def _decide(row: Row, scope: Scope, is_wanted: bool) -> Decision:
     state, reason = row.state, row.reason
     if waits and is_untried:
         state, reason = QUEUED, None
-    elif verdict == FAILED or (refusal and is_untried and refusal not in reasons.ELSEWHERE):
+    elif verdict == FAILED or (refusal and is_untried and refusal not in _NOT_THE_LAST_WORD):
         state, reason = verdict, refusal
     failed_before = row.incomplete and row.state == FAILED and not row.kinds & Kind.SEED
     return Decision(

@@ -76,10 +76,17 @@ class Run:
         self.judge = Judge(db, scope, space.seed_urls, is_forced=settings.force)
         saver = Saver(settings.part(SaveOptions), db, space.store, scope, space.plugins)
         self.keeper = Keeper(
-            db, space.discovery, saver, self.judge, self.log, self.archive, space.credentials
+            db,
+            space.discovery,
+            space.doubt,
+            saver,
+            self.judge,
+            self.log,
+            self.archive,
+            space.credentials,
         )
-        options, cookies = FetchOptions.of(settings), space.credentials.cookies
-        self.asker = Asker(options, scope.canonical, space.access, cookies, self.log.add)
+        options, jars = FetchOptions.of(settings), space.credentials.jars
+        self.asker = Asker(options, scope.canonical, space.access, jars, self.log.add)
         self._upkeep = Upkeep(db, space.store, scope, space.seed_urls)
         self.login = LoginCheck(space, self.judge, self.asker)
         self._began, self._began_at = time.monotonic(), time.time()
@@ -115,14 +122,20 @@ class Run:
         self._remember_options()
         if want is Want.EVERYTHING:
             self._damaged = self._upkeep.mend(queries.saved_rows(db))
-        wrong_guesses = set() if asks_anew else graph.wrong_guesses(db)
-        space.discovery.intake.dormant = graph.dormant(db).difference(self._damaged, wrong_guesses)
-        resting = space.discovery.intake.dormant | wrong_guesses | self._rejected_by_absent_rules()
-        waiting = review.review(db, space.scope, want, resting)
+        intake = space.discovery.intake
+        is_update = db.current_pass != last_pass and want is Want.EVERYTHING
+        if is_update:
+            space.doubt.make_way_for_fresh_members()
+        resting = set() if asks_anew else graph.wrong_guesses(db)
+        resting |= db.doubts.resting()
+        intake.dormant = graph.dormant(db).difference(self._damaged, resting)
+        resting |= intake.dormant | self._rejected_by_absent_rules()
+        review.review(db, space.scope, intake, want, resting)
+        space.doubt.resume(is_update=is_update)
         if want is not Want.EVERYTHING:
             self._damaged = self._upkeep.mend(queries.waiting_saved_rows(db))
         self.checkpoint()
-        return waiting
+        return db.waiting_by_host()
 
     def begin_errands(self, command: str) -> None:
         """Fetch only what a companion asks for, and what that loads. The pass stays as it is."""
@@ -284,7 +297,6 @@ class Run:
     def _end_pass(self, facts: Facts) -> None:
         """Only now is it known what the site no longer has, or no longer links to."""
         space, db, settings = self.space, self.space.db, self.space.settings
-        db.meta.spent_on_traps = space.discovery.intake.traps.spending()
         if db.current_pass > 1:
             moving.follow_the_site(db, space.store, space.scope)
             graph.mark_unlinked(db, db.meta.seeds)

@@ -23,7 +23,7 @@ from spider.db.rows import Copy, Ending, Known
 from spider.fetch.examine import Outcome
 from spider.fetch.faults import reason_for
 from spider.fetch.payload import Payload
-from spider.frontier.job import Job
+from spider.frontier.job import SAMPLES, Job
 from spider.mirror import history, relink
 from spider.mirror.store import ForeignFolderError, Store
 from spider.policy import reasons, recrawl
@@ -208,7 +208,9 @@ class Saver:
             reasons.NOT_KEPT if outcome.document else reasons.UNWANTED,
         )
         if outcome.document:
-            stored = Stored.of(outcome.document, found.targets, None)
+            # A sample's text is needed too, to weigh it.
+            data = outcome.payload.data if outcome.payload and job.priority == SAMPLES else None
+            stored = Stored.of(outcome.document, found.targets, data)
             self._db.put_document(job.id, stored, keeps_old=False)
         self._finish(job, known, outcome)
 

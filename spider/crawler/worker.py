@@ -8,6 +8,7 @@ from spider.crawler.archiving import RunArchive
 from spider.crawler.comparison import NOTHING_TO_COMPARE, compare
 from spider.crawler.credentials import Credentials
 from spider.crawler.discover import Discovery
+from spider.crawler.doubt import Doubt
 from spider.crawler.judge import Judge
 from spider.crawler.save import Saver
 from spider.db.crawldb import CrawlDb
@@ -67,6 +68,7 @@ class Keeper:
 
     db: CrawlDb
     discovery: Discovery
+    doubt: Doubt
     saver: Saver
     judge: Judge
     log: CrawlLog
@@ -92,12 +94,18 @@ class Keeper:
         onward.schedule(found.new_jobs)
         if self.saver.save(job, outcome, found, comparison):
             onward.schedule(self.discovery.catch_up(job, found))
+        if comparison.text and not comparison.same_text:
+            self.doubt.note_change(job.id)
+        # Before the job is finished, since it may be the last that is pending.
+        if self.doubt.hosts:
+            onward.schedule(self.doubt.after_answer(job.host))
 
     def checkpoint(self) -> None:
         """With the lock: make what has been recorded survive a crash."""
         self.log.flush()
         if self.archive:
             self.archive.note_length()
-        if self.credentials.cookies.changes or self.credentials.may_accept_certificates:
+        has_cookies = any(jar.changes for jar in self.credentials.jars)
+        if has_cookies or self.credentials.may_accept_certificates:
             self.credentials.save()  # first: the cookie that a saved page set must not be lost
         self.saver.commit()

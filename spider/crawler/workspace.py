@@ -19,6 +19,7 @@ from spider.crawler import login_file, migrations
 from spider.crawler.access import access_for, own_hosts, within_bounds
 from spider.crawler.credentials import Credentials
 from spider.crawler.discover import Discovery
+from spider.crawler.doubt import Doubt
 from spider.crawler.known_secrets import known_secrets
 from spider.crawler.remembered import DEMO_URL, seeds_without_db
 from spider.db.crawldb import CrawlDb
@@ -40,7 +41,6 @@ _READING_OPTIONS = (
     "keep_visitor_ids",
     "no_guess",
     "no_robots",
-    "trap_limit",
     "plugin",
     "follow_nofollow",
     "max_parse_size",
@@ -112,6 +112,7 @@ class Workspace:
         self.scope = Scope(self.settings.part(ScopeOptions), canonical, self.plugins, rules)
         self.scope.may_be_logged_in = self.access.may_be_logged_in
         self.discovery = Discovery(db, self.scope, self.plugins, monitor)
+        self.doubt = Doubt(db, self.store, self.scope, self.discovery)
         self._recall_scope()
         self.has_new_guard = self._guard_stored_pages()
 
@@ -206,7 +207,7 @@ class Workspace:
         if state.rest_until > time.time() + max(self.settings.max_wait, CLOCK_SKEW):
             state.rest_until, state.robots = 0.0, {}  # A wrong clock has set their times.
         if not is_this_pass:
-            state.pages, state.wrong_guesses, state.robots = 0, 0, {}
+            state.pages, state.robots = 0, {}
         return state
 
     def host_states(self) -> dict[str, HostState]:

@@ -9,7 +9,7 @@ from spider.content.urls import split_fragment
 from spider.db.database import Database
 from spider.db.rows import Known
 from spider.engine.trace import Trace
-from spider.policy.traps import MAX_REDIRECTS
+from spider.policy.families import MAX_REDIRECTS
 
 CACHE_BYTES = 100_000_000  # about 210,000 short URLs; then it starts over
 ENTRY_BYTES = 400  # about, besides an entry's URL and its path of much the same length

@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from spider.content.links import Kind
 from spider.db import migrations, schema
 from spider.db.cache import CachedDatabase
 from spider.db.documents import Documents, Stored, pack
+from spider.db.doubts import DoubtBook
 from spider.db.editions import Editions
 from spider.db.history import History, Replacement
 from spider.db.meta import Meta
@@ -16,7 +18,7 @@ from spider.db.past import PastDocuments, urls_after
 from spider.db.rows import Copy, Ending, Guess, Known, Row
 from spider.db.trials import TrialBook
 from spider.engine.trace import Trace
-from spider.frontier.job import Job
+from spider.frontier.job import SUSPECTED, Job
 from spider.policy import reasons
 from spider.policy.opinions import Opinion
 from spider.policy.reasons import Reason
@@ -83,6 +85,7 @@ class CrawlDb(CachedDatabase):
         self.history = History(self, self.documents, self.editions)
         self.before_commit: Callable[[], None] = lambda: None
         self.trials = TrialBook(self)
+        self.doubts = DoubtBook(self)
         try:
             with self.lock:
                 self.current_pass = self.meta.last_pass
@@ -212,7 +215,7 @@ class CrawlDb(CachedDatabase):
 
     def queue(self, known: Known, priority: int, context: str | None = None) -> Job:
         if known.state == SKIPPED or not known.fetched:
-            self._update(known, waiting=True, state=QUEUED, reason=None)
+            self._update(known, waiting=True, state=QUEUED, reason=None, location=None)
         else:
             self._update(known, waiting=True)
         self.run(
@@ -223,12 +226,16 @@ class CrawlDb(CachedDatabase):
             context,
             known.id,
         )
+        return self.job_of(known)
+
+    def job_of(self, known: Known) -> Job:
         return Job(*self.rows(f"SELECT {JOB_COLUMNS} FROM urls WHERE id = ?", known.id)[0])
 
     def apply(self, decisions: list[Decision]) -> None:
         tick = self.tick()
         sql = (
             "UPDATE urls SET waiting = ?2, state = ?3, reason = ?4, priority = ?5,"
+            " location = CASE WHEN ?3 != 'queued' THEN location END,"
             " moved_at = CASE WHEN ?6 THEN ?8 ELSE moved_at END,"
             " incomplete = ?3 = 'failed' AND (incomplete OR ?7),"
             " pass = CASE WHEN ?2 OR ?3 = 'failed' THEN ?9 ELSE pass END WHERE id = ?1"
@@ -240,13 +247,23 @@ class CrawlDb(CachedDatabase):
     def load_jobs(self, host: str, passing_over: list[int], most: int) -> list[Job]:
         rows = self.value(
             f"SELECT json_group_array(json_array({JOB_COLUMNS})) FROM (SELECT * FROM urls"
-            " WHERE waiting AND host = ? AND id NOT IN (SELECT value FROM json_each(?))"
+            f" WHERE waiting AND host = ? AND priority < {SUSPECTED}"
+            " AND id NOT IN (SELECT value FROM json_each(?))"
             " ORDER BY priority, weight DESC, depth, id LIMIT ?) AS urls",
             host,
             json.dumps(passing_over),
             most,
         )
         return [Job(*row) for row in json.loads(rows)]
+
+    def waiting_on(self, host: str) -> list[Known]:
+        rows = self.rows("SELECT id FROM urls WHERE waiting AND host = ?", host)
+        return list(self.by_ids(id for (id,) in rows).values())
+
+    def waiting_by_host(self) -> Counter[str]:
+        """The URLs that the frontier is to be given, which the doubted ones are not."""
+        sql = "SELECT host, count(*) FROM urls WHERE waiting AND priority < ? GROUP BY host"
+        return Counter(dict(self.rows(sql, SUSPECTED)))
 
     def note_given_up(self, host: str, cause: Reason) -> None:
         """Its URLs count as dealt with in this pass, and the next one takes them up again."""
@@ -372,26 +389,22 @@ class CrawlDb(CachedDatabase):
     def guesses_of(self, source: int) -> list[int]:
         return [id for (id,) in self.rows("SELECT target FROM guesses WHERE source = ?", source)]
 
-    def add_waiting_guess(self, waits_for: int, guess: Guess) -> None:
+    def add_fallback(self, waits_for: int, guess: Guess) -> None:
         sql = "INSERT OR IGNORE INTO fallbacks VALUES (?, ?)"
         self.run(sql, waits_for, json.dumps(guess._asdict()))
 
-    def take_waiting_guesses(self, known: Known, *, has_missed: bool) -> list[Guess]:
-        """Those that are held, and after a miss the others too. Those stay, for a later miss."""
-        guesses = []
-        for (stored,) in self.rows("SELECT urls FROM fallbacks WHERE id = ?", known.id):
-            guess = Guess(**json.loads(stored))
-            if guess.is_held:
-                self.run("DELETE FROM fallbacks WHERE id = ? AND urls = ?", known.id, stored)
-            if guess.is_held or has_missed:
-                guesses.append(guess)
-        return guesses
+    def fallbacks_of(self, known: Known) -> list[Guess]:
+        rows = self.rows("SELECT urls FROM fallbacks WHERE id = ?", known.id)
+        return [Guess(**json.loads(stored)) for (stored,) in rows]
+
+    def note_miss(self, known: Known) -> None:
+        self.run("UPDATE urls SET misses = misses + 1 WHERE id = ?", known.id)
 
     def referrer_of(self, known: Known) -> int | None:
         referrer: int | None = self.value("SELECT referrer FROM urls WHERE id = ?", known.id)
         return referrer
 
-    # Copies of pages: see `crawler.copies`
+    # Copies of pages
 
     def set_canonical(self, id: int, url: str | None) -> None:
         if url:
@@ -399,20 +412,19 @@ class CrawlDb(CachedDatabase):
         else:
             self.run("DELETE FROM canonicals WHERE id = ?", id)
 
-    def add_sample(self, sample: Known, real: str) -> None:
-        self.run("REPLACE INTO samples VALUES (?, ?)", sample.id, real)
-
-    def sampled_page(self, sample: int) -> str | None:
-        real: str | None = self.value("SELECT url FROM samples WHERE id = ?", sample)
-        return real
-
     def lead_to(self, known: Known, real: str | None) -> None:
         """For a URL that is not fetched: where links to it are to go."""
         self._update(known, location=real)
 
-    def left_as_copies_of(self, real: str) -> list[Known]:
-        sql = "SELECT id FROM urls WHERE location = ? AND state = 'skipped' AND opinions & ?"
-        return list(self.by_ids(id for (id,) in self.rows(sql, real, Opinion.COPY)).values())
+    def leave(self, known: Known, reason: Reason, copied: str | None) -> None:
+        """Its family has been given up. Links to it lead to the page that it copies, if any."""
+        opinions = known.opinions | Opinion.LEFT
+        self._update(known, waiting=False, state=SKIPPED, reason=reason, opinions=opinions)
+        self.lead_to(known, copied)
+
+    def turn_into_skipped(self, known: Known, reason: Reason) -> None:
+        self._update(known, state=SKIPPED, reason=reason, location=None, change=None)
+        self.history.forget_if_never_saved(known.id)
 
     # The browser: see `crawler.renderings`
 

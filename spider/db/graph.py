@@ -157,11 +157,12 @@ def dormant(db: CrawlDb) -> set[int]:
 
 
 def wrong_guesses(db: CrawlDb) -> set[int]:
-    """Those that the site has denied in so many words. An update does not ask for them again."""
+    """Those that this pass does not ask for again. The gaps are of 1 pass, then 2, 4 and so on."""
     rows = db.rows(
         "SELECT id FROM urls WHERE state = 'skipped' AND NOT waiting"
-        " AND json_extract(reason, '$[0]') = ? AND status IN (200, 404, 410)",
+        " AND json_extract(reason, '$[0]') = ? AND ? - pass < 1 << min(max(misses - 1, 0), 20)",
         reasons.WRONG_GUESS.code,
+        db.current_pass,
     )
     return {id for (id,) in rows}
 

@@ -215,6 +215,10 @@ class History:
             self.run,
         )
 
+    def forget_if_never_saved(self, id: int) -> None:
+        """For a URL that has no file, if it had none before this run either."""
+        self._db.run("DELETE FROM versions WHERE id = ? AND run = ? AND path IS NULL", id, self.run)
+
     def drop_old_versions(self, keep: int) -> None:
         """For --keep. Of dropped versions in a row, the newest stays as a mark for them all."""
         crowded = self._db.rows(

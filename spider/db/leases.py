@@ -6,13 +6,14 @@ from collections import Counter
 from collections.abc import Iterator
 
 from spider.db.crawldb import JOB_COLUMNS, CrawlDb
-from spider.frontier.job import Job
+from spider.frontier.job import SUSPECTED, Job
 from spider.policy.recrawl import CLOCK_SKEW
 
 
 def best_unleased(db: CrawlDb, now: float) -> Iterator[Job]:
     rows = db.run(
         f"SELECT {JOB_COLUMNS} FROM urls WHERE waiting AND coalesce(leased_until, 0) <= ?"
+        f" AND priority < {SUSPECTED}"
         " ORDER BY weight + cash DESC, priority, depth, id",
         now,
     )

@@ -50,7 +50,6 @@ class Meta:
     needs_server = Fact(False)
     makes_up_urls = Fact(False)  # some script does, so only a browser finds all that it loads
     varies_on = Fact[dict[str, list[str]]]({})  # by host: the request headers that change its pages
-    spent_on_traps = Fact[dict[str, int]]({})  # see `Traps.spending`
     was_logged_in = Fact(False)  # a login was given, or seen to work, in any run
     # By host: a page that shows the login's mark. None until `crawler.login_check` has looked.
     login_marks = Fact[dict[str, dict[str, Any]] | None](None)
@@ -68,6 +67,7 @@ class Meta:
     open_archives = Fact[dict[str, int | None]]({})  # by path: how much of a WARC file is whole
     last_archive = Fact[str | None](None)  # the last run's WARC file; empty if it had none
     native_names = Fact(False)  # names that differ only in case may stand side by side
+    twins = Fact[dict[str, bool]]({})  # see `Scope.twins`
     caseless_hosts = Fact[list[str]]([])  # their servers ignore letter case in paths
     listed_folders = Fact[dict[str, str]]({})  # by a feed or list that is a seed: its pages' folder
 

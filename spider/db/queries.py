@@ -16,6 +16,7 @@ from spider.policy.reasons import Reason
 from spider.policy.states import SAVED
 
 BATCH = 5000
+_NOT_WORTH_A_WORD = (reasons.WRONG_GUESS, reasons.MISSED_FAMILY, reasons.CONTROL, reasons.TWIN)
 
 
 class HostTotal(NamedTuple):
@@ -304,18 +305,33 @@ def left_out(db: CrawlDb, reason: Reason, kinds: int = ~(Kind.ASSET | Kind.GUESS
     return (url for (url,) in rows)
 
 
+def skipped(db: CrawlDb) -> Iterator[tuple[int, str, Reason]]:
+    """Each URL that the site still leads to and that was left out, in the order of the URLs."""
+    sql = "SELECT id, url, reason FROM urls WHERE state = 'skipped' AND linked AND reason NOT NULL"
+    for id, url, stored in db.run(f"{sql} ORDER BY url"):
+        if reason := reason_in(stored):
+            yield id, url, reason
+
+
 def new_second_indexes(db: CrawlDb) -> list[Row]:
     """The pages at /x/ or /x/index.html that this pass added when the other had the file name."""
     where = "u.change = 'added' AND u.state = 'saved' AND u.path GLOB '*/index-????????.html'"
     return [Row.of(row) for row in db.rows(f"{_ROWS} WHERE {where}")]
 
 
-def new_copies_by_canonical(db: CrawlDb) -> list[tuple[str, str]]:
-    """The pages with a query that this pass added, each with the page that it claims to be."""
+def new_twins_by_bytes(db: CrawlDb) -> list[tuple[str, str]]:
+    """The pages with a query that this pass added, each with a shorter URL of the same bytes.
+
+    Both have one path, so their relative links lead to the same places.
+    """
     return db.rows(
-        "SELECT u.url, r.url FROM canonicals c JOIN urls u USING (id) JOIN urls r ON r.url = c.url"
-        " WHERE u.change = 'added' AND u.state = 'saved' AND instr(u.url, '?') AND NOT u.kinds & ?"
-        " AND NOT u.is_rendered AND r.state = 'saved' AND r.id NOT IN (SELECT id FROM canonicals)",
+        "SELECT url, first FROM (SELECT url, change, kinds, first_value(url) OVER ("
+        "  PARTITION BY digest, substr(url, 1, instr(url || '?', '?') - 1)"
+        "  ORDER BY change IS 'added', length(url), url) AS first"
+        " FROM urls WHERE state = 'saved' AND media IN (?, ?) AND NOT is_rendered AND digest IN ("
+        "  SELECT digest FROM urls WHERE change = 'added' AND instr(url, '?')))"
+        " WHERE url != first AND change = 'added' AND instr(url, '?') AND NOT kinds & ?",
+        *PAGES,
         Kind.SEED,
     )
 
@@ -369,8 +385,9 @@ def causes(db: CrawlDb, since_pass: int = 0, examples: int = 3) -> list[Cause]:
         "  reason, url, referrer,"
         "  incomplete AS bad,"
         "  count(*) OVER causes AS total, row_number() OVER (causes ORDER BY depth, url) AS place"
-        " FROM urls WHERE linked AND NOT waiting AND (opinions OR kinds & ~?)"
-        "  AND json_extract(reason, '$[0]') != ?"
+        " FROM urls WHERE linked AND NOT waiting"
+        "  AND (opinions OR kinds & ~? OR json_extract(reason, '$[0]') = ?)"
+        "  AND json_extract(reason, '$[0]') NOT IN (?, ?, ?, ?)"
         "  AND (state = 'skipped' OR (pass >= ? AND (incomplete OR state IN ('gone', 'failed'))))"
         # Scripts try their luck, so what they ask for in vain is no dead link.
         "  AND (incomplete OR state = 'skipped' OR NOT kinds & ?)"
@@ -378,7 +395,8 @@ def causes(db: CrawlDb, since_pass: int = 0, examples: int = 3) -> list[Cause]:
         "  CASE WHEN incomplete THEN 'failed' ELSE state END)"
         ") t WHERE place <= ?",
         Kind.UNSURE,
-        reasons.WRONG_GUESS.code,
+        reasons.UNANSWERED_GUESS.code,
+        *(each.code for each in _NOT_WORTH_A_WORD),
         since_pass,
         Kind.ASKED,
         examples,

@@ -118,6 +118,4 @@ class Guess(NamedTuple):
 
     urls: list[str]  # those that are still to be tried
     kind: int
-    shape: str  # equal for strings that have one folder and one ending
     source: int  # the id of the script
-    is_held: bool = False  # it waits for any answer, and not for a miss

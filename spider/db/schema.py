@@ -45,8 +45,6 @@ CREATE TABLE guesses (source INTEGER, target INTEGER, PRIMARY KEY (source, targe
 CREATE TABLE spellings (id INTEGER PRIMARY KEY, written TEXT NOT NULL);
 -- The URL that a page gives as its real one, if that is another on its host.
 CREATE TABLE canonicals (id INTEGER PRIMARY KEY, url TEXT NOT NULL);
--- A variant of a page, whose answer decides whether the other variants are fetched.
-CREATE TABLE samples (id INTEGER PRIMARY KEY, url TEXT NOT NULL);
 -- The pages that the browser has been to since it last began, and what went wrong there.
 CREATE TABLE browsed (id INTEGER PRIMARY KEY, trouble TEXT NOT NULL);
 """
@@ -68,6 +66,16 @@ CREATE TABLE members (
     was_tried INTEGER NOT NULL DEFAULT 0
 );
 CREATE INDEX members_by_family ON members (family, was_tried);
+-- A family of doubted URLs, as the JSON of a `families.Family`.
+CREATE TABLE families (key TEXT PRIMARY KEY, state TEXT NOT NULL);
+CREATE TABLE doubts (
+    id INTEGER PRIMARY KEY,
+    family TEXT NOT NULL,
+    stage INTEGER NOT NULL,             -- a `doubts.Stage`
+    turn INTEGER NOT NULL,              -- lower is tried first
+    worth INTEGER                       -- a `families.Worth`, once its answer has been weighed
+);
+CREATE INDEX doubts_by_family ON doubts (family, stage, turn);
 """
 
 SCHEMA = f"""
@@ -119,7 +127,8 @@ CREATE TABLE urls (
     -- Its schedule
     interval REAL,                      -- negative if fixed
     due_at REAL,
-    lastmod REAL
+    lastmod REAL,
+    misses INTEGER NOT NULL DEFAULT 0   -- how often it has been a wrong guess
 );
 CREATE INDEX queue ON urls (host, priority, weight DESC, depth, id) WHERE waiting;
 CREATE INDEX redirects ON urls (location) WHERE location IS NOT NULL;

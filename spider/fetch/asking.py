@@ -18,19 +18,19 @@ from spider.engine.body import Body
 from spider.engine.decoding import decode
 from spider.engine.messages import FetchError, Request, Response
 from spider.fetch.attempts import Attempts
-from spider.fetch.cookies import Cookies
+from spider.fetch.cookies import Jars
 from spider.fetch.examine import Outcome, by_status
 from spider.fetch.fetcher import Fetcher
 from spider.fetch.logs import LogEntry, log_entry
 from spider.fetch.monitor import Monitor
 from spider.fetch.options import FetchOptions
 from spider.fetch.requests import Access, Requests
+from spider.fetch.session import is_choice
 from spider.frontier.hosts import HostState
 from spider.frontier.job import ASSETS, Job
 from spider.policy import marking, marks, reasons
 from spider.policy.actions import signs_in
 from spider.policy.canonical import Canonical
-from spider.policy.clutter import is_switch_cookie
 from spider.policy.disaster import looks_like_login
 from spider.policy.marks import Answer
 from spider.policy.states import REDIRECT, SAVED, SKIPPED
@@ -75,7 +75,7 @@ class Asker:
         options: FetchOptions,
         canonical: Canonical,
         access: Access,
-        cookies: Cookies,
+        jars: Jars,
         log: Callable[[LogEntry], None],
     ) -> None:
         self.hosts: dict[str, HostState] = {}  # handed from each fetcher to the next
@@ -84,7 +84,7 @@ class Asker:
             capacity=replace(options.capacity, quota=None),
         )
         self._canonical = canonical
-        self._access, self._cookies = access, cookies
+        self._access, self._jars = access, jars
         self._log = log
         self._fetcher: Fetcher | None = None
         self._is_stopped = self._is_visitor = False
@@ -93,13 +93,13 @@ class Asker:
 
     @cached_property
     def _member(self) -> Requests:
-        return _Glances(self._options, self._access, self._cookies, "")
+        return _Glances(self._options, self._access, self._jars, "")
 
     @cached_property
     def _visitor(self) -> Requests:
         harmless = [line for line in self._options.request.header if not is_credential(line)]
-        choices = Cookies()  # The visitor must read the site in the same language.
-        choices.add([each for each in self._cookies.all() if is_switch_cookie(f"{each.name}=")])
+        # The visitor must read the site in the same language.
+        choices = Jars.of(each for each in self._jars.kept.all() if is_choice(each.value or ""))
         options = self._options._replace(request=replace(self._options.request, header=harmless))
         return _Glances(options, replace(self._access, logins={}), choices, "")
 

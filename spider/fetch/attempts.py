@@ -56,12 +56,11 @@ class Attempts:
         else:
             assert job.refusal
             outcome = failure(job.refusal) if job.failures else Outcome(SKIPPED, job.refusal)
+            outcome.incomplete &= job.refusal != reasons.WRONG_SCHEME  # That is a dead link.
         outcome.may_be_logged_in = self._requests.access.may_be_logged_in
 
         if outcome.retry_in is None and job.prerequisite:
             self._learn_robots(job, response, outcome)
-        elif outcome.retry_in is None:
-            job.wrong_guess = job.is_guess and not job.refusal and outcome.is_no_asset
         return outcome
 
     def give_back(self, job: Job, response: Response | None, outcome: Outcome) -> None:
@@ -103,8 +102,16 @@ class Attempts:
             job.setbacks += 1
         if fault in (Fault.STALE_PART, Fault.UNANSWERED):
             return 0.0  # asking for a part, or over HTTP/2, was our own idea, so it does not count
-        if outcome.state == REDIRECT:
-            return 0.0 if self._follows_in_place(job, response, outcome) else None
+        if outcome.state == REDIRECT and self._follows_in_place(job, response, outcome):
+            return 0.0
+        requests = self._requests
+        has_cookies = requests.offered_cookies.changes or requests.cookies.changes
+        if (
+            has_cookies
+            and not job.prerequisite
+            and requests.session.wants_another_try(job, response, outcome)
+        ):
+            return 0.0
         if not outcome.retry:
             return None
         asked = feedback_from(response).retry_after
@@ -150,7 +157,7 @@ class Attempts:
         else:
             # RFC 9309, 2.3.1.4: while robots.txt is unreachable, everything is disallowed.
             cause = reasons.FOR_ROBOTS.of(outcome.reason) if outcome.status else outcome.reason
-            self._frontier.give_up(job.host, cause)
+            self._frontier.give_up(job.host, cause, origin)
             return
         rules = robots.Robots(text, time.monotonic() + robots.LIFETIME, self._options.user_agent)
         self._frontier.learn_robots(job.host, origin, rules)

@@ -2,8 +2,9 @@
 
 import re
 import threading
+from collections.abc import Iterable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from spider.config.cookies import Cookie
 from spider.content.urls import split_host
@@ -27,6 +28,11 @@ class Cookies:
         with self._lock:
             self._open().add_cookie_header(request)
         return request.get_header("Cookie")
+
+    def pairs_for(self, url: str) -> list[tuple[str, str]]:
+        """Each cookie's name, and the cookie as it is sent."""
+        header = self.header_for(url) if self.changes else None
+        return [(pair.partition("=")[0], pair) for pair in header.split("; ")] if header else []
 
     def take(self, url: str, set_cookies: list[str]) -> bool:
         """True if that has added a cookie, or changed one's value."""
@@ -100,6 +106,21 @@ class Cookies:
             )
             self._jar = CookieJar(policy)
         return self._jar
+
+
+class Jars(NamedTuple):
+    """See `fetch.session`."""
+
+    kept: Cookies
+    offered: Cookies
+
+    @classmethod
+    def of(cls, kept: Iterable[Any] = (), offered: Iterable[Any] = ()) -> "Jars":
+        """From cookies as JSON has them."""
+        jars = cls(Cookies(), Cookies())
+        for jar, cookies in zip(jars, (kept, offered), strict=True):
+            jar.add([Cookie(*cookie) for cookie in cookies])
+        return jars
 
 
 def _without_bad_attributes(set_cookie: str, host: str) -> str:

@@ -14,7 +14,6 @@ from spider.content.urls import (
     normalize,
     origin_of,
     resolve,
-    split_fragment,
     split_host,
     target_of,
 )
@@ -24,9 +23,10 @@ from spider.engine.messages import Fault, FetchError, Headers, Origin, Proxy, Re
 from spider.engine.network import is_public, tls_context
 from spider.engine.resolver import Names
 from spider.errors import UsageError
-from spider.fetch.cookies import Cookies
+from spider.fetch.cookies import Jars
 from spider.fetch.heads import look_at_head, on_the_wire
 from spider.fetch.options import FetchOptions
+from spider.fetch.session import Session, is_choice
 from spider.frontier.job import Job
 from spider.policy import clutter
 from spider.policy.actions import signs_in
@@ -58,9 +58,10 @@ class Access:
 class Requests:
     """`make` and `note` run on the loop's thread."""
 
-    def __init__(self, options: FetchOptions, access: Access, cookies: Cookies, spool: str) -> None:
+    def __init__(self, options: FetchOptions, access: Access, jars: Jars, spool: str) -> None:
         self.access = access
-        self.cookies = cookies
+        self.cookies, self.offered_cookies = jars
+        self.session = Session(jars, is_logged_in=access.logged_in)
         self.names = names_for(options.request.nameserver)
         self._options, self._body_options = options.request, options.body
         self.spool = spool
@@ -85,7 +86,7 @@ class Requests:
         if referer := _referer(job, url):
             headers["Referer"] = referer
         headers |= fixed
-        cookie = self.cookies.changes and self.cookies.header_for(url)
+        cookie = (self.cookies.changes or job.cookie_tries) and self.session.header_for(job, url)
         if cookie and not self._goes_without_cookies(job):
             headers["Cookie"] = f"{headers['Cookie']}; {cookie}" if "Cookie" in headers else cookie
         body = self._body(job)
@@ -111,12 +112,11 @@ class Requests:
         """Take its cookies, so that the very next request has them, and learn its address."""
         if job.kinds & Kind.SEED:
             self._seeds_switches |= clutter.switches_in(job.url)
+        is_gate = "location" in response.headers and self.session.note_redirect(response)
         if set_cookies := response.lines_of("set-cookie"):
-            is_new = self.cookies.take(
-                response.request.url, self._to_keep(job, response, set_cookies)
-            )
-            is_choice = all(map(clutter.is_switch_cookie, set_cookies))
-            if is_new and not is_choice and _may_log_in(job, response):
+            is_decisive = bool(job.kinds & Kind.SEED or job.prerequisite or is_gate)
+            values = self.session.take(response.request.url, set_cookies, is_decisive=is_decisive)
+            if not all(map(is_choice, values)) and _may_log_in(job, response):
                 self.suspect_login()
         request, host = response.request, host_of(response.request.url)
         if response.status and host in self._named and host not in self._found_now:
@@ -162,19 +162,9 @@ class Requests:
 
     def _is_switch(self, job: Job) -> bool:
         """A site may keep the choice of language in our session, so a switch goes without one."""
-        if self.access.logged_in or job.kinds & Kind.SEED or job.redirects:
+        if self.access.logged_in or job.kinds & Kind.SEED or job.redirects or job.cookie_tries:
             return False
         return bool(clutter.switches_in(job.url) - self._seeds_switches)
-
-    def _to_keep(self, job: Job, response: Response, set_cookies: list[str]) -> list[str]:
-        """Only the seed chooses the language of the mirror, or a page that insists on a cookie."""
-        location, _ = split_fragment(response.headers.get("location", ""))
-        insists = location and resolve(response.request.url, location) == response.request.url
-        if job.kinds & Kind.SEED or insists:
-            return set_cookies
-        if self._is_switch(job):
-            return []
-        return [line for line in set_cookies if not clutter.is_switch_cookie(line)]
 
     def _body(self, job: Job) -> Body:
         if job.prerequisite:

@@ -29,7 +29,6 @@ from spider.policy.reasons import Reason
 
 JOBS_IN_MEMORY = 20_000  # about; shared out among the hosts
 LONGEST_FRONT = 512
-MAX_WRONG_GUESSES = 1000  # for one host in one run
 
 
 class Frontier:
@@ -113,14 +112,15 @@ class Frontier:
             host = self._hosts[job.host]
             host.pace.finish(feedback, now)
             self._rotation.release(host.pace)
-            if feedback.signal is ServerSignal.FINE and host.health.is_sound:
+            health = host.health[origin := origin_of(job.url)]
+            if feedback.signal is ServerSignal.FINE and health.is_sound:
                 return
             if job.is_guess and feedback.signal in (ServerSignal.DROPPED, ServerSignal.TIMEOUT):
                 return  # some servers answer so for whatever they lack
-            is_hopeless = host.health.is_hopeless(job.url, feedback, host.pace, now)
+            is_hopeless = health.is_hopeless(job.url, feedback, host.pace, now)
             if is_hopeless and not job.prerequisite and (host.backlog or host.has_untried()):
-                left_for_next_run = host.give_up(feedback.cause or reasons.STOPPED)
-            elif host.health.is_suspect:
+                left_for_next_run = host.give_up(feedback.cause or reasons.STOPPED, origin)
+            elif health.is_suspect:
                 host.try_elsewhere()
         self._count_off(left_for_next_run)
 
@@ -142,8 +142,6 @@ class Frontier:
                 self._rotation.release(host.pace)
             elif host.loaded.get(job.id) is job:
                 del host.loaded[job.id]
-            if job.wrong_guess:
-                host.wrong_guesses += 1
             if not (job.prerequisite or job.refusal):
                 self._fetched += 1
             may_go_on = self._make_way_for_a_page(job)
@@ -249,17 +247,21 @@ class Frontier:
         with self._lock:
             return self._hosts[name].robots.get(origin)
 
-    def give_up(self, name: str, cause: Reason) -> None:
-        """Start nothing more on this host in this run."""
+    def give_up(self, name: str, cause: Reason, origin: str = "") -> None:
+        """Start nothing more on this host in this run, or on that origin of it."""
         with self._lock:
-            left_for_next_run = self._host(name).give_up(cause)
+            left_for_next_run = self._host(name).give_up(cause, origin)
         self._count_off(left_for_next_run)
 
     def forgive(self, name: str) -> None:
         """If it was given up on, and its jobs are done, start afresh with this host."""
         with self._lock:
             host = self._hosts.get(name)
-            if host and host.given_up and not (host.loaded or host.prerequisite):
+            if (
+                host
+                and (host.given_up or host.failed_origins)
+                and not (host.loaded or host.prerequisite)
+            ):
                 self._hosts[name] = HostQueue(name, self._options)
 
     def has_given_up(self, name: str) -> bool:
@@ -273,7 +275,7 @@ class Frontier:
             self.learn_robots(name, origin, rules)
         with self._lock:
             host = self._host(name)
-            host.pages, host.wrong_guesses = state.pages, state.wrong_guesses
+            host.pages = state.pages
             rest = state.rest_until - wall_offset - now
             host.pace.take_over(state.window, state.strained, rest, now)
 
@@ -349,6 +351,9 @@ class Frontier:
         if host.prerequisite:
             return job
         origin = origin_of(job.url)
+        if origin in host.failed_origins:
+            job.refusal, job.failures = host.failed_origins[origin], 1
+            return job
         rules = host.robots.get(origin)
         if not host.key:
             host.prerequisite = Job(0, job.url, host.name, prerequisite=Prerequisite.LOOK_UP)
@@ -364,6 +369,4 @@ class Frontier:
             job.refusal = reasons.ROBOTS
         elif job.is_page and host.pages >= (self._options.max_host_pages or math.inf):
             job.refusal = reasons.HOST_HAS_HAD_SHARE
-        elif job.is_guess and host.wrong_guesses >= MAX_WRONG_GUESSES:
-            job.refusal = reasons.TOO_MANY_GUESSES.of(MAX_WRONG_GUESSES)
         return job

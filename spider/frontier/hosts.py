@@ -13,12 +13,13 @@ The frontier's queue lock guards all of this.
 import heapq
 import itertools
 import math
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
 
+from spider.content.urls import origin_of
 from spider.core.robots import Robots
 from spider.engine.trace import Trace
 from spider.frontier.ceiling import USUAL
@@ -52,7 +53,6 @@ class HostState:
     strained: bool = False
     rest_until: float = 0.0
     pages: int = 0
-    wrong_guesses: int = 0
     given_up: Reason | None = None
     slow: bool = False  # the frontier was closed while this host still had a request open
 
@@ -74,7 +74,8 @@ class HostQueue:
         self.loaded: dict[int, Job] = {}  # every unfinished job in memory, in the front or not
         self.backlog = 0
         self.pace = Pace(options)
-        self.health = Health(options)
+        self.health = defaultdict[str, Health](lambda: Health(options))  # by origin
+        self.failed_origins: dict[str, Reason] = {}  # while another of its origins is well
         self.robots: dict[str, Robots] = {}  # by origin
         self.prerequisite: Job | None = None  # while there is one, nothing else goes
         # A signed link expires, so pages must not run far ahead of the downloads that they name.
@@ -83,7 +84,6 @@ class HostQueue:
         self.least_lead = self.lead = 2 * (options.per_host or USUAL) + options.workers
         self.spent = 0
         self.pages = 0
-        self.wrong_guesses = 0
         self.given_up: Reason | None = None
         self._probes = 0
         self._last_told = ""
@@ -96,7 +96,6 @@ class HostQueue:
             strained=bool(self.pace.why_narrow),
             rest_until=max(self.pace.not_before + wall_offset, 0.0),
             pages=self.pages,
-            wrong_guesses=self.wrong_guesses,
             given_up=self.given_up,
             slow=any(job.started for job in self.loaded.values()),
         )
@@ -143,8 +142,21 @@ class HostQueue:
             n = untried[-1 if self._probes % 2 else len(untried) // 2]
             self.front.insert(0, (PROBE, *self.front.pop(n)[1:]))
 
-    def give_up(self, cause: Reason) -> int:
-        """Its URLs stay in the crawl db for the next run. Returns how many are left to that."""
+    def give_up(self, cause: Reason, origin: str = "") -> int:
+        """Its URLs stay in the crawl db for the next run. Returns how many are left to that.
+
+        If only one `origin` has failed, as https may where http works, only its URLs fail.
+        """
+        origins = {*self.health, *(origin_of(job.url) for job in self.loaded.values())}
+        if origin and origins - {origin, *self.failed_origins}:
+            host_and_port = origin.partition("://")[2]
+            is_misspelt = ":" in host_and_port.rpartition("]")[2] and any(
+                each != origin and each.endswith(f"://{host_and_port}") for each in self.robots
+            )
+            self.failed_origins[origin] = (
+                reasons.WRONG_SCHEME if is_misspelt else reasons.GIVEN_UP.of(cause)
+            )
+            return 0
         self.given_up = self.given_up or cause
         self.trim(0)
         left, self.backlog = self.backlog, 0

@@ -1,7 +1,7 @@
 """One URL on its way through a crawl."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -13,6 +13,9 @@ from spider.policy.reasons import Reason
 # Lower goes first. Assets come before pages, so that a partial mirror looks right, and so do
 # downloads, because a signed link to one may expire.
 PREREQUISITES, PROBE, RETRY_NEXT, SEEDS, ASSETS, PAGES, GUESSES, OLD_FAILURES = range(-3, 5)
+# A doubted URL waits in the crawl db, first without a family and then with one, until it is
+# released as a sample: see `crawler.doubt`.
+SAMPLES, SUSPECTED, DOUBTED = range(5, 8)
 MOST_SETBACKS = 5
 
 
@@ -76,8 +79,10 @@ class Job:
     has_part: bool = False  # a try broke off, and left what it had in the spool
     started: bool = False
     refusal: Reason | None = None  # why it is not to be fetched after all
+    # The offered cookies that it is to be tried with, by name: see `fetch.session`.
+    cookie_tries: list[tuple[str, ...]] = field(default_factory=list)
+    has_tried_cookies: bool = False
     last_failure: Reason | None = None
-    wrong_guess: bool = False
 
     @property
     def is_page(self) -> bool:

@@ -1,17 +1,22 @@
 """Cache busters: query parameters that change from one request to the next, and choose nothing.
 
-/data.json?_=1700000000000    /data.json?ts=1700000000    /data.json?0.8134    are /data.json
-/topic?t=5                    /log?since=1700000000                            are not
+/data.json?_=1700000000000    /data.json?ts=NOW    /data.json?0.8134    are /data.json
+/topic?t=5                    /weather?time=1700000000                  are not
+
+Any other parameter is one only if the mirror shows that two of its values got the same answer.
 """
 
 import re
+from collections import defaultdict
+from collections.abc import Mapping
 
 from spider.content import types
+from spider.content.urls import parameters_of, without_parameter
 
-_MOMENT_OR_CHANCE = r"(?:1\d{9}(?:\d{3}|\.\d+)?|0\.\d{6,})"
+_A_WHILE = 120  # seconds; a script that reads the clock sends its request at once
+_MOMENT = re.compile(r"(?:\w+=)?(\d{10})(?:\d{3}|\.\d+)?", re.A)
 _IS_BUSTER = re.compile(
-    r"(?:_|_?(?:no|anti)[-_]?cache|_?cache[-_]?bust(?:er)?|bust)(?:=.*)?"
-    rf"|(?:_*(?:[trv]|ts|cb|dc|time(?:stamp)?|now|ra?nd(?:om)?|ver(?:sion)?|cache)=)?{_MOMENT_OR_CHANCE}"
+    r"(?:_|_?(?:no|anti)[-_]?cache|_?cache[-_]?bust(?:er)?|bust)(?:=.*)?|(?:\w+=)?0\.\d{12,}"
     # SvelteKit names the parts of its data that it lacks, and the whole will do for any of them.
     r"|x-sveltekit-(?:invalidated|trailing-slash)=[01]*",
     re.I | re.A,
@@ -21,14 +26,36 @@ _IS_VERSION = re.compile(
 ).fullmatch
 
 
-def without_busters(url: str) -> str:
+def without_busters(url: str, now: float) -> str:
     path, _, query = url.partition("?")
-    kept = [parameter for parameter in query.split("&") if parameter and not _IS_BUSTER(parameter)]
+    kept = [each for each in query.split("&") if each and not _is_buster(each, now)]
     return f"{path}?{'&'.join(kept)}" if kept else path
+
+
+def idle_parameters(answers: Mapping[str, str | None]) -> set[str]:
+    """Given the digests of some URLs of one path: the names that were seen to choose nothing."""
+    idle = set()
+    for name in {name for url in answers for name, _ in parameters_of(url)}:
+        others_equal = defaultdict[str, list[str | None]](list)
+        for url, digest in answers.items():
+            others_equal[without_parameter(url, name)].append(digest)
+        compared = [digests for digests in others_equal.values() if len(digests) > 1]
+        if compared and all(len(set(digests)) == 1 for digests in compared):
+            idle.add(name)
+    return idle
 
 
 def names_only_a_version(url: str) -> bool:
     """As in app.js?v=3. For a program, the same words may choose a video or a revision."""
-    is_static = types.ending_of(url) in types.BY_ENDING.keys() | types.DATA_ENDINGS
-    query = without_busters(url).partition("?")[2]
-    return is_static and all(map(_IS_VERSION, query.split("&")))
+    ending, query = types.ending_of(url), url.partition("?")[2].split("&")
+    if types.BY_ENDING.get(ending) in (types.JSON, types.XML) and any(
+        map(_MOMENT.fullmatch, query)
+    ):
+        return False
+    is_static = ending in types.BY_ENDING.keys() | types.DATA_ENDINGS
+    return is_static and all(map(_IS_VERSION, query))
+
+
+def _is_buster(parameter: str, now: float) -> bool:
+    moment = _MOMENT.fullmatch(parameter)
+    return bool(_IS_BUSTER(parameter) or (moment and abs(int(moment[1]) - now) < _A_WHILE))

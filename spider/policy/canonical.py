@@ -8,9 +8,9 @@ from urllib.parse import unquote
 from spider.config.plugins import Plugins
 from spider.content.urls import host_of, normalize, target_of, with_tidy_escapes
 
+# These names are certain. `crawler.controls` finds other ids by asking without them.
 _VISITOR_ID = re.compile(
-    r"(?:jsessionid|phpsessid|aspsessionid\w*|cfid|cftoken|zenid|oscsid)=.*"
-    r"|(?:sid|sessid|session_?id)=[0-9a-f]{32}",  # any other may well name a story or a talk
+    r"(?:jsessionid|phpsessid|aspsessionid\w*|cfid|cftoken|zenid|oscsid)=.*",
     re.I,
 )
 _VISITOR_ID_IN_PATH = re.compile(r";jsessionid=[^/;]*+|/\((?:[A-Z]\([\w-]{20,}+\))++\)(?=/)", re.I)

@@ -9,14 +9,16 @@ class Opinion:
     """
 
     NOFOLLOW = 1
-    TRAP = 2
-    COPY = 4  # It is one of many variants of a page, whose samples are copies so far.
+    TRAP = 2  # It is the last of too many redirects or assets in a row.
     ACTS = 8  # Its label or its icon says so, or the request that a browser made for it.
     PRESSED = 16  # A button may have asked for it, and nothing shows that it only reads.
-    OBJECTIONS = NOFOLLOW | TRAP | COPY | ACTS | PRESSED
+    OBJECTIONS = NOFOLLOW | TRAP | ACTS | PRESSED
 
-    HELD = 32  # Its family is on trial, so no link gets it fetched: see `crawler.trials`.
+    # These hold for the URL, so that no link gets it fetched.
+    LEFT = 4  # Its family has been given up: see `crawler.doubt`.
+    HELD = 32  # Its family may act, and is on trial: see `crawler.trials`.
+
     TITLED = 64  # Its label is a title, or says that it only shows something.
 
     # A script's asking for the URL does not outweigh these.
-    BARS = NOFOLLOW | TRAP | COPY | ACTS | HELD
+    BARS = NOFOLLOW | TRAP | ACTS | HELD

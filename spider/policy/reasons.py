@@ -65,6 +65,8 @@ OTHER_HOST = _row("other_host", "on another host", "--host")
 OTHER_HOST_ASSET = _row("other_host_asset",
     "an asset on another host (--external-assets)", "--external-assets")
 OUTSIDE_FOLDER = _row("outside_folder", "outside the seed's folder", "--whole-host")
+UNTESTED_TWIN = _row("untested_twin", "on the www twin, which has yet to be compared", "--host")
+TWIN = _row("twin", "on the www twin, which is the same site")
 ELSEWHERE = (OTHER_HOST, OTHER_HOST_ASSET, OUTSIDE_FOLDER)  # These may be another seed's.
 
 # The user or the site's owner has ruled it out.
@@ -91,14 +93,23 @@ PRIVATE_ADDRESS = _row("private_address", "a private address, reached from a pub
 
 # There is most likely nothing there for a mirror.
 TRAP = _row("trap",
-    "part of a trap, such as a calendar or a repeating path (--trap-limit)", "--trap-limit")
+    "part of a trap, such as a calendar or filters that combine (--trap-limit)", "--trap-limit")
+MADE_UP = _row("made_up",
+    "part of a site without an end, which makes up a page for any URL (--trap-limit)",
+    "--trap-limit")
+ENDLESS = _row("endless",
+    "part of a site that had not ended when it grew too deep, or the disk too full (--trap-limit)",
+    "--trap-limit")
 CLUTTER = _row("clutter", "a login form, an API or the like (--keep-clutter)", "--keep-clutter")
 COPY = _row("copy",
-    "one of many copies of a page, as its samples show (--keep-clutter)", "--keep-clutter")
+    "one of many like it, whose samples brought nothing new (--keep-clutter)", "--keep-clutter")
+VISITOR_ID = _row("visitor_id",
+    "another page's URL with a visitor's id (--keep-visitor-ids)", "--keep-visitor-ids")
+MISSED_FAMILY = _row("missed_family", "a guess, after many like it were wrong")
+LEFT = _row("left", "its family was given up")  # The row keeps the reason why.
 ROUTE = _row("route", "a route, which only the page's scripts can show", "--browser")
 MENTION = _row("mention", "only named in a script or an attribute")
 URL_TOO_LONG = _row("url_too_long", "a URL longer than {} characters")
-TOO_MANY_GUESSES = _row("too_many_guesses", "a guess, after {} wrong ones")
 UNLINKED = _row("unlinked", "no longer linked")
 NEXT_UPDATE = _row("next_update", "left for the next update")
 TAKEN_OUT = _row("taken_out", "taken out again, with the run that brought it")
@@ -113,6 +124,8 @@ UNREAD = _row("unread", "too large to read for links (--max-parse-size)", "--max
 NO_CONTENT = _row("no_content", "{}: no content")
 LIVE_STREAM = _row("live_stream", "a live stream, which has no end")
 WRONG_GUESS = _row("wrong_guess", "a guess: {}")
+UNANSWERED_GUESS = _row("unanswered_guess", "a guess that the next update asks for again: {}")
+CONTROL = _row("control", "asked for only to test the URLs that are like it")
 ANSWERED_BY_PAGE = _row("answered_by_page", "answered by a page")
 TURNED_INTO_PAGE = _row("turned_into_page", "answered by a page, so its copy was kept", "--force")
 PROBE = _row("probe", "asked for only to learn whether the server ignores letter case")
@@ -145,6 +158,7 @@ OTHER = _row("other", "{}")
 
 # Its host was asked no more.
 GIVEN_UP = _row("given_up", "host given up on: {}")
+WRONG_SCHEME = _row("wrong_scheme", "its port answers, but not in the scheme of this link")
 FOR_ROBOTS = _row("for_robots", "{} for robots.txt")
 EARLIER_ROUND = _row("earlier_round", "it failed in an earlier round")
 STOPPED = _row("stopped", "stopped")

@@ -38,7 +38,6 @@ _BY_OPINION = (
     (Opinion.ACTS, reasons.ACTION),
     (Opinion.PRESSED, reasons.PRESSED),
     (Opinion.NOFOLLOW, reasons.NOFOLLOW),
-    (Opinion.COPY, reasons.COPY),
 )
 _BY_KIND = (
     (Kind.ACTION, reasons.ACTION),
@@ -61,6 +60,7 @@ class ScopeOptions:
     max_depth: int | None
     no_guess: bool
     keep_clutter: bool
+    keep_visitor_ids: bool
     trap_limit: int
 
 
@@ -97,6 +97,8 @@ class Scope:
         self.named_seeds: set[str] = set()  # those that the user gave
         self.seeds: set[str] = set()  # those, and the URLs that they redirect to
         self.hosts: set[str] = set()  # the seeds'
+        # By name without www, once it is known: whether that and its twin are one site.
+        self.twins: dict[str, bool] = {}
         self.caseless_hosts: set[str] = set()  # their servers ignore letter case
         self.may_be_logged_in = False  # then a link could do harm in the user's name
         self._folders: dict[str, set[str]] = {}  # those taken on each host, by its name without www
@@ -131,15 +133,26 @@ class Scope:
     def prefer(self, host: str) -> bool:
         """From now on, its www twin is spelt as this host. True if that is a change.
 
-        Twins stay apart if the user has named them both.
+        Twins stay apart until they are known to be one site, and if the user has named them both.
         """
         twin, twins = www_twin(host), self.canonical.twins
         are_apart = {host, twin} <= self._named_hosts or {host, twin} & {*self._added_hosts}
-        if are_apart or twins.get(twin) == host:
+        if are_apart or not self.twins.get(_site(host)) or twins.get(twin) == host:
             return False
         twins.pop(host, None)
         twins[twin] = host
         return True
+
+    def learn_twin(self, host: str, *, is_same: bool) -> None:
+        """`host` is the one of the two that is not to be preferred."""
+        self.twins[_site(host)] = is_same
+        self.prefer(www_twin(host))
+
+    def is_untested_twin(self, host: str) -> bool:
+        return self._is_twin(host) and _site(host) not in self.twins
+
+    def _is_twin(self, host: str) -> bool:
+        return host not in self.hosts and www_twin(host) in self.hosts and not self._is_added(host)
 
     def add_folder(self, folder: str) -> bool:
         """True if it was not taken yet."""
@@ -206,6 +219,12 @@ class Scope:
                 return reasons.OTHER_HOST
             if not options.external_assets:
                 return reasons.OTHER_HOST_ASSET
+        elif (host := host_of(url)) not in self.hosts and kinds & Kind.FETCHED:
+            if self.is_untested_twin(host):
+                return None if kinds & Kind.PROBE else reasons.UNTESTED_TWIN
+            is_apart = self._is_twin(host) and not self.twins[_site(host)]
+            if is_apart and not kinds & (Kind.ASSET | Kind.GUESS):
+                return reasons.OTHER_HOST
         if not kinds & Kind.FETCHED:
             return _why_unwanted(kinds, opinions)
         if is_page and not self.root_of(url) and not _is_attachment(url, kinds):
@@ -236,6 +255,8 @@ class Scope:
             return reasons.NO_GUESS
         if opinions & Opinion.HELD and not self._is_included_by(_name_in(url), url):
             return reasons.HELD
+        if opinions & Opinion.LEFT:
+            return reasons.LEFT
         return None
 
     def _is_added(self, host: str) -> bool:

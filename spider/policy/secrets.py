@@ -110,7 +110,8 @@ def secrets_of(login: Mapping[str, Any]) -> dict[str, str]:
     options, found = login.get("options", {}), dict[str, str]()
     headers = [line.partition(": ")[::2] for line in options.get("header", ())]
     headers += (("Authorization", value) for value in login.get("logins", {}).values())
-    cookies = [(cookie[4], cookie[5] or "") for cookie in login.get("cookies", ())]
+    jars = [*login.get("cookies", ()), *login.get("offered", ())]
+    cookies = [(cookie[4], cookie[5] or "") for cookie in jars]
     for name, value in headers:
         if name.lower() == "cookie":
             cookies += (pair.strip().partition("=")[::2] for pair in value.split(";"))

@@ -9,7 +9,6 @@ import time
 from contextlib import ExitStack, closing, suppress
 from dataclasses import asdict
 
-from spider.config.cookies import Cookie
 from spider.config.options import Settings
 from spider.config.plugins import Plugins
 from spider.crawler.login_file import write_private
@@ -17,7 +16,7 @@ from spider.db.database import explaining_disk_errors
 from spider.engine.messages import Response
 from spider.errors import UsageError
 from spider.fetch.attempts import Attempts
-from spider.fetch.cookies import Cookies
+from spider.fetch.cookies import Jars
 from spider.fetch.fetcher import Fetcher
 from spider.fetch.logs import add_exchange, log_entry, open_archive
 from spider.fetch.monitor import Monitor
@@ -61,10 +60,10 @@ class SegmentFetch:
             os.makedirs(spool, exist_ok=True)
             with suppress(FileNotFoundError):
                 os.unlink(self._path(RESPONSES))
-            cookies, before = Cookies(), [Cookie(*cookie) for cookie in self._order.cookies]
-            cookies.add(before)
+            jars = Jars.of(self._order.cookies, self._order.offered_cookies)
+            cookies, before = jars.kept, jars.kept.all()
             options = FetchOptions.of(settings)
-            requests = Requests(options, Access(**self._order.access), cookies, spool)
+            requests = Requests(options, Access(**self._order.access), jars, spool)
             with ExitStack() as writing:
                 self._warc = open_archive(self._path(RESPONSES), settings.header)
                 writing.callback(self._warc.close)
@@ -78,6 +77,7 @@ class SegmentFetch:
                 "hosts": {host: asdict(state) for host, state in fetcher.host_states().items()},
                 "cookies_set": list(set(cookies.all()) - set(before)),
                 "cookies_dropped": list(set(before) - set(cookies.all())),
+                "cookies_offered": jars.offered.all(),
                 "is_public": requests.access.is_public,
                 "accepted": requests.access.accepted,
                 "sizes": {

@@ -55,8 +55,10 @@ def generate(
         was_idle = not leases.any_waiting(db)
         if was_idle:
             db.meta.waits_for_links = False  # rounds go by the clock alone
-        resting = graph.dormant(db) | graph.wrong_guesses(db)
-        if review.review(db, space.scope, Want.SCHEDULED, resting) and was_idle:
+        resting = graph.dormant(db) | graph.wrong_guesses(db) | db.doubts.resting()
+        review.review(db, space.scope, space.discovery.intake, Want.SCHEDULED, resting)
+        space.doubt.resume(is_update=False)
+        if leases.any_waiting(db) and was_idle:
             db.begin_pass()  # an update
             upkeep = Upkeep(db, space.store, space.scope, space.seed_urls)
             upkeep.distrust_damaged(queries.waiting_saved_rows(db))
@@ -126,6 +128,7 @@ def make_order(space: Workspace, jobs: list[Job]) -> Order:
         },
         twins={twin: host for twin, host in space.scope.canonical.twins.items() if host in hosts},
         cookies=cookies_for(hosts, space.credentials.cookies.all()),
+        offered_cookies=cookies_for(hosts, space.credentials.jars.offered.all()),
         hosts=hosts,
         urls=list(map(job_as_json, jobs)),
     )

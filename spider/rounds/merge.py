@@ -47,7 +47,9 @@ def merge(out: str, folders: list[str], monitor: Monitor) -> CrawlResult:
                 if order.mirror != db.meta.mirror_id:
                     raise UsageError(f"{folder} was generated from another mirror than {out}")
             run.begin_merging()
-            run.space.discovery.intake.dormant = graph.dormant(db) - graph.wrong_guesses(db)
+            run.space.discovery.intake.dormant = (
+                graph.dormant(db) - graph.wrong_guesses(db) - db.doubts.resting()
+            )
             for folder in batch:
                 if db.meta.was_merged(orders[folder].id):
                     monitor.say(f"{folder} was merged before")
@@ -102,6 +104,7 @@ class Merger:
         self._run.keep_host_states(merged.hosts)
         space.credentials.cookies.remove([Cookie(*cookie) for cookie in done["cookies_dropped"]])
         space.credentials.cookies.add([Cookie(*cookie) for cookie in done["cookies_set"]])
+        space.credentials.jars.offered.add([Cookie(*cookie) for cookie in done["cookies_offered"]])
         space.access.is_public |= done["is_public"]
         space.access.accepted |= done["accepted"]
         leases.release(space.db, list(jobs.values()), order.leased_until)

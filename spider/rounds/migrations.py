@@ -22,6 +22,7 @@ def upgrade_order(order: dict[str, Any]) -> None:
 
 def upgrade_done(done: dict[str, Any]) -> None:
     done.setdefault("accepted", {})
+    done.setdefault("cookies_offered", [])
     _upgrade_hosts(done["hosts"])
 
 
@@ -35,6 +36,7 @@ def upgrade_outcome(outcome: dict[str, Any]) -> None:
 
 def _upgrade_hosts(hosts: dict[str, dict[str, Any]]) -> None:
     for state in hosts.values():
+        state.pop("wrong_guesses", None)
         if (cause := state.get("given_up")) and isinstance(cause, str):
             state["given_up"] = _reason_as_json(cause)
 

@@ -35,6 +35,7 @@ class Order:
     cookies: list[Any]
     hosts: dict[str, dict[str, Any]]  # a HostState for each
     urls: list[dict[str, Any]]
+    offered_cookies: list[Any] = field(default_factory=list)
     twins: dict[str, str] = field(default_factory=dict)
     leased_until: float | None = None
     time_limit: float | None = None  # after which no more URLs are begun

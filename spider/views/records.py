@@ -11,6 +11,7 @@ from spider.db import graph, queries
 from spider.db.crawldb import CrawlDb
 from spider.db.rows import Row
 from spider.errors import UsageError
+from spider.policy import reasons
 from spider.policy.canonical import Canonical, SpellingOptions
 
 
@@ -103,6 +104,7 @@ def find_row(db: CrawlDb, typed: str) -> Row | None:
     scheme, host = url.partition(":")[0], host_of(url)
     for name in (host, www_twin(host)):
         for each in (scheme, "http" if scheme == "https" else "https"):
-            if row := queries.row_of(db, f"{each}://{name}{target_of(url)}"):
+            row = queries.row_of(db, f"{each}://{name}{target_of(url)}")
+            if row and row.reason != reasons.TWIN:
                 return row
     return None

@@ -20,7 +20,6 @@ from spider.db.rows import Row
 from spider.mirror.names import reference
 from spider.policy import reasons
 from spider.policy.keys import keys_in_link, keys_in_text
-from spider.policy.states import SKIPPED
 from spider.views.faults import Faults
 from spider.views.history import diffs_of
 from spider.views.pages import characters_of
@@ -68,7 +67,6 @@ def report_page(db: CrawlDb, link_to: Callable[[Row], str], *, served: bool = Fa
         """On the first site, the path that a webmaster knows it by."""
         return unquote(url.removeprefix(origin) if url.startswith(f"{origin}/") else url)
 
-    skipped = [cause for cause in queries.causes(db, examples=20) if cause.state == SKIPPED]
     page = render(
         "report.html",
         served=served,
@@ -83,7 +81,9 @@ def report_page(db: CrawlDb, link_to: Callable[[Row], str], *, served: bool = Fa
         waiting=waiting,
         survey=survey,
         outside=Counter(map(host_of, queries.left_out(db, reasons.OTHER_HOST, ~Kind.LIVE))),
-        skipped=[cause for cause in skipped if cause.reason != reasons.OTHER_HOST][:50],
+        left_out=[
+            group for group in status["left_out"] if group["code"] != reasons.OTHER_HOST.code
+        ],
         is_update=db.current_pass > 1,
         diffs=_diffs(db, survey.changed.get("changed", [])),
         **survey.charts(),

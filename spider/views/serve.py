@@ -9,6 +9,7 @@ import io
 import re
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from http.server import ThreadingHTTPServer
@@ -272,7 +273,9 @@ class _Handler(Responder):
     def _errand(self, url: str) -> Errand:
         source = self._addresses.to_live(self.headers.get("Referer", ""))
         why = Why.OPENED if self._is_navigation() else Why.WANTED
-        return Errand(without_busters(url), source, why, self.headers.get("Sec-Fetch-Dest", ""))
+        return Errand(
+            without_busters(url, time.time()), source, why, self.headers.get("Sec-Fetch-Dest", "")
+        )
 
     def _note_missing(self, db: CrawlDb, url: str) -> None:
         """`spider add` fetches the whole list, so what may act stays off it."""
@@ -286,9 +289,9 @@ class _Handler(Responder):
             return
         refusal = self._errand(url).refusal(logged_in=db.meta.may_be_logged_in)
         if refusal == Opinion.PRESSED and not (known and known.kinds & Kind.FETCHED):
-            self.server.note_doubtful(without_busters(url))
+            self.server.note_doubtful(without_busters(url, time.time()))
         elif refusal != Opinion.ACTS:
-            self.server.note_missing(without_busters(url))
+            self.server.note_missing(without_busters(url, time.time()))
 
     # Answers of our own
 

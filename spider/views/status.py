@@ -1,8 +1,10 @@
 """`spider status`: totals, hosts, and failures by cause."""
 
 from collections.abc import Iterator
+from dataclasses import asdict
 from typing import Any
 
+from spider.account.left_out import left_out_of
 from spider.account.summary import needs_of
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
@@ -44,6 +46,7 @@ def status_of(db: CrawlDb) -> dict[str, Any]:
         },
         "failures": [cause for cause in causes if cause["state"] != SKIPPED],
         "skipped": [cause for cause in causes if cause["state"] == SKIPPED],
+        "left_out": [asdict(group) for group in left_out_of(db)],
         "changes": queries.change_totals(db),
         "warnings": db.meta.warnings,
         "needs": needs_of(db),

@@ -158,7 +158,7 @@ def test_what_the_list_itself_still_waits_for_is_nothing_new(serve, crawl):
         notes.site.wait_for(lambda: notes.site.requests("/after"))  # The trial is over by then.
         return "p {}"
 
-    notes = Notes(serve, lambda notes: notes.list("<a href=/after>Undo</a>"))
+    notes = Notes(serve, lambda notes: notes.list("<a href=/after>Undo</a>"), "/k/{}")
     plain = notes.list
     notes.list = lambda notice="": plain(f"<link rel=stylesheet href=/s.css>{notice}")
     notes.site.routes["/s.css"] = sheet

@@ -90,7 +90,7 @@ def test_a_new_release_of_an_application_is_no_disaster(serve, crawl):
 @pytest.mark.parametrize(
     ("text", "needs", "says"),
     [
-        ("", [], "Nothing in it seems to need"),
+        ("", [], "Saved"),
         ("<script>fetch('a')</script>", ["serve"], "spider serve"),
         ("<script>fetch('/api/' + id)</script>", ["serve", "--browser"], "out --browser"),
         ("<p hx-get=/part></p><script>on('htmx:load')</script>", ["serve"], "spider serve"),
@@ -101,7 +101,6 @@ def test_the_summary_says_what_a_site_needs(serve, out, text, needs, says):
     said = run(serve({"/": prose(0) + text}).url(), "--out", out).stderr
     with spider.Mirror(out) as mirror:
         assert (mirror.status()["needs"], says in said) == (needs, True)
-    assert ("Nothing in it" in said) == (not needs)
 
 
 # spider serve
@@ -165,6 +164,7 @@ def test_addresses_in_feeds_and_scripts_become_ours(serve, crawl, out):
     [
         ("/data.json?_=1700000000000", "data"),
         ("/api?page=2&ts=1700000000", "second"),
+        ("/weather?time=1700000000", None),
         ("/app.js?v=8", "app"),
         ("/search.html?q=word", "search"),
         ("/docs/?highlight=word", "docs"),
@@ -180,7 +180,9 @@ def test_addresses_in_feeds_and_scripts_become_ours(serve, crawl, out):
 def test_which_queries_find_a_saved_file(serve, crawl, out, target, answer):
     others = {
         "/data.json": "data",
-        "/api?page=2&ts=1600000000": "second",
+        "/api?page=2&ts=1600000000": Reply("second", type="application/json"),
+        "/api?page=2&ts=1600000001": Reply("second", type="application/json"),
+        "/weather?time=1600000000": Reply("rain", type="application/json"),
         "/app.js?v=7": "app",
         "/search.html": "search",
         "/docs/": "docs",

@@ -29,11 +29,11 @@ def test_keep_clutter_takes_all_but_the_actions(serve, crawl, out):
     assert {*COPIES, *FORMS} - set(site.paths()) == {"/post?add-to-cart=9"}
 
 
-def test_a_listing_is_taken_in_one_order_but_with_all_its_pages(serve, crawl):
-    orders = ["?C=M;O=A", "?orderby=price", "?page=2&sort=name", "?order=size&desc=1"]
-    site = serve({"/": page(*orders, "/beetles?order=coleoptera"), "*": "ok"})
+def test_only_a_certain_sort_is_dropped_unseen(serve, crawl):
+    others = ["/?S=A", "/?order=coleoptera", "/?sort=name"]
+    site = serve({"/": page("?C=M;O=A", *others), "*": lambda request: prose(request.path)})
     crawl(site)
-    assert sorted(site.paths()) == ["/", "/?page=2", "/beetles?order=coleoptera"]
+    assert sorted(site.paths()) == ["/", *others]
 
 
 def test_a_redirect_may_lead_through_a_login_but_a_link_may_not(serve, crawl, out):
@@ -54,15 +54,6 @@ def article(body_for):
     return {"/": page("/story"), "/story": answer} | dict.fromkeys(variants, answer)
 
 
-def test_three_samples_stand_for_the_many_copies_of_a_page(serve, crawl, out):
-    site = serve(article(lambda view: prose("story")))
-    for _ in ("crawl", "update"):
-        site.log.clear()
-        assert crawl(site).saved == 2
-        assert len(site.paths()) <= 5
-        assert followed(out, site.url("/story")) == [saved(out, site.url("/story"))] * 12
-
-
 @pytest.mark.parametrize(
     "body_for",
     [
@@ -78,14 +69,11 @@ def test_a_canonical_link_is_not_believed_of_pages_that_differ(serve, crawl, out
     assert len(set(followed(out, site.url("/story"))[-12:])) == 12
 
 
-def test_a_copy_with_a_query_is_folded_into_its_canonical_page(serve, crawl, out):
-    text = page(text=canonical("/mug") + prose("mug"))
-    site = serve(
-        {"/": page("/shop?item=7", "/mug"), "/mug": text, "/shop?item=7": text + "<!-- 2 -->"}
-    )
+def test_a_query_that_changes_nothing_shares_the_file_until_it_does(serve, crawl, out):
+    site = serve({"/": page("/mug?from=7", "/mug"), "/mug": prose(1), "/mug?from=7": prose(1)})
     assert crawl(site).saved == 2
     assert followed(out, site.url()) == [saved(out, site.url("/mug"))] * 2
-    site.routes["/shop?item=7"] = "a page of its own"
+    site.routes["/mug?from=7"] = "a page of its own"
     crawl(site)
     assert followed(out, site.url())[0] == b"a page of its own"
 

@@ -383,7 +383,8 @@ def test_a_folder_from_elsewhere_cannot_have_other_files_moved(serve, crawl, out
 
 def test_unchanged_updates_add_nothing(serve, crawl, out):
     def stored():
-        return {path.name: path.stat().st_size for path in (out / ".spider").iterdir()}
+        kept = (path for path in (out / ".spider").iterdir() if ".log" not in path.name)
+        return {path.name: path.stat().st_size for path in kept}
 
     crawl(serve(handbook() | {"/s.js": '"wrong.png"', "/topic-1": "<script src=/s.js></script>"}))
     for _ in range(2):

@@ -23,8 +23,9 @@ def test_a_www_twin_is_spelt_as_the_seed_is(serve, crawl, out, named, twin):
     site.routes["/"] += f"<img src={site.url('/badge.png', twin)}>"
     site.routes["/badge.png"] = b"badge"
     crawl(site.url("/", named))
-    assert sorted(site.paths()) == ["/", "/badge.png", "/rules"]
-    assert (hosts_asked(site), folders_in(out)) == ({named}, {named})
+    of_twin = {each.path for each in site.log if each.headers["host"].startswith(twin)}
+    assert sorted(site.paths()) == ["/", "/", "/badge.png", "/rules"]
+    assert (of_twin, folders_in(out)) == ({"/robots.txt", "/"}, {named})
     assert followed(out, site.url("/", named)) == [b"rules", b"rules"]
     assert saved(out, site.url("/rules", twin)) == b"rules"
 

@@ -290,14 +290,17 @@ def test_traps_end_and_say_how_to_go_on(serve, crawl, trap):
     site = serve({"/": page("/t/", "/fine"), "/fine": "fine", "/robots.txt": "", "*": TRAPS[trap]})
     result = crawl(site, trap_limit=30, max_pages=1000)
     assert (result.remaining, result.exit_status) == (0, 0)
-    assert any("--trap-limit" in problem.reason for problem in result.problems)
+    assert any(group.flag for group in result.left_out)
 
 
 def test_real_sites_that_look_like_traps_stay_whole(serve, crawl):
     words = ["".join(letters) for letters in itertools.product("abcdefghij", repeat=2)]
     routes = {"/" + "/".join(words[:30]) + "/00" * 7 + "/a": "deep"}
-    routes |= {f"/list?a=1&b=2&id={n}": "alike, but listed" for n in range(100)}
-    chains = {f"/item?id={n}": page(f"/item?id={(n + 1) % 100}") for n in range(100)}
+    routes |= {f"/list?a=1&b=2&id={n}": f"alike, but number {n}" for n in range(100)}
+    chains = {
+        f"/item?id={n}": page(f"/item?id={(n + 1) % 100}", text=f"Lot {n} weighs {500 + n} g")
+        for n in range(100)
+    }
     chains |= {
         f"/{1900 + n}/01/": page(f"/{1900 + (n + 1) % 100}/01/", text=words[n]) for n in range(100)
     }
@@ -305,10 +308,11 @@ def test_real_sites_that_look_like_traps_stay_whole(serve, crawl):
         chains[f"/comic/{1900 + n}-01"] = page(
             f"{1900 + (n + 1) % 100}-01", text=f"<img src={1900 + n}-01.png>"
         )
+        chains[f"/comic/{1900 + n}-01.png"] = f"strip {n}".encode()
     site = serve(
         {"/": page(*routes, "/item?id=0", "/1900/01/", "/comic/1900-01")} | routes | chains
     )
-    assert crawl(site, trap_limit=30).saved == 402
+    assert crawl(site, trap_limit=30).saved == 502
 
 
 def test_external_assets_are_counted_or_fetched(serve, crawl, out):

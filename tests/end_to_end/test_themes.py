@@ -170,15 +170,15 @@ def test_an_import_map_is_stored_once_for_all_its_assets(serve, crawl, out):
     assert saved(out, site.url("/lib/7/b.js"))
 
 
-def test_guessing_backs_off_and_only_a_refresh_tries_wrong_guesses_again(serve, crawl, out):
+def test_guessing_backs_off_and_updates_ask_again_ever_more_seldom(serve, crawl, out):
     table = json.dumps([f"/emoji/face{n}.png" for n in range(300)])
     site = serve({"/": page(text="<script src=/a.js></script>"), "/a.js": f"var faces = {table}"})
     guesses = []
-    for options in ({}, {}, {"refresh": True}):
+    for _ in range(8):
         site.log.clear()
-        assert crawl(site, **options).ok
+        assert crawl(site).ok
         guesses.append(len(site.paths()) - 2)
-    assert guesses == [10, 0, 10]
+    assert guesses == [10, 10, 3, 10, 3, 3, 3, 10]
 
 
 def test_guesses_that_hit_earn_more_tries(serve, crawl):
@@ -187,6 +187,3 @@ def test_guesses_that_hit_earn_more_tries(serve, crawl):
     front = page(text="<script src=/a.js></script>")
     site = serve({"/": front, "/a.js": f"load({json.dumps(tiles)})", **present})
     assert crawl(site).saved == 32
-    site.log.clear()
-    crawl(site)
-    assert set(site.paths()) == site.routes.keys()

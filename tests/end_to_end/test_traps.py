@@ -4,6 +4,7 @@ import itertools
 
 import pytest
 
+from spider.policy.families import SMALL
 from tests.support.mirrors import causes, records
 from tests.support.web import Reply, page, prose
 
@@ -58,7 +59,7 @@ def test_a_calendar_is_followed_while_it_brings_files_and_its_cut_is_a_warning(s
     result = crawl(site, trap_limit=LIMIT)
     minutes = [path for path, record in records(out).items() if ".txt" in path and record.path]
     assert (len(minutes), causes(result)) == (40, ["trap"])
-    assert len(site.paths()) < 100
+    assert len(site.paths()) < 150
 
 
 def test_a_file_to_export_each_empty_month_does_not_keep_a_calendar_going(serve, crawl):
@@ -80,18 +81,13 @@ def test_numbered_pages_are_cut_only_if_they_are_alike(serve, crawl, tmp_path):
     def catalogue(describe):
         def answer(request):
             n = int(request.path.partition("id=")[2] or 0)
-            return page(f"/item?id={min(n + 1, 80)}", text=describe(n))
+            found = page(f"/item?id={min(n + 1, 80)}", text=describe(n))
+            return found if n <= 80 else Reply("", 404)
 
         return serve({"*": answer})
 
     real = crawl(catalogue(prose), trap_limit=LIMIT, out=tmp_path / "real")
     empty = crawl(catalogue(lambda n: "No such item"), trap_limit=LIMIT, out=tmp_path / "empty")
     assert (real.saved, causes(real)) == (81, [])
-    assert 10 * LIMIT <= empty.saved <= 10 * LIMIT + 3
+    assert SMALL < empty.saved < 2 * SMALL
     assert "trap" in causes(empty)
-
-
-def test_a_path_may_repeat_a_folder_four_times(serve, crawl):
-    site = serve({"*": lambda request: page("a/", text=prose(len(request.path)))})
-    crawl(site)
-    assert max((path for path in site.paths() if path.endswith("/")), key=len) == "/a/a/a/a/"

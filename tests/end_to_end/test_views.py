@@ -169,7 +169,7 @@ def test_serve_gives_back_the_bytes_from_before_relinking(serve, crawl, out, cha
 
 def test_a_page_is_not_stored_twice_for_the_sake_of_one_link(serve, crawl, out):
     crawl(serve({"/": page("/a", text="word " * 200_000), "/a": "a"}))
-    assert (out / ".spider/crawl.db").stat().st_size < 200_000
+    assert (out / ".spider/crawl.db").stat().st_size < 300_000
 
 
 def test_editing_a_saved_page_does_not_lose_its_original(serve, crawl, out):

@@ -20,9 +20,9 @@ MENDABLE = {
     "too_large": ({"/s.css": "p { b: url(/b.png) }" + " " * 3000}, "/", ["--max-parse-size", 2000]),
     "trap": (
         {"/topic-0": page("/2001/01/")}
-        | {f"/{2001 + n}/01/": page(f"/{2002 + n}/01/") for n in range(9)},
+        | {f"/{2001 + n}/01/": page(f"/{2002 + n}/01/") for n in range(80)},
         "/",
-        ["--trap-limit", 2],
+        ["--trap-limit", 10],
     ),
 }
 

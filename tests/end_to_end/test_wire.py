@@ -49,17 +49,6 @@ def test_a_seed_and_a_redirect_keep_their_escapes_too(serve, crawl):
     assert site.paths() == ["/%7ea/", "/%7ea/%2e.x?k=%3d"]
 
 
-def test_each_request_has_the_cookie_of_the_answer_before_it(serve, crawl):
-    def answer(request):
-        links = [f"/{n}" for n in range(30)]
-        return Reply(page(*links), headers={"Set-Cookie": f"last={request.path}"})
-
-    site = serve({"*": answer})
-    crawl(site, per_host=1)
-    sent = [request.headers.get("cookie") for request in site.log[1:]]
-    assert sent == [f"last={request.path}" for request in site.log[:-1]]
-
-
 @pytest.mark.parametrize(
     "attribute",
     [

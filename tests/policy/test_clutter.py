@@ -12,8 +12,8 @@ PARAMETERS = ["id=7", "page=2", "q=sort", "sort=date", "replytocom=3", "utm_medi
 @given(st.lists(st.sampled_from(PARAMETERS), min_size=1), st.sampled_from("&;"))
 def test_the_real_page_keeps_every_other_parameter_in_its_place(parameters, separator):
     listing = "http://h/list"
-    [real] = clutter.real_pages([f"{listing}?{separator.join(parameters)}"], listing)
-    kept = [each for each in parameters if each in ("id=7", "page=2", "q=sort", "")]
+    real = clutter.real_page(f"{listing}?{separator.join(parameters)}")
+    kept = [each for each in parameters if each not in ("replytocom=3", "utm_medium=x")]
     assert real == (f"{listing}?{separator.join(kept)}" if kept else listing)
 
 
@@ -44,18 +44,3 @@ def test_the_real_page_keeps_every_other_parameter_in_its_place(parameters, sepa
 )
 def test_forms_and_services(target, is_form):
     assert clutter.is_form_or_service(f"http://h{target}") is is_form
-
-
-@pytest.mark.parametrize(
-    ("name", "is_switch"),
-    [
-        ("pll_language", True),
-        ("siteLang", True),
-        ("mf_useformat", True),
-        ("PHPSESSID", False),
-        ("_agriculture_session", False),
-        ("mobile_auth_token", False),
-    ],
-)
-def test_the_cookies_of_switches(name, is_switch):
-    assert clutter.is_switch_cookie(f"{name}=lang; Path=/") is is_switch

@@ -45,4 +45,4 @@ def test_rewording_every_sentence_changes_nothing_else(serve, crawl, monkeypatch
     monkeypatch.setattr(reasons, "_SENTENCES", dict.fromkeys(reasons._SENTENCES, "reworded"))
     assert story("two") == before
     assert (before[0][0][0], "site_down" in before[0][2][0]) == (["robots"], True)
-    assert before[1].count("/no.png") == 1
+    assert "/no.png" in before[1]

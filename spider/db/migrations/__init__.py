@@ -19,7 +19,7 @@ from spider.db.rows import Guess
 
 OLD_LOGIN = "credentials.json"  # in .spider/
 _URL_COLUMNS = {  # Each as it is now, from the columns as they were.
-    "kinds": f"kinds & ~{values.NO_LONGER_KINDS}",
+    "kinds": "kinds_in(kinds)",
     "opinions": "opinions_in(kinds)",
     "is_rendered": f"kinds & {values.RENDERED} != 0",
     "reason": "reason_of(reason)",
@@ -36,14 +36,15 @@ def upgrade(db: Database) -> None:
         history.store_differences(db)
     for statement in schema.statements(schema.NEW_IN_4):
         db.run(statement)
-    for column in ("opinions", "is_rendered"):
+    for column in ("opinions", "is_rendered", "misses"):
         db.run(f"ALTER TABLE urls ADD COLUMN {column} INTEGER NOT NULL DEFAULT 0")
     db.run(f"UPDATE urls SET {', '.join(map(' = '.join, _URL_COLUMNS.items()))}")
     db.run("UPDATE versions SET reason = reason_of(reason)")
     _keep_import_maps_once(db)
-    _name_the_fields_of_guesses(db)
+    _keep_only_what_guesses_need(db)
     _write_new_facts(db, "meta")
-    db.run("DELETE FROM meta WHERE key IN ('running', 'must_start_over')")
+    db.run("DELETE FROM meta WHERE key IN ('running', 'must_start_over', 'spent_on_traps')")
+    db.run("DROP TABLE IF EXISTS samples")
     db.run(f"PRAGMA user_version = {schema.VERSION}")
     db.commit()
 
@@ -88,6 +89,7 @@ def _define_functions(db: Database) -> None:
         return json.dumps(values.parsed_reason(stored))
 
     db.define("reason_of", reason_of)
+    db.define("kinds_in", values.kinds_in)
     db.define("opinions_in", values.opinions_in)
 
 
@@ -98,16 +100,21 @@ def _keep_import_maps_once(db: Database) -> None:
         db.run("UPDATE urls SET context = ? WHERE id = ?", values.context_of(context), id)
 
 
-def _name_the_fields_of_guesses(db: Database) -> None:
-    """Formats 1 and 2 had only a list of URLs, and format 3 left those as they were."""
-    for id, stored, source in db.rows(
-        "SELECT id, f.urls, coalesce(referrer, id) FROM fallbacks f JOIN urls USING (id)"
-        " WHERE json_type(f.urls) = 'array'"
-    ):
-        urls = json.loads(stored)
-        guess = json.dumps(Guess(urls, Kind.GUESS, urls[0], source)._asdict())
-        sql = "UPDATE OR REPLACE fallbacks SET urls = ? WHERE id = ? AND urls = ?"
-        db.run(sql, guess, id, stored)
+def _keep_only_what_guesses_need(db: Database) -> None:
+    """Formats 1 and 2 had only a list of URLs. Format 3 also held guesses back here."""
+    sql = "SELECT id, f.urls, coalesce(referrer, id) FROM fallbacks f JOIN urls USING (id)"
+    rows = db.rows(sql)
+    db.run("DELETE FROM fallbacks")
+    for id, stored, source in rows:
+        old = json.loads(stored)
+        if isinstance(old, list):
+            old = {"urls": old, "kind": Kind.GUESS, "source": source}
+        if old.get("is_held"):  # Reading its script again brings it back.
+            sql = "UPDATE urls SET must_read = 1, etag = NULL, modified = NULL WHERE id = ?"
+            db.run(sql, old["source"])
+        else:
+            guess = Guess(old["urls"], old["kind"], old["source"])
+            db.run("REPLACE INTO fallbacks VALUES (?, ?)", id, json.dumps(guess._asdict()))
 
 
 def _write_new_facts(db: Database, table: str) -> None:

@@ -50,7 +50,6 @@ _SENTENCES = {
     r"a route, .*": reasons.ROUTE,
     r"only named in .*": reasons.MENTION,
     r"a URL longer than (?P<number>\d+) characters": reasons.URL_TOO_LONG,
-    r"a guess, after (?P<number>\d+) wrong ones": reasons.TOO_MANY_GUESSES,
     r"no longer linked": reasons.UNLINKED,
     r"left for the next update": reasons.NEXT_UPDATE,
     r"taken out again, .*": reasons.TAKEN_OUT,
@@ -80,10 +79,10 @@ _SENTENCES = {
     r"it failed in an earlier round": reasons.EARLIER_ROUND,
 }
 
-# `kinds` also held what is now `opinions` and `is_rendered`.
-_OPINIONS = {256: Opinion.NOFOLLOW, 512: Opinion.TRAP, 1 << 15: Opinion.COPY}
-RENDERED = 1 << 22
-NO_LONGER_KINDS = sum(_OPINIONS) | RENDERED
+# `kinds` also held what is now `opinions` and `is_rendered`. A link that a trap rule had cut, or
+# that was taken for a copy, is now an ordinary one, and `crawler.doubt` looks at it anew.
+NOFOLLOW, CUT, RENDERED = 256, 512 | 1 << 15, 1 << 22
+NO_LONGER_KINDS = NOFOLLOW | CUT | RENDERED
 
 # The options that decide which links are read were a list of values, in this order. Those that a
 # release did not have yet are missing from its end. Each stands here with its default.
@@ -92,7 +91,7 @@ _READING_OPTIONS: dict[str, Any] = {
     "keep_visitor_ids": False,
     "no_guess": False,
     "no_robots": False,
-    "trap_limit": 500,
+    "trap_limit": None,  # It no longer decides that.
     "plugin": [],
     "follow_nofollow": False,
     "max_parse_size": 32 * 1024 * 1024,
@@ -115,16 +114,21 @@ def parsed_reason(sentence: str) -> Reason:
     return reasons.OTHER.of(sentence)
 
 
+def kinds_in(old: int) -> int:
+    return old & ~NO_LONGER_KINDS | (Kind.PAGE if old & CUT and not old & Kind.FETCHED else 0)
+
+
 def opinions_in(kinds: int) -> int:
-    return sum(opinion for bit, opinion in _OPINIONS.items() if kinds & bit)
+    return Opinion.NOFOLLOW if kinds & NOFOLLOW else 0
 
 
 def link_of(old: Link) -> Link:
     """An opinion took the place of the link's kind, which was nearly always that of a page."""
-    if not (opinion := opinions_in(old.kind)):
+    if not old.kind & NO_LONGER_KINDS:
         return old
     kind = old.kind & ~NO_LONGER_KINDS
-    return old._replace(kind=kind | Kind.SCRIPTED if kind else Kind.PAGE, opinion=opinion)
+    kind = kind | Kind.SCRIPTED if kind else Kind.PAGE
+    return old._replace(kind=kind, opinion=opinions_in(old.kind))
 
 
 def document_of(old: Stored) -> Stored:
@@ -150,11 +154,16 @@ def new_facts(old: dict[str, Any], login: dict[str, Any]) -> dict[str, Any]:
     facts: dict[str, Any] = {}
     if old.get("reading") is not None:
         given = zip(_READING_OPTIONS.items(), old["reading"], strict=False)
-        facts["reading"] = {name: value for (name, default), value in given if value != default}
+        facts["reading"] = {
+            name: value for (name, default), value in given if default not in (None, value)
+        }
     if old.get("must_start_over"):
         facts["pass_state"] = PassState.TAKEN_BACK
     elif old.get("running"):
         facts["pass_state"] = PassState.RUNNING
+    for key, state in old.items():
+        if key.startswith("host "):
+            facts[key] = {name: value for name, value in state.items() if name != "wrong_guesses"}
     if login.get("logins") or login.get("cookie_file"):  # Formats 1 and 2 did not note that.
         facts["was_logged_in"] = True
     return facts

@@ -1,0 +1,143 @@
+"""Which of a site's cookies are sent back. No cookie is known by its name.
+
+A browser sends them all, so a site can show it what it has looked at, or keep it in the language
+that it last chose. A crawl looks at everything and chooses everything, so it must not. The cookies
+of the seed are *kept*. Those of other pages are only *offered*, until the site turns a request
+away. That request is then tried with them, and those that let it in are kept too.
+"""
+
+import threading
+from collections import Counter, deque
+from typing import TYPE_CHECKING
+
+from spider.config.cookies import cookies_for
+from spider.content.urls import host_of, resolve, split_fragment
+from spider.engine.messages import Response
+from spider.fetch.cookies import MAX_COOKIES_AT_ONCE, Cookies, Jars
+from spider.frontier.job import Job
+from spider.policy.families import pattern_of
+from spider.policy.states import REDIRECT, SAVED
+
+if TYPE_CHECKING:
+    from spider.fetch.examine import Outcome
+
+TURNS_AWAY = (400, 401, 403, 412)
+MOST_SINGLE_TRIES = 3  # Then all that were offered are tried together.
+MOST_VAIN_TRIES = 2  # of one set of offered cookies, against one sort of refusal
+PAGES_REMEMBERED, REDIRECTS_REMEMBERED, LONGEST_DETOUR = 64, 1000, 5
+
+
+def is_choice(value: str) -> bool:
+    """Such as `de`, `en-GB` or `dark`, which anyone may have, so that it lets nobody in."""
+    return len(value) <= 6 and value.replace("-", "").replace("_", "").isalpha()
+
+
+class Session:
+    """`wants_another_try` runs on the workers, and the rest on the loop, which owns `_redirects`.
+
+    `_lock` guards the counters and `_digests`. Each jar has a lock of its own.
+    """
+
+    def __init__(self, jars: Jars, *, is_logged_in: bool) -> None:
+        self._kept, self._offered = jars
+        self._is_logged_in = is_logged_in
+        self._lock = threading.Lock()
+        self._vain_tries: Counter[tuple[str, ...]] = Counter()
+        self._times_needed: Counter[str] = Counter()  # by name
+        self._digests: deque[str] = deque(maxlen=PAGES_REMEMBERED)
+        self._redirects: dict[str, str] = {}
+
+    def header_for(self, job: Job, url: str) -> str:
+        pairs = self._kept.pairs_for(url)
+        if job.cookie_tries:
+            offered = dict(self._offered.pairs_for(url))
+            names = offered.keys() & job.cookie_tries[0]
+            pairs = [pair for pair in pairs if pair[0] not in names]
+            pairs += ((name, offered[name]) for name in sorted(names))
+        return "; ".join(pair for _, pair in pairs)
+
+    def note_redirect(self, response: Response) -> bool:
+        """True for a gate, which sends us back to the URL that had sent us to it."""
+        url = step = response.request.url
+        if len(self._redirects) >= REDIRECTS_REMEMBERED:
+            del self._redirects[next(iter(self._redirects))]
+        self._redirects[url] = resolve(url, split_fragment(response.headers["location"])[0]) or ""
+        for _ in range(LONGEST_DETOUR):
+            step = self._redirects.get(step, "")
+            if step == url:
+                return True
+        return False
+
+    def take(self, url: str, set_cookies: list[str], *, is_decisive: bool) -> list[str]:
+        """Returns the values that are new. A seed is decisive, and so is a gate."""
+        held, values = dict(self._kept.pairs_for(url)), []
+        for line in set_cookies[:MAX_COOKIES_AT_ONCE]:
+            name, _, value = (part.strip() for part in line.partition(";")[0].partition("="))
+            is_deletion = not Cookies().take(url, [line])
+            if is_decisive or is_deletion or self._is_renewal(name, value, held.get(name)):
+                is_new = self._kept.take(url, [line])
+                self._offered.remove([each for each in self._offered.all() if each.name == name])
+            else:
+                is_new = held.get(name) != f"{name}={value}" and self._offered.take(url, [line])
+            values += [value] if is_new else []
+        return values
+
+    def _is_renewal(self, name: str, value: str, held: str | None) -> bool:
+        """A site may end a login whose cookie is out of date, so no refusal is waited for."""
+        with self._lock:
+            if self._times_needed[name] > 1:  # It changes with each answer.
+                return True
+        if not (held and self._is_logged_in):
+            return False
+        is_trail = held.partition("=")[2] in value
+        return not (is_choice(value) or is_trail)
+
+    def wants_another_try(self, job: Job, response: Response, outcome: "Outcome") -> bool:
+        """If so, it has set the job's `cookie_tries`."""
+        url = response.request.url
+        is_turned_away = self._is_turned_away(job, response, outcome)
+        if job.cookie_tries and not is_turned_away:
+            if outcome.state == SAVED:
+                self._keep(url, job.cookie_tries[0])
+            job.cookie_tries = []
+        elif job.cookie_tries:
+            del job.cookie_tries[0]
+        elif is_turned_away and not job.has_tried_cookies:
+            job.has_tried_cookies = True
+            job.cookie_tries = self._tries_for(url, response, outcome)
+        return bool(job.cookie_tries)
+
+    def _is_turned_away(self, job: Job, response: Response, outcome: "Outcome") -> bool:
+        if outcome.state == REDIRECT:
+            # With a login, a link that redirects may have acted, and must not do so twice.
+            is_respelt = (outcome.location or "").startswith(f"{job.url}/")
+            return not (is_respelt or self._is_logged_in)
+        if not (outcome.is_page and outcome.payload):
+            return response.status in TURNS_AWAY
+        with self._lock:  # One notice may stand in for every page.
+            is_repeat = outcome.payload.digest in self._digests
+            self._digests.append(outcome.payload.digest)
+        return is_repeat and not self._is_logged_in
+
+    def _tries_for(self, url: str, response: Response, outcome: "Outcome") -> list[tuple[str, ...]]:
+        """One at a time first, so that no more are kept than the site needs."""
+        sent = dict(response.request.headers).get("Cookie", "").split("; ")
+        if any(pair not in sent for _, pair in self._kept.pairs_for(url)) and sent != [""]:
+            return [()]  # Newer ones have been kept since it set out.
+        names = tuple(sorted(name for name, _ in self._offered.pairs_for(url)))
+        refusal = pattern_of(outcome.location) if outcome.location else str(response.status)
+        with self._lock:
+            self._vain_tries[refusal, *names] += 1
+            if not names or self._vain_tries[refusal, *names] > MOST_VAIN_TRIES:
+                return []
+        singles = [(name,) for name in names] if 1 < len(names) <= MOST_SINGLE_TRIES else []
+        return [*singles, names]
+
+    def _keep(self, url: str, names: tuple[str, ...]) -> None:
+        offered = cookies_for([host_of(url)], self._offered.all())
+        needed = [cookie for cookie in offered if cookie.name in names]
+        self._kept.add(needed)
+        self._offered.remove(needed)
+        with self._lock:
+            self._times_needed.update(cookie.name for cookie in needed)
+            self._vain_tries.clear()
