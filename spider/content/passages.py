@@ -10,7 +10,11 @@ from typing import NamedTuple
 READ_AT_MOST = 1024 * 1024
 PIECE_END = "\0"  # stands where an inline tag stood, as between two links or two cells
 
-_UNSEEN = re.compile(r"<!--.*?(?:-->|\Z)|<style\b.*?(?:</style|\Z)", re.I | re.S)
+_UNSEEN = re.compile(
+    r"<!--.*?(?:-->|\Z)|<style\b.*?(?:</style|\Z)"
+    r"""|<input\b[^<>]*?\stype=["']?hidden[^<>]*+>""",  # It holds a form's state, or a token.
+    re.I | re.S,
+)
 _SCRIPT = re.compile(r"<script\b[^<>]*+>(.*?)(?:</script|\Z)", re.I | re.S)
 _DATA_ATTRIBUTE = re.compile(
     r"""\s((?:data-[\w-]++|alt|title|value|content|d|points)=(?:"[^"<>]*+"|'[^'<>]*+'))"""

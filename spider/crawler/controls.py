@@ -7,6 +7,7 @@ Callers hold the crawl db's lock.
 """
 
 import re
+from urllib.parse import unquote
 
 from spider.content.links import Kind
 from spider.content.passages import terms_in
@@ -130,7 +131,8 @@ def drop_copy(db: CrawlDb, store: Store, known: Known, reason: Reason) -> None:
 
 def _token_in(url: str) -> str:
     """The name of a parameter whose value chance has chosen."""
-    return next((name for name, value in parameters_of(url) if is_opaque(value, SHORTEST_ID)), "")
+    values = ((name, unquote(value)) for name, value in parameters_of(url))
+    return next((name for name, value in values if is_opaque(value, SHORTEST_ID)), "")
 
 
 def _invented(members: list[str], number: int) -> str:

@@ -3,7 +3,7 @@
 Callers hold the crawl db's lock, and no URL of the host is under way.
 """
 
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 from spider.content import types
@@ -22,7 +22,8 @@ from spider.policy.states import FAILED, GONE
 # A query most often shows other pages' items again, so those pages must be known. Reading them all
 # could take longer than it saves, so it is done in step with the answers that are weighed.
 FIRST_LEARNT, LEARNT_FOR_AN_ANSWER, MOST_LEARNT = 300, 30, 20_000
-_EXPORTS = (types.XML, "text/calendar")  # A calendar offers these for each day, however empty.
+# A calendar offers feeds for each day, however empty, so their figures are always new.
+_FEEDS, _TABLES = (types.XML, "text/calendar"), ("text/csv", "text/tab-separated-values")
 
 
 class Page(NamedTuple):
@@ -80,7 +81,10 @@ class Scales:
         elif worth == Worth.REPEAT:
             family.ways = []
         children = self._children_of(row.id, page)
-        if worth < Worth.NEWS and any(map(self._is_news, children)):
+        # Where all the pages read the same, only their downloads can be what they are for.
+        pages_vary = worth != Worth.COPY or family.ways == []
+        telling = (each for each in children if not (pages_vary and self._is_export(page, each)))
+        if worth < Worth.NEWS and any(map(self._is_news, telling)):
             worth = Worth.NEWS
         onward = [
             child
@@ -140,6 +144,18 @@ class Scales:
         targets = {target.id: target for target in page.targets}
         return [targets[child] for child in self._book.children_among(id, targets)]
 
+    def _is_export(self, page: Page, child: Known) -> bool:
+        """As /list.pdf?sort=name is of /list?sort=name, if there is a /list.pdf too.
+
+        Each such file has other bytes, but it shows no more than its page does.
+        """
+        shared = set(parameters_of(page.url)) & set(parameters_of(child.url))
+        if child.kinds & Kind.FREE or not shared:
+            return False
+        plain = self._db.find(reduce(without_parameter, (name for name, _ in shared), child.url))
+        row = queries.row_of(self._db, child.id) if plain else None
+        return bool(row and row.path and row.media not in types.PAGES and not _is_readable(row))
+
     def _is_news(self, child: Known) -> bool:
         """A doubted page tells only once it has been weighed itself."""
         row = queries.row_of(self._db, self._db.redirect_chain(child)[-1].id)
@@ -156,11 +172,13 @@ class Scales:
     def _is_new_file(self, row: Row) -> bool:
         is_new = row.digest not in self._digests
         self._digests.add(row.digest)
-        if not (is_new and row.path and row.media in _EXPORTS):
+        if not (is_new and row.path and _is_readable(row)):
             return is_new
         with open(self._db.file(row.path), errors="replace") as file:
-            passages = passages_of(file.read(READ_AT_MOST), is_markup=row.media == types.XML)
-        words = Passages(list(map(skeleton_of, passages.text)), [])  # Its dates are always new.
+            lines = passages_of(file.read(READ_AT_MOST), is_markup=row.media == types.XML).text
+        if row.media in _TABLES:
+            return self._knowledge.learn_lines(lines)
+        words = Passages(list(map(skeleton_of, lines)), [])
         return self._knowledge.weigh(row.url, words, hash(row.digest), []) == Worth.NEWS
 
     # Which page a copy copies
@@ -182,6 +200,10 @@ class Scales:
             target and target is not known and self.page_of(self._db.redirect_chain(target)[-1].id)
         )
         return bool(page and page.signature == signature)
+
+
+def _is_readable(row: Row) -> bool:
+    return row.media in (*_FEEDS, *_TABLES)
 
 
 def by_way_of(db: CrawlDb, known: Known, way: str) -> str | None:

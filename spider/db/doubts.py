@@ -41,8 +41,20 @@ class Suspect(NamedTuple):
     url: str
     kinds: int
     depth: int
-    is_self_fed: bool
     was_member: bool
+    holder: str | None
+    holders_worth: int
+    prior_worth: int  # that of the holder's own holder
+
+    @property
+    def is_self_fed(self) -> bool:
+        """A barren page may list others, as a revision lists its files, but only once in a row."""
+        if self.holders_worth >= Worth.UNKNOWN:
+            return False
+        is_same_path = self.url.partition("?")[0] == (self.holder or "").partition("?")[0]
+        return (
+            is_same_path or self.holders_worth <= Worth.REPEAT or self.prior_worth < Worth.UNKNOWN
+        )
 
 
 class DoubtBook:
@@ -89,10 +101,13 @@ class DoubtBook:
     def take_suspects(self, host: str) -> list[Suspect]:
         """Those that have no family yet, in the order of their URLs. The caller enrols them."""
         rows = self._db.rows(
-            "SELECT u.id, url, kinds, depth, coalesce(holder.worth < ?, 0), own.id NOT NULL"
-            " FROM urls u LEFT JOIN doubts holder ON holder.id = u.referrer "
-            " LEFT JOIN doubts own ON own.id = u.id"
-            " WHERE waiting AND host = ? AND priority = ? ORDER BY url",
+            "SELECT u.id, u.url, u.kinds, u.depth, own.id NOT NULL, holder.url,"
+            " coalesce(weighed.worth, ?1), coalesce(prior.worth, ?1)"
+            " FROM urls u LEFT JOIN doubts own USING (id)"
+            " LEFT JOIN urls holder ON holder.id = u.referrer"
+            " LEFT JOIN doubts weighed ON weighed.id = holder.id"
+            " LEFT JOIN doubts prior ON prior.id = holder.referrer"
+            " WHERE u.waiting AND u.host = ?2 AND u.priority = ?3 ORDER BY u.url",
             Worth.UNKNOWN,
             host,
             SUSPECTED,

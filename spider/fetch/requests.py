@@ -113,9 +113,9 @@ class Requests:
         if job.kinds & Kind.SEED:
             self._seeds_switches |= clutter.switches_in(job.url)
         is_gate = "location" in response.headers and self.session.note_redirect(response)
-        if set_cookies := response.lines_of("set-cookie"):
+        if "set-cookie" in response.headers:
             is_decisive = bool(job.kinds & Kind.SEED or job.prerequisite or is_gate)
-            values = self.session.take(response.request.url, set_cookies, is_decisive=is_decisive)
+            values = self.session.take(response, is_decisive=is_decisive)
             if not all(map(is_choice, values)) and _may_log_in(job, response):
                 self.suspect_login()
         request, host = response.request, host_of(response.request.url)

@@ -33,19 +33,20 @@ def is_choice(value: str) -> bool:
 
 
 class Session:
-    """`wants_another_try` runs on the workers, and the rest on the loop, which owns `_redirects`.
+    """`wants_another_try` runs on the workers, and the rest on the loop.
 
-    `_lock` guards the counters and `_digests`. Each jar has a lock of its own.
+    The loop owns what stands above `_lock`, which guards what stands below. Each jar has its own.
     """
 
     def __init__(self, jars: Jars, *, is_logged_in: bool) -> None:
         self._kept, self._offered = jars
         self._is_logged_in = is_logged_in
+        self._changes_by_pages: Counter[str] = Counter()  # by name
+        self._redirects: dict[str, str] = {}
         self._lock = threading.Lock()
         self._vain_tries: Counter[tuple[str, ...]] = Counter()
         self._times_needed: Counter[str] = Counter()  # by name
         self._digests: deque[str] = deque(maxlen=PAGES_REMEMBERED)
-        self._redirects: dict[str, str] = {}
 
     def header_for(self, job: Job, url: str) -> str:
         pairs = self._kept.pairs_for(url)
@@ -68,17 +69,22 @@ class Session:
                 return True
         return False
 
-    def take(self, url: str, set_cookies: list[str], *, is_decisive: bool) -> list[str]:
+    def take(self, response: Response, *, is_decisive: bool) -> list[str]:
         """Returns the values that are new. A seed is decisive, and so is a gate."""
+        url, is_redirect = response.request.url, "location" in response.headers
         held, values = dict(self._kept.pairs_for(url)), []
-        for line in set_cookies[:MAX_COOKIES_AT_ONCE]:
+        for line in response.lines_of("set-cookie")[:MAX_COOKIES_AT_ONCE]:
             name, _, value = (part.strip() for part in line.partition(";")[0].partition("="))
             is_deletion = not Cookies().take(url, [line])
             if is_decisive or is_deletion or self._is_renewal(name, value, held.get(name)):
                 is_new = self._kept.take(url, [line])
                 self._offered.remove([each for each in self._offered.all() if each.name == name])
+            elif is_redirect and self._changes_by_pages[name] > 1:
+                is_new = False  # Any answer changes it, so we could not tell if this had logged in.
             else:
                 is_new = held.get(name) != f"{name}={value}" and self._offered.take(url, [line])
+            if is_new and not is_redirect and name in held:
+                self._changes_by_pages[name] += 1
             values += [value] if is_new else []
         return values
 
@@ -122,8 +128,11 @@ class Session:
     def _tries_for(self, url: str, response: Response, outcome: "Outcome") -> list[tuple[str, ...]]:
         """One at a time first, so that no more are kept than the site needs."""
         sent = dict(response.request.headers).get("Cookie", "").split("; ")
-        if any(pair not in sent for _, pair in self._kept.pairs_for(url)) and sent != [""]:
-            return [()]  # Newer ones have been kept since it set out.
+        # A switch goes without cookies, and gets one of its own to hold its choice. If it does
+        # not, it is a page that wants ours.
+        is_switch = sent == [""] and "set-cookie" in response.headers
+        if not is_switch and any(pair not in sent for _, pair in self._kept.pairs_for(url)):
+            return [()]  # Those may also have been kept since it set out.
         names = tuple(sorted(name for name, _ in self._offered.pairs_for(url)))
         refusal = pattern_of(outcome.location) if outcome.location else str(response.status)
         with self._lock:

@@ -1,5 +1,6 @@
 """Whether a page brings anything that the mirror lacks."""
 
+import re
 from collections import Counter
 from collections.abc import Collection
 from urllib.parse import unquote, unquote_plus
@@ -7,11 +8,15 @@ from urllib.parse import unquote, unquote_plus
 from spider.content.passages import PIECE_END, Passages, skeleton_of, terms_in
 from spider.content.urls import target_of
 from spider.policy.families import Worth
+from spider.policy.keys import is_opaque
 
 MOST_REMEMBERED = 400_000  # Then it starts over. Forgetting costs requests, and no content.
 WORDS_OF_A_SENTENCE = 8  # So many known words in a new order say something new.
 FEWEST_FOR_FURNITURE, MOST_FOR_FURNITURE = 3, 50
 LAST_DAY = 31
+SHORTEST_TOKEN = 16
+_TOKEN = re.compile(r"(?<![\w+/-])[\w+/-]{16,128}+(?![\w+/.-])", re.A)
+_HAS_DIGIT = re.compile(r"\d").search
 
 
 class Knowledge:
@@ -56,13 +61,27 @@ class Knowledge:
             return Worth.COPY
         if len(self._known) > MOST_REMEMBERED:
             self._known, self._pages = set(), {}
-        everything = self._steady(passages.text) + self._data_of(url, passages)
-        new = [passage for passage in everything if hash(passage) not in self._known]
-        self._known.update(map(hash, new))
+        text, data = self._steady(passages.text), self._data_of(url, passages)
+        new_text, new_data = self._take_new(text), self._take_new(data)
         echoes = _Echoes(url, links)
-        pieces = {piece for passage in new for piece in passage.split(PIECE_END)}
+        pieces = {piece for passage in new_text for piece in passage.split(PIECE_END)}
+        pieces.update(map(_without_tokens, new_data))
         worths = [self._weigh_piece(piece, echoes) for piece in pieces]
-        return max(worths, default=Worth.REPEAT)
+        has_new_figures = self._learn_figures(text + data)
+        return max(worths, default=Worth.FIGURES if has_new_figures else Worth.REPEAT)
+
+    def learn_lines(self, lines: list[str]) -> bool:
+        """True if one of them is new, as a row of a table may be."""
+        return bool(self._take_new(lines))
+
+    def _take_new(self, passages: list[str]) -> list[str]:
+        new = [passage for passage in passages if hash(passage) not in self._known]
+        self._known.update(map(hash, new))
+        return new
+
+    def _learn_figures(self, passages: list[str]) -> bool:
+        """A passage like "12 degrees" says something new under each town's title."""
+        return self.learn_lines([passages[0] + each for each in passages if _HAS_DIGIT(each)])
 
     def _weigh_piece(self, piece: str, echoes: "_Echoes") -> Worth:
         terms = terms_in(piece)
@@ -106,6 +125,11 @@ class _Echoes:
         if term in self._own or term.isalpha():
             return term in self._own
         return len(term) > 2 and term in self._addresses
+
+
+def _without_tokens(datum: str) -> str:
+    """A nonce is new in each answer. It might be an id, so it counts as a small figure does."""
+    return _TOKEN.sub(lambda match: "0" if is_opaque(match[0], SHORTEST_TOKEN) else match[0], datum)
 
 
 def _may_be_of_a_date(term: str) -> bool:
