@@ -107,7 +107,7 @@ class Settings:
         "+REGEX and -REGEX lines; the first match decides, and no match rejects")
     strip_param: list[str] = _many(SCOPE, "NAME", values.word,
         "drop this query parameter, as in fbclid or 'utm_*'")
-    keep_visitor_ids: bool = _switch(SCOPE, "leave PHPSESSID, jsessionid and the like in URLs")
+    keep_visitor_ids: bool = _switch(SCOPE, "leave visitors' ids, such as PHPSESSID, in URLs")
     external_assets: bool = _switch(SCOPE,
         "also fetch images, styles, scripts and fonts from other hosts")
     browser: bool = _switch(SCOPE, "also run the pages' scripts, in Chromium")
@@ -115,9 +115,9 @@ class Settings:
     no_robots: bool = _switch(SCOPE, "ignore robots.txt and nofollow")
     follow_nofollow: bool = _switch(SCOPE, "ignore nofollow, but obey robots.txt")
     keep_clutter: bool = _switch(SCOPE,
-        "also take login forms, API answers, and reply, sort and tracking copies of pages")
+        "also take login forms, API answers, and every linked copy of a page")
     trap_limit: int = _one(SCOPE, "N", whole(0), "500",
-        "how many URLs a calendar or the like may add; 0 lifts every trap rule")
+        "how many empty pages in a row a calendar or the like may add; 0 for any number")
 
     per_host: int | None = _one(LOAD, "N", whole(1, 1000), "",
         "most requests in flight to one host; without it 4, or over HTTP/2 up to 32")

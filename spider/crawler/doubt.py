@@ -123,11 +123,13 @@ class Doubt:
         if not self._intake.leaves_pages:
             self._weigh_answers(host)
         self._enrol(host)
+        self.hosts.discard(host)  # Leaving a URL may bring a suspect, and so the host, back.
         released, pools = 0, self._pools(host)
         for family in self._open_families(host):
             released += self._try_more(family, pools)
-        if not released:
-            self.hosts.discard(host)  # Leaving a URL may bring a suspect, and so the host, back.
+        if released:
+            self.hosts.add(host)
+        elif host not in self.hosts:
             for family in self._open_families(host):
                 self._leave_the_rest(family)
         for key in self._changed:
@@ -347,8 +349,9 @@ class Doubt:
             return False
         if not self._room_of(family):
             return False
-        for known in self._known(self._book.ids_in(family.key, Stage.LEFT)):
-            if self._take_back(known):
+        resting, family.has_rested = self._book.ids_in(family.key, Stage.RESTING), False
+        for known in self._known(self._book.ids_in(family.key, Stage.LEFT) + resting):
+            if self._take_back(known) or (known.id in resting and self._scope.wants(known)):
                 self._intake.doubt_again(known)
                 self._book.move([known.id], Stage.WAITING)
         self._open.add(family.key)

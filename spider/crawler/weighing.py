@@ -4,6 +4,7 @@ Callers hold the crawl db's lock, and no URL of the host is under way.
 """
 
 from functools import cached_property, reduce
+from posixpath import splitext
 from typing import NamedTuple
 
 from spider.content import types
@@ -73,7 +74,8 @@ class Scales:
             return Weighed(Worth.COPY)  # It redirects to what the mirror had.
         page = self.page_of(row.id) if row.media in (None, *types.PAGES) else None
         if not page:
-            return Weighed(Worth.NEWS if self._is_new_file(row) else Worth.VARIETY)
+            is_news = self._is_new_file(row) and not self._exports_a_barren_page(known)
+            return Weighed(Worth.NEWS if is_news else Worth.VARIETY)
         self._learn_around(known)
         worth = self._learn(row.id, page)
         if worth == Worth.COPY:
@@ -83,8 +85,8 @@ class Scales:
         children = self._children_of(row.id, page)
         # Where all the pages read the same, only their downloads can be what they are for.
         pages_vary = worth != Worth.COPY or family.ways == []
-        telling = (each for each in children if not (pages_vary and self._is_export(page, each)))
-        if worth < Worth.NEWS and any(map(self._is_news, telling)):
+        exports = [each for each in children if pages_vary and self._is_export(page.url, each)]
+        if worth < Worth.NEWS and any(self._is_news(to) for to in children if to not in exports):
             worth = Worth.NEWS
         onward = [
             child
@@ -144,17 +146,25 @@ class Scales:
         targets = {target.id: target for target in page.targets}
         return [targets[child] for child in self._book.children_among(id, targets)]
 
-    def _is_export(self, page: Page, child: Known) -> bool:
-        """As /list.pdf?sort=name is of /list?sort=name, if there is a /list.pdf too.
+    def _is_export(self, page: str, child: Known) -> bool:
+        """As /list.pdf?sort=name is of /list?sort=name, by its name or as there is a /list.pdf.
 
         Each such file has other bytes, but it shows no more than its page does.
         """
-        shared = set(parameters_of(page.url)) & set(parameters_of(child.url))
+        shared = set(parameters_of(page)) & set(parameters_of(child.url))
         if child.kinds & Kind.FREE or not shared:
             return False
-        plain = self._db.find(reduce(without_parameter, (name for name, _ in shared), child.url))
-        row = queries.row_of(self._db, child.id) if plain else None
+        plain = reduce(without_parameter, (name for name, _ in shared), child.url)
+        if _stem_of(page) != _stem_of(child.url) and not self._db.find(plain):
+            return False
+        row = queries.row_of(self._db, child.id)
         return bool(row and row.path and row.media not in types.PAGES and not _is_readable(row))
+
+    def _exports_a_barren_page(self, known: Known) -> bool:
+        holder = self._book.get(self._db.referrer_of(known))
+        if not (holder and holder.is_barren) or holder.worth == Worth.COPY:
+            return False
+        return self._is_export(self._db.by_ids([holder.id])[holder.id].url, known)
 
     def _is_news(self, child: Known) -> bool:
         """A doubted page tells only once it has been weighed itself."""
@@ -200,6 +210,10 @@ class Scales:
             target and target is not known and self.page_of(self._db.redirect_chain(target)[-1].id)
         )
         return bool(page and page.signature == signature)
+
+
+def _stem_of(url: str) -> str:
+    return splitext(url.partition("?")[0])[0]
 
 
 def _is_readable(row: Row) -> bool:

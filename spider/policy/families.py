@@ -19,7 +19,7 @@ SMALL = 32  # No family of pages is given up before so many of its answers in a 
 # What a barren answer costs. The patience is --trap-limit, so 500 steps, or 32 of the dearest.
 STEP, VARIED, DEAR = 1, 4, 16
 MISSED = 52  # So guesses get 10 tries.
-LONGER_THAN_USUAL, MOST_PATIENCE = 5, 8  # see `Family.patience`
+LONGER_THAN_USUAL, MOST_PATIENCE = 12, 8  # see `Family.patience`
 LARGEST_ROUND = 5000
 
 DEEP = 8  # links from a seed, or segments of a path

@@ -49,9 +49,12 @@ def months(extra):
 
     def answer(request):
         n = int(request.path.partition("month=")[2] or 0)
-        return page(f"/?month={n + 1}", *extra(n), text="<h1>Events</h1>")
+        return page(f"/?month={n + 1}", *extra(n), text=f"<h1>Events of month {n}</h1>")
 
-    return lambda request: answer(request) if "." not in request.path else Reply(request.path)
+    def file(path):
+        return Reply(path, type="image/png") if path.endswith("png") else Reply(path)
+
+    return lambda request: answer(request) if "." not in request.path else file(request.path)
 
 
 def test_a_calendar_is_followed_while_it_brings_files_and_its_cut_is_a_warning(serve, crawl, out):
@@ -62,8 +65,9 @@ def test_a_calendar_is_followed_while_it_brings_files_and_its_cut_is_a_warning(s
     assert len(site.paths()) < 150
 
 
-def test_a_file_to_export_each_empty_month_does_not_keep_a_calendar_going(serve, crawl):
-    site = serve({"*": months(lambda n: [f"/export/2020-{n}.ics"])})
+@pytest.mark.parametrize("export", ["/export/2020-{}.ics", "/?month={}&as=a.png"])
+def test_a_file_to_export_each_empty_month_does_not_keep_a_calendar_going(serve, crawl, export):
+    site = serve({"*": months(lambda n: [export.format(n)])})
     result = crawl(site, trap_limit=LIMIT, max_pages=200)
     assert (result.remaining, causes(result)) == (0, ["trap"])
 

@@ -1,0 +1,97 @@
+"""Cookies go back where a site needs them, and do not turn the mirror."""
+
+import itertools
+
+from tests.support.mirrors import causes, saved
+from tests.support.web import Reply, page, prose, redirect
+
+
+def sets(body, cookie):
+    return Reply(body, headers={"Set-Cookie": f"{cookie}; Path=/"})
+
+
+def sent(request):
+    return request.headers.get("cookie", "")
+
+
+def test_no_page_shows_the_trail_of_the_crawl(serve, crawl, out):
+    def item(request):
+        return sets(f"{prose(request.path)}Seen: {sent(request)}", f"zuletzt={request.path[1:]}")
+
+    items = [f"/item{n}" for n in range(8)]
+    site = serve({"/": sets(page(*items), "visit=7"), "/robots.txt": "", "*": item})
+    for _ in ("crawl", "update"):
+        crawl(site, per_host=1)
+        assert all(saved(out, site.url(each)).endswith(b"Seen: visit=7") for each in items)
+
+
+def test_a_switch_of_any_name_does_not_turn_later_pages(serve, crawl, out):
+    site = serve(
+        {
+            "/": page("/klein", "/a"),
+            "/klein": redirect("/", **{"Set-Cookie": "ansicht=klein"}),
+            "/a": page("/b"),
+            "/b": lambda request: f"view: {sent(request)}",
+        }
+    )
+    crawl(site, per_host=1)
+    assert saved(out, site.url("/b")) == b"view: "
+
+
+def test_only_the_cookie_that_a_page_needs_is_kept(serve, crawl, out):
+    def guarded(request):
+        return page("/later") if "pass=81723" in sent(request) else Reply("", 403)
+
+    site = serve(
+        {
+            "/": page("/trail"),
+            "/trail": sets(page("/door"), "last=trail-1"),
+            "/door": sets(page("/inner"), "pass=81723"),
+            "/inner": guarded,
+            "/later": sent,
+        }
+    )
+    assert crawl(site).problems == []
+    assert saved(out, site.url("/later")) == b"pass=81723"
+
+
+def test_ordinary_redirects_do_not_use_up_the_tries_of_a_cookie(serve, crawl, out):
+    moved = {f"/old{n}": redirect("/") for n in range(6)}
+    site = serve(
+        {
+            "/": page("/door"),
+            "/door": sets(page(*moved, "/hall"), "pass=81723"),
+            "/hall": page("/inner"),
+            "/inner": lambda request: "inside" if sent(request) else Reply("", 403),
+        }
+        | moved
+    )
+    crawl(site, per_host=1)
+    assert saved(out, site.url("/inner")) == b"inside"
+
+
+def test_pages_that_name_a_language_still_get_the_session(serve, crawl, out):
+    def answer(request):
+        return prose(request.path) if "s=1" in sent(request) else redirect("/")
+
+    pages = [f"/show?id={n}&lang=en" for n in range(4)]
+    site = serve({"/": sets(page(*pages), "s=1")} | dict.fromkeys(pages, answer))
+    assert crawl(site).saved == 5
+
+
+def test_a_cookie_that_every_answer_changes_is_no_login(serve, crawl):
+    serial = itertools.count(10_000)
+
+    def answer(request):
+        cookie = {"Set-Cookie": f"session={next(serial)}"}
+        if request.path == "/jump?to=a":
+            return redirect("/a", **cookie)
+        rows = "".join(f"<li><a href=/n/{n}>n</a> <a href=/?tab={n}>t</a>" for n in range(8))
+        return Reply(
+            page("/a", "/b", "/jump?to=a", "/p?x=1", text=prose(request.path) + rows),
+            headers=cookie,
+        )
+
+    site = serve({"*": answer, "/robots.txt": "", "/p?x=1": page("/remove-stains")})
+    assert causes(crawl(site, per_host=1)) == []
+    assert site.requests("/remove-stains")
