@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from pathlib import Path
 
 import pytest
@@ -271,8 +272,12 @@ def steps_of(view, url):
 
 
 def test_a_story_says_what_its_url_waited_for_and_what_it_answered(view, serve, crawl):
+    def rules(request):
+        time.sleep(0.1)  # A story passes over a cause that took under a hundredth of the wait.
+        return "User-agent: *\nDisallow: /barred"
+
     routes = {
-        "/robots.txt": "User-agent: *\nDisallow: /barred",
+        "/robots.txt": rules,
         "/": page("/moved", "/dead", "/barred", "/busy"),
         "/moved": redirect("/", 301),
         "/busy": in_turn(Reply("", 503, {"Retry-After": "1"}), "ok"),

@@ -90,7 +90,7 @@ def test_a_new_release_of_an_application_is_no_disaster(serve, crawl):
 @pytest.mark.parametrize(
     ("text", "needs", "says"),
     [
-        ("", [], "Saved"),
+        ("", [], "Fetched"),
         ("<script>fetch('a')</script>", ["serve"], "spider serve"),
         ("<script>fetch('/api/' + id)</script>", ["serve", "--browser"], "out --browser"),
         ("<p hx-get=/part></p><script>on('htmx:load')</script>", ["serve"], "spider serve"),

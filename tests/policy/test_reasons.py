@@ -39,7 +39,7 @@ def test_rewording_every_sentence_changes_nothing_else(serve, crawl, monkeypatch
         site.routes["/"] = Reply("", 503)
         results.append(crawl(site, out=out, retries=0))
         said = [(causes(each), [(p.code, p.count) for p in each.problems]) for each in results]
-        return said, site.paths()
+        return said, sorted(site.paths())
 
     before = story("one")
     monkeypatch.setattr(reasons, "_SENTENCES", dict.fromkeys(reasons._SENTENCES, "reworded"))
