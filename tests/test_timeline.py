@@ -2,8 +2,8 @@
 
 import json
 import re
-import time
 from pathlib import Path
+from time import sleep
 
 import pytest
 from playwright.sync_api import expect
@@ -273,7 +273,7 @@ def steps_of(view, url):
 
 def test_a_story_says_what_its_url_waited_for_and_what_it_answered(view, serve, crawl):
     def rules(request):
-        time.sleep(0.1)  # A story passes over a cause that took under a hundredth of the wait.
+        sleep(0.1)  # A story passes over a cause that took under a hundredth of the wait.
         return "User-agent: *\nDisallow: /barred"
 
     routes = {

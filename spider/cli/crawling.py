@@ -129,7 +129,6 @@ def _tune_process(settings: Settings) -> None:
     wanted = 2 * (settings.connections + settings.workers) + 128
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(wanted, hard)), hard))
     gc.freeze()
-    gc.set_threshold(50_000)
 
 
 @contextmanager

@@ -15,6 +15,7 @@ INTERRUPTED = 130
 
 
 def run() -> NoReturn:
+    gc.set_threshold(50_000)  # Imports and crawls make many objects, and few cycles.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     status = main(sys.argv[1:])
     gc.freeze()  # or the interpreter looks through every object once more before it exits

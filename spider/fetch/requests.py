@@ -50,9 +50,8 @@ class Access:
     accepted: dict[str, list[str]] = field(default_factory=dict)
     logged_in: bool = False  # The user has given a login.
     may_be_logged_in: bool = False  # That, or the site may have. It only ever turns true.
-    only_site: str = (
-        ""  # The name of the seeds' host, without www, if no other has had pages taken.
-    )
+    # The name of the seeds' host, without www, if no other has had pages taken
+    only_site: str = ""
 
 
 class Requests:
