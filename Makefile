@@ -1,31 +1,35 @@
 PYTHON ?= python3
 BIN := .venv/bin
+CHROMIUM := $(shell for name in "$$SPIDER_CHROMIUM" chromium chromium-browser google-chrome \
+	google-chrome-stable; do command -v "$$name" && break; done)
+# Its name changes once Chromium has been installed, so that Playwright then follows.
+READY := .venv/.run$(if $(CHROMIUM),-browser)
 
 .PHONY: all run trace test lint format bench clean cleanall
 
-all: .venv/.run
+all: $(READY)
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "spider needs Python 3.11 or later: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
 
-.venv/.run: setup.cfg | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable .
+$(READY): setup.cfg | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.$(if $(CHROMIUM),[browser])'
 	@$(BIN)/python -m compileall -q spider
 	@touch $@
 
 .venv/.dev: setup.cfg | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[browser,cluster,zim,test,lint]'
 	@$(BIN)/python -m compileall -q spider
-	@touch $@ .venv/.run
+	@touch $@ $(READY)
 
 # URL travels in the environment, unexpanded, so that neither make nor the shell reads its $, & or '.
 unexport URL
 run: export SPIDER_URL := $(value URL)
-run: .venv/.run
+run: $(READY)
 	@$(BIN)/spider crawl --or-demo $${SPIDER_URL:+"$$SPIDER_URL"} $(value ARGS)
 
-trace: .venv/.run
+trace: $(READY)
 	@rm -rf Pages/.spider/traced
 	@$(BIN)/spider demo --latency 60ms --out Pages/.spider/traced --trace Pages/.spider/trace.json
 

@@ -1,10 +1,14 @@
 """What the command line and the API both do to start a crawl."""
 
+from functools import partial
 from typing import Protocol
 
 from spider.account.result import CrawlResult
+from spider.browser.finding import what_is_lacking
 from spider.config.options import Settings
 from spider.crawler.crawl import Crawl
+from spider.crawler.errands import Companion
+from spider.errors import UsageError
 from spider.fetch.monitor import Monitor
 
 
@@ -19,20 +23,25 @@ def new_crawl(settings: Settings, monitor: Monitor) -> Runnable:
         from spider.views.timeline import refuse_to_overwrite
 
         refuse_to_overwrite(settings.trace)
-    companion = None
-    if settings.browser:
-        from spider.browser.explorer import Explorer
-
-        companion = Explorer(monitor)
+    lacking = what_is_lacking()
+    if settings.browser and lacking:
+        raise UsageError(f"--browser needs {lacking}")
+    explorer = None if lacking or settings.browser is False else partial(_explorer, monitor)
     if settings.dry_run:
         from spider.crawler.dry_run import DryRun
 
-        return DryRun(settings, monitor, companion)
+        return DryRun(settings, monitor, explorer)
     if not settings.cluster:
-        return Crawl(settings, monitor, companion)
+        return Crawl(settings, monitor, explorer=explorer)
     from spider.rounds.coordinator import Coordinator
 
     return Coordinator(settings, monitor)
+
+
+def _explorer(monitor: Monitor) -> Companion:
+    from spider.browser.explorer import Explorer
+
+    return Explorer(monitor)
 
 
 def draw_timeline(settings: Settings) -> str | None:

@@ -27,8 +27,10 @@ settings.load_profile(os.environ.get("SPIDER_HYPOTHESIS", "seeded"))
 
 
 @pytest.fixture(autouse=True)
-def isolated(tmp_path, tmp_path_factory, monkeypatch):
+def isolated(request, tmp_path, tmp_path_factory, monkeypatch):
     """No proxy, login or spider.conf of the developer's applies, and retries here are quick."""
+    if "chromium" not in request.fixturenames:
+        monkeypatch.setenv("SPIDER_CHROMIUM", "no-chromium")
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         monkeypatch.delenv(name)
     monkeypatch.chdir(tmp_path)
@@ -87,6 +89,11 @@ def nginx(tmp_path):
     if not (program := shutil.which("nginx") or shutil.which("/usr/sbin/nginx")):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("nginx is not installed")
     yield from _factory(partial(Nginx, program, tmp_path))
+
+
+@pytest.fixture
+def chromium(browser):
+    """Only with this is Chromium at hand for crawls, which then run scripts by default."""
 
 
 @pytest.fixture(scope="session")

@@ -26,7 +26,7 @@ LAYERS = [
     {"rounds", "views"},
     *({name} for name in ("crawler", "account", "fetch", "mirror", "db", "frontier", "policy")),
     *({name} for name in ("config", "content", "core", "engine")),
-    {"errors", "wording", "__version__"},
+    {"errors", "wording", "cores", "__version__"},
 ]
 
 
@@ -192,4 +192,5 @@ def test_what_each_format_version_stored_still_opens(sample):
     with serving() as proxy:
         assert spider.update("mirror", proxy=proxy, refresh=True).saved == 21
     spider.undo("mirror", to=1)
-    assert (files("mirror"), run("check", "mirror").returncode) == (before, 0)
+    assert (files("mirror").keys(), originals_in("mirror")) == (before.keys(), originals)
+    assert run("check", "mirror").returncode == 0

@@ -187,7 +187,7 @@ def test_mirror_a_site_that_needs_a_login(blocks, serve):
     assert b"The rota" in saved("staff", site.url("/staff/"))
 
 
-def test_mirror_a_site_built_with_javascript(blocks, serve, tab):
+def test_mirror_a_site_built_with_javascript(blocks, serve, tab, chromium):
     mirror, serve_it = blocks
     script = """
         fetch("/api/" + 6 * 7)

@@ -17,7 +17,6 @@ class AccountOptions:
     """The settings that decide what is worth saying, or that a remedy starts from."""
 
     accept: list[str]
-    browser: bool
     delay: float
     include: list[str]
     max_depth: int | None
@@ -35,6 +34,7 @@ class Login:
     is_given: bool
     header_names: list[str]
     has_password: bool
+    has_tokens: bool  # in local storage, which only scripts send
     cookie_file: str | None  # if this run names one
     given_cookies: list[Cookie]  # all of that file's
     has_cookies_from_file: bool  # in this run or an earlier one
@@ -64,6 +64,8 @@ class Facts:
     interrupted: bool
     complete: bool = False
     entry: str | None = None  # the file to open
+    browses: bool = False  # The site has scripts, and this run was to run them.
+    browser_failure: str = ""
     # What the judge has seen, by host
     held_back: dict[str, Finding] = field(default_factory=dict)
     blocked: dict[str, Finding] = field(default_factory=dict)

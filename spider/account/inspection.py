@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from spider.account.facts import Facts
-from spider.account.logins import with_login
 from spider.account.outside import flags_to_take
 from spider.account.result import CrawlWarning
+from spider.account.walls import FEW_PAGES, Walls
 from spider.content.markup import style_sheets_of
 from spider.content.text import lines_of
 from spider.content.types import PAGES
@@ -23,7 +23,6 @@ from spider.policy.reasons import Reason
 from spider.policy.states import FAILED, GONE, SKIPPED
 from spider.wording import command, counted, size
 
-FEW_PAGES = 5
 PAGES_SAMPLED = 10
 WORDS_OF_A_SHELL = 10
 _NO_ROBOTS = "If the site is yours, or its owner agrees,"
@@ -31,9 +30,9 @@ _NO_ROBOTS = "If the site is yours, or its owner agrees,"
 
 class Inspection:
     def __init__(self, facts: Facts, causes: list[queries.Cause]) -> None:
-        self._causes = causes
+        self._facts, self._causes = facts, causes
         self._db, self._options, self._seeds = facts.db, facts.options, facts.seeds
-        self._scope, self._with_login = facts.scope, with_login(facts)
+        self._scope = facts.scope
         self._update = facts.update
         self._pages = sum(pages for pages, _ in queries.copies_by_host(facts.db).values())
 
@@ -45,7 +44,7 @@ class Inspection:
             yield from self._of_pages_left_out()
             yield from self._of_scope()
         yield from self._of_selection()
-        yield from self._of_walls()
+        yield from Walls(self._facts, self._pages).warnings()
         yield from self._of_style_sheets()
         yield from self._of_files()
         yield from self._of_browsing()
@@ -73,7 +72,7 @@ class Inspection:
             yield from self._of_shell(row)
 
     def _of_shell(self, row: Row) -> Iterator[CrawlWarning]:
-        if not self._options.browser:
+        if not self._facts.browses:
             remedy = (
                 f". To run them, and keep what they load and show, run {self._update('--browser')}."
             )
@@ -91,7 +90,7 @@ class Inspection:
         )
 
     def _of_browsing(self) -> Iterator[CrawlWarning]:
-        if self._options.browser and (troubles := queries.browsing_troubles(self._db)):
+        if self._facts.browses and (troubles := queries.browsing_troubles(self._db)):
             url, trouble = troubles[0]
             yield CrawlWarning(
                 "browser",
@@ -186,24 +185,6 @@ class Inspection:
                 f"Nothing was saved, because no file that was found is of the kind"
                 f" {','.join(self._options.accept)}. {command('export', self._db.folder)} lists"
                 " every URL, with the reason.",
-            )
-
-    def _of_walls(self) -> Iterator[CrawlWarning]:
-        """A site may show its front page to anyone, and one answer for all the rest."""
-        barred = sum(map(looks_like_login, queries.linked_redirects(self._db)))
-        barred += queries.count_with_status(self._db, 401)
-        if barred >= max(self._pages, FEW_PAGES):
-            yield CrawlWarning(
-                "login_page",
-                f"The mirror holds only {counted(self._pages, 'page')}, because {barred:,} more ask"
-                f" for a login. Log in, and run {self._with_login}.",
-            )
-        copies, example = queries.commonest_page(self._db)
-        if copies >= 2 * FEW_PAGES and copies > 0.8 * self._pages:
-            yield CrawlWarning(
-                "same_text",
-                f"{copies:,} of the mirror's {self._pages:,} pages are one and the same, such as"
-                f" {example}. Look at it: it may be a bot check, a login or an empty shell.",
             )
 
     def _of_style_sheets(self) -> Iterator[CrawlWarning]:

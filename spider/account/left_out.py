@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
+from spider.content.conventions import USUAL_PATHS
 from spider.content.urls import origin_of
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
@@ -26,7 +27,8 @@ def left_out_of(db: CrawlDb) -> list[LeftOut]:
     """Those that most pages link to come first, since a reader is likeliest to miss them."""
     groups = defaultdict[tuple[Reason, str], dict[int, str]](dict)
     for id, url, reason in queries.skipped(db):
-        if reason == reasons.CONTROL:  # We made it up, so it is no URL of the site.
+        is_vain = url.endswith(USUAL_PATHS) and reason.involves(reasons.WRONG_GUESS)
+        if is_vain or reason == reasons.CONTROL:  # We made it up, so it is no URL of the site.
             continue
         is_foreign = reason in (reasons.OTHER_HOST, reasons.OTHER_HOST_ASSET)
         groups[reason, f"{origin_of(url)}/*" if is_foreign else pattern_of(url)][id] = url

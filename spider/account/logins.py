@@ -13,6 +13,8 @@ from spider.wording import counted
 def warnings_of(facts: Facts) -> Iterator[CrawlWarning]:
     """A header may be meant for something else."""
     login = facts.login
+    if login.has_tokens:
+        return
     has_header = any(n.lower() == "cookie" or is_name_of_key(n) for n in login.header_names)
     is_meant = has_header or login.has_cookies_from_file or login.has_password
     if login.pages_without_mark and is_meant:

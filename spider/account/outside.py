@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from spider.content.links import Kind
-from spider.content.urls import host_of, origin_of, target_of
+from spider.content.urls import host_of, top_folder_of
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.policy import reasons
@@ -24,7 +24,7 @@ class Outside:
 
 
 def left_outside(db: CrawlDb) -> Outside:
-    folders = Counter(map(_top_folder, queries.left_out(db, reasons.OUTSIDE_FOLDER)))
+    folders = Counter(map(top_folder_of, queries.left_out(db, reasons.OUTSIDE_FOLDER)))
     hosts = Counter(map(host_of, queries.left_out(db, reasons.OTHER_HOST, ~Kind.LIVE)))
     asset_hosts = Counter(map(host_of, queries.left_out(db, reasons.OTHER_HOST_ASSET, ~0)))
     return Outside(
@@ -36,8 +36,3 @@ def left_outside(db: CrawlDb) -> Outside:
 
 def flags_to_take(scope: Scope, origin: str) -> list[str]:
     return ["--whole-host"] if scope.has_host(f"{origin}/") else ["--host", host_of(f"{origin}/")]
-
-
-def _top_folder(url: str) -> str:
-    first, slash, _ = target_of(url).partition("?")[0][1:].partition("/")
-    return f"{origin_of(url)}/{first}/" if slash else f"{origin_of(url)}/"

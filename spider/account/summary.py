@@ -7,6 +7,7 @@ from spider.account.left_out import left_out_of
 from spider.account.logins import why_login_fails
 from spider.account.outside import left_outside
 from spider.account.result import CrawlResult, CrawlWarning, Problem
+from spider.content.links import Sign
 from spider.content.urls import host_of
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
@@ -67,11 +68,8 @@ def summarize(
 
 def needs_of(db: CrawlDb) -> list[str]:
     """What it would take for all of the site to work: `serve`, `--external-assets`, `--browser`."""
-    has_shell = any(warning["cause"] == "empty_shell" for warning in db.meta.warnings)
-    if state := db.meta.browsed_state:
-        needs_browser = queries.has_renderings(db) and state != queries.state_of_copies(db)
-    else:
-        needs_browser = db.meta.makes_up_urls or has_shell
+    has_scripts = Sign.SCRIPTS in db.meta.signs
+    needs_browser = has_scripts and db.meta.browsed_state != queries.state_of_copies(db)
     needs = {
         "serve": db.meta.needs_server,
         "--external-assets": any(queries.left_out(db, reasons.OTHER_HOST_ASSET, ~0)),

@@ -146,7 +146,13 @@ def _of_the_trials(db: CrawlDb) -> Iterator[CrawlWarning]:
 
 
 def _of_the_options(facts: Facts) -> Iterator[CrawlWarning]:
-    if facts.options.browser and facts.db.meta.is_browsing:
+    if facts.browser_failure:
+        yield CrawlWarning(
+            "browser",
+            f"The pages' scripts were not run, because {facts.browser_failure}. The mirror may lack"
+            f" what they load. Once that is mended, run {facts.update()}.",
+        )
+    elif facts.browses and facts.db.meta.is_browsing:
         yield CrawlWarning(
             "browser",
             "The run ended before the browser had finished, so the mirror may lack what scripts"

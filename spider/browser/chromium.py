@@ -3,46 +3,29 @@
 import asyncio
 import os
 import resource
-import shutil
 import signal
 import socket
+import tempfile
 from contextlib import suppress
-from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from spider.errors import SpiderError, UsageError
+from spider.browser import unprivileged
+from spider.errors import SpiderError
 
 if TYPE_CHECKING:
     from playwright.async_api import Browser, BrowserContext, Playwright
 
-NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 MOST_MEMORY = 1536 * 1024 * 1024  # for the process of one page
 SECONDS_TO_CLOSE = 10
-
-
-def find_chromium() -> str:
-    """Raises UsageError that says how to get whatever is lacking."""
-    named = os.environ.get("SPIDER_CHROMIUM")
-    path = next(filter(None, map(shutil.which, [named] if named else NAMES)), "")
-    lacking = []
-    if not find_spec("playwright"):
-        lacking.append("Playwright: in spider's folder, run `.venv/bin/pip install '.[browser]'`")
-    if not path and named:
-        lacking.append(f"Chromium, but SPIDER_CHROMIUM names {named}, which is no program")
-    elif not path:
-        lacking.append(
-            "Chromium: install it, as with `sudo apt install chromium`, or give its path in"
-            " SPIDER_CHROMIUM"
-        )
-    if lacking:
-        raise UsageError(f"--browser needs {'. It also needs '.join(lacking)}")
-    return path
 
 
 class Chromium:
     """It belongs to the companion's thread. If it dies, the next page starts it again."""
 
-    def __init__(self, playwright: "Playwright", path: str, ports: list[int]) -> None:
+    def __init__(self, playwright: "Playwright", path: str, ports: list[int], account: int) -> None:
+        self.account = account
+        self._folder = tempfile.TemporaryDirectory(prefix="spider-")
+        self._has_sandbox = True
         self._playwright = playwright
         self._path = path
         self._ports = ports
@@ -68,6 +51,7 @@ class Chromium:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._browser.close(), SECONDS_TO_CLOSE)
         self._dead_end.close()
+        self._folder.cleanup()
 
     async def watch_memory(self) -> None:
         """For ever. Chromium itself limits only the scripts' heap, and not their buffers."""
@@ -89,13 +73,24 @@ class Chromium:
             await asyncio.sleep(0.25)
 
     async def _launch(self) -> "Browser":
+        """Its sandbox is given up only where it stands behind an account that owns nothing."""
+        if self.account == os.geteuid():
+            return await self._launch_from(self._path, sandbox=self.account != 0)
+        starter = unprivileged.write_starter(self._folder.name, self._path, self.account)
+        if self._has_sandbox:
+            with suppress(SpiderError):
+                return await self._launch_from(starter, sandbox=True)
+        self._has_sandbox = False
+        return await self._launch_from(starter, sandbox=False)
+
+    async def _launch_from(self, program: str, *, sandbox: bool) -> "Browser":
         from playwright.async_api import Error
 
         ours = [f"{name}:{port}" for port in self._ports for name in ("127.0.0.1", "*.localhost")]
         try:
             return await self._playwright.chromium.launch(
-                executable_path=self._path,
-                chromium_sandbox=os.geteuid() != 0,  # as root, it cannot start with one
+                executable_path=program,
+                chromium_sandbox=sandbox,
                 handle_sigint=False,
                 handle_sigterm=False,
                 args=[
@@ -111,10 +106,7 @@ class Chromium:
                 ],
             )
         except Error as error:
-            raise SpiderError(
-                f"{self._path} did not start: {_cause_in(error.message)}. What was fetched is kept,"
-                " and the same command goes on from here."
-            ) from None
+            raise SpiderError(f"{self._path} did not start: {_cause_in(error.message)}") from None
 
 
 def _memory_of(pid: int) -> int:

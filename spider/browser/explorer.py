@@ -1,4 +1,4 @@
-"""The crawl's companion for --browser: visits pages, a few at a time, until none yields any more.
+"""The crawl's companion in the browser: visits pages, a few at a time, until none yields any more.
 
 Playwright can time a page out only through asyncio. That runs on the companion's thread alone, and
 whatever needs the crawl db's lock is handed to a thread of its own.
@@ -8,9 +8,11 @@ import asyncio
 from collections import deque
 from contextlib import ExitStack, closing
 
-from spider.browser.chromium import Chromium, find_chromium
+from spider.browser.chromium import Chromium
+from spider.browser.finding import chromium_path
 from spider.browser.sampling import Sampler
 from spider.browser.tab import Tab
+from spider.browser.unprivileged import account_for_chromium
 from spider.browser.visit import BrowsingStats
 from spider.content.links import Kind
 from spider.crawler.errands import Errands
@@ -18,6 +20,7 @@ from spider.crawler.renderings import Renderings
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.db.rows import Row
+from spider.errors import SpiderError
 from spider.fetch.monitor import Monitor
 
 TABS = 3
@@ -28,7 +31,7 @@ class Explorer:
     command = ""
 
     def __init__(self, monitor: Monitor) -> None:
-        self._path = find_chromium()
+        self._path = chromium_path()
         self._monitor = monitor
         self._visited = 0
         self._is_stopped = False  # the one attribute that another thread sets
@@ -41,9 +44,18 @@ class Explorer:
         self._sampler = Sampler(errands.run.space.settings.trap_limit)
         errands.wait_until_idle()
         if self._renderings.begin():
+            self._renderings.finish(failure=self._explore())
+
+    def _explore(self) -> str:
+        """Returns why the browser has failed, if it has."""
+        from playwright.async_api import Error
+
+        try:
             if rows := self._plan():
                 asyncio.run(self._browse_until_stopped(rows))
-            self._renderings.finish()
+        except (SpiderError, Error) as error:
+            return str(error).splitlines()[0]
+        return ""
 
     def stop(self) -> None:
         self._is_stopped = True
@@ -59,12 +71,14 @@ class Explorer:
 
         async with async_playwright() as playwright:
             with ExitStack() as cleanup:
-                stats = BrowsingStats()
+                stats, account = BrowsingStats(), account_for_chromium()
                 tabs = [
-                    cleanup.enter_context(closing(Tab(self._errands, self._renderings, stats)))
+                    cleanup.enter_context(
+                        closing(Tab(self._errands, self._renderings, stats, account))
+                    )
                     for _ in range(TABS)
                 ]
-                chromium = Chromium(playwright, self._path, [tab.port for tab in tabs])
+                chromium = Chromium(playwright, self._path, [tab.port for tab in tabs], account)
                 watching = asyncio.create_task(chromium.watch_memory())
                 browsing = asyncio.create_task(self._browse(chromium, tabs, rows))
                 while not (browsing.done() or self._is_stopped):

@@ -9,9 +9,10 @@ from spider.content.urls import split_fragment
 from spider.crawler.errands import Errand, Errands
 from spider.policy.busters import without_busters
 from spider.policy.buttons import Why, continues
+from spider.policy.calls import Call, without_key
 
 MOST_MISSES = 1000
-MOST_QUERIES = 100  # on one path, as an endless list or a poll makes them
+MOST_QUERIES = 500  # on one path, as an endless list or a poll makes them
 
 
 class Misses:
@@ -47,7 +48,7 @@ class Misses:
                 return False
             self._by_path[path] += 1
             self._under_way += 1
-            why = self._why(errand.url, path)
+            why = self._why(without_key(errand.url), path)
         is_new = False
         try:
             is_new = self._errands.fetch(errand._replace(source=self._page, why=why))
@@ -58,11 +59,11 @@ class Misses:
                     self._brought.append(errand.url)
         return is_new
 
-    def fetch_all(self, destinations: Mapping[str, str]) -> bool:
-        """Given what the page meant to use each URL as."""
+    def fetch_all(self, requests: Mapping[str, tuple[str, Call | None]]) -> bool:
+        """Given what the page meant to use each URL as, and how it has asked."""
         brought = [
-            self.fetch(Errand(without_busters(url, time.time()), "", Why.WANTED, destination))
-            for url, destination in destinations.items()
+            self.fetch(Errand(without_busters(url, time.time()), "", Why.WANTED, *how))
+            for url, how in requests.items()
         ]
         return any(brought)
 

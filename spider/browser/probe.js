@@ -5,15 +5,29 @@
 
   // The page must stay where it is. Where it would have gone is reported as a link.
 
-  const attempts = new Set();
-  addEventListener("submit", event => event.preventDefault(), true);
-  HTMLFormElement.prototype.submit = () => {};
-  window.open = url => (url && attempts.add(new URL(url, document.baseURI).href), null);
+  const attempts = new Set(), everAttempted = new Set();
+  let hasNewAttempt = false;
+  function attempt(url) {
+    hasNewAttempt ||= !everAttempted.has(url);
+    everAttempted.add(url);
+    attempts.add(url);
+  }
+  // A form that is nothing but a drop-down is a menu.
+  function submit(form) {
+    const fields = [...form.querySelectorAll("select, textarea, input:not([type=hidden], [type=submit])")];
+    if (fields.length !== 1 || !fields[0].matches("select") || /post/i.test(form.getAttribute("method"))) return;
+    const url = new URL(form.getAttribute("action") ?? "", document.baseURI);
+    url.search = new URLSearchParams(new FormData(form));
+    attempt(url.href);
+  }
+  addEventListener("submit", event => (event.preventDefault(), submit(event.target)), true);
+  HTMLFormElement.prototype.submit = function () { submit(this); };
+  window.open = url => (url && attempt(new URL(url, document.baseURI).href), null);
   window.print = window.close = () => {};
   if (window !== top) return;
   navigation.addEventListener("navigate", event => {
     if (event.destination.sameDocument) return;
-    attempts.add(event.destination.url);
+    attempt(event.destination.url);
     event.preventDefault();
   });
 
@@ -156,9 +170,14 @@
     element.dispatchEvent(new MouseEvent("click", options));
   }
 
+  // If an option would lead elsewhere, it is a menu, and all are chosen in turn.
   function chooseNext(select) {
-    select.selectedIndex = (select.selectedIndex + 1) % select.length;
-    for (const type of ["input", "change"]) select.dispatchEvent(new Event(type, { bubbles: true }));
+    const before = everAttempted.size;
+    for (let turn = 0; turn < Math.min(select.length, MOST_CONTROLS); turn++) {
+      select.selectedIndex = (select.selectedIndex + 1) % select.length;
+      for (const type of ["input", "change"]) select.dispatchEvent(new Event(type, { bubbles: true }));
+      if (everAttempted.size === before) return;
+    }
   }
 
   // Search boxes
@@ -234,10 +253,13 @@
       const element = controls[number];
       if (!element.isConnected) return false;
       beginStep();
+      hasNewAttempt = false;
       [placeBefore, entryBefore] = [place(), navigation.currentEntry];
       if (element instanceof HTMLSelectElement) chooseNext(element); else use(element);
       return true;
     },
+
+    hasTriedToLeave: () => hasNewAttempt,
 
     // If a control has led to another page of the application.
     goBack() {

@@ -26,7 +26,9 @@ class Result(NamedTuple):
 
 
 class Tab:
-    def __init__(self, errands: Errands, renderings: Renderings, stats: BrowsingStats) -> None:
+    def __init__(
+        self, errands: Errands, renderings: Renderings, stats: BrowsingStats, account: int
+    ) -> None:
         self._errands = errands
         self._renderings = renderings
         self._stats = stats
@@ -34,6 +36,7 @@ class Tab:
         self._folder = errands.run.space.db.folder
         with CrawlDb(self._folder) as db:
             self._server = MirrorServer(db, None, 0, None, self._on_miss)
+        self._server.browser_account = account
         self.port = self._server.port
         threading.Thread(target=self._server.serve_forever, args=[TICK], name="mirror").start()
 

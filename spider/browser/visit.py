@@ -10,13 +10,15 @@ from dataclasses import dataclass, field
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from spider.browser.misses import Misses
+from spider.browser.misses import MOST_QUERIES, Misses
 from spider.content.links import UnreadableError
 from spider.content.urls import normalize, split_fragment
 from spider.crawler.renderings import ROUTE_MARK, DomSnapshot, Renderings, Taken
 from spider.db.rows import Row
 from spider.policy.buttons import says_it_acts
+from spider.policy.calls import Call
 from spider.views.addresses import Addresses
+from spider.views.site import no_worker
 
 if TYPE_CHECKING:
     from playwright.async_api import BrowserContext, Page, Request, Response
@@ -28,7 +30,7 @@ TO_LOAD, TO_REACT, FOR_CONTROLS, FOR_LINKS = 6.0, 3.0, 15.0, 10.0
 QUIET_AFTER_LOAD, QUIET_AFTER_REQUEST = 0.25, 0.1
 # How many may be barren in a row.
 SAME_SHAPE, SAME_CONTROL, WORDS, LINKS = 25, 3, 3, 10
-MOST_SCREENS = 60
+MOST_SCREENS = 60  # in a row that ask for no data
 
 
 class Control(NamedTuple):
@@ -55,7 +57,8 @@ class Visit:
         renderings: Renderings,
         stats: BrowsingStats,
     ) -> None:
-        self.unreached: dict[str, str] = {}  # what it asked of hosts that the mirror lacks, as what
+        # What it has asked of hosts that the mirror lacks: as what, and how
+        self.unreached: dict[str, tuple[str, Call | None]] = {}
         self.silence = 0.0  # since the page last answered us
         self._row = row
         self._addresses = addresses
@@ -65,6 +68,8 @@ class Visit:
         self._page: Page
         self._now = self._last_traffic = 0.0
         self._requested: set[str] = set()
+        self._posted: set[int] = set()
+        self._calls_answered = 0  # each different request for data that the mirror has answered
         self._open_requests: set[Request] = set()
         self._has_loaded_data = False
         self._unanswered = ""
@@ -87,7 +92,7 @@ class Visit:
 
     async def run(self, context: "BrowserContext") -> str:
         """Returns what went wrong, unless Playwright raises it."""
-        await context.add_init_script(PROBE)
+        await context.add_init_script(no_worker() + PROBE)
         self._page = await context.new_page()
         self._page.on("request", self._on_request)
         self._page.on("response", self._on_response)
@@ -113,12 +118,15 @@ class Visit:
     # The steps
 
     async def _scroll(self) -> None:
-        for _ in range(MOST_SCREENS):
-            requests, has_moved = len(self._requested), await self._probe("scroll")
-            if not has_moved:
+        screens = 0
+        while screens < MOST_SCREENS:
+            requests, calls = len(self._requested), self._calls_answered
+            if not await self._probe("scroll"):
                 await self._settle(TO_REACT)
-                if requests == len(self._requested) and not await self._probe("scroll"):
+                is_quiet = (requests, calls) == (len(self._requested), self._calls_answered)
+                if is_quiet and not await self._probe("scroll"):
                     return
+            screens = screens + 1 if calls == self._calls_answered else 0
         await self._settle(TO_REACT)
 
     async def _take_page(self) -> Taken:
@@ -150,9 +158,10 @@ class Visit:
                 continue
             has_yielded = await self._press(control)
             revealed = await self._new_controls()
-            if has_yielded:
+            if has_yielded or await self._probe("hasTriedToLeave"):
                 barren[control.name] = barren_shapes[control.shape] = 0
-                todo.append(control)  # "Load more" may have yet more
+                deadline = max(deadline, self._now + TO_REACT)
+                todo += [control] if has_yielded else []  # "Load more" may have yet more
             else:
                 barren_shapes[control.shape] += 1
                 if revealed:
@@ -265,21 +274,30 @@ class Visit:
 
     def _on_request(self, request: "Request") -> None:
         self._has_loaded_data |= request.resource_type in ("fetch", "xhr")
-        if request.url in self._requested:
+        posted = hash((request.url, request.post_data_buffer)) if request.method == "POST" else 0
+        if request.url in self._requested and (not posted or posted in self._posted):
             return  # a page that polls would never be quiet
         self._requested.add(request.url)
+        self._posted.add(posted)
         if self._addresses.is_ours(request.url):
             self._open_requests.add(request)
             self._last_traffic = self._now
-        elif request.method == "GET" and not request.is_navigation_request():
-            url = self._live(request.url)
-            if url:
-                self.unreached[url] = request.resource_type.removesuffix("sheet")
+        elif not request.is_navigation_request() and (url := self._live(request.url)):
+            is_call = request.resource_type in ("fetch", "xhr")
+            if request.method == "GET" or (request.method == "POST" and is_call):
+                body = (request.post_data_buffer or b"") if posted else None
+                call = Call.of(request.headers, body) if is_call else None
+                key = call.key_for(url, ()) if call and posted else url
+                self.unreached[key] = request.resource_type.removesuffix("sheet"), call
 
     def _on_response(self, response: "Response") -> None:
         request = response.request
-        if response.status >= 400 and request.resource_type in ("fetch", "xhr"):
+        if request.resource_type not in ("fetch", "xhr"):
+            return
+        if response.status >= 400:
             self._unanswered = f"{request.method} {self._addresses.to_live(request.url)[:200]}"
+        elif request in self._open_requests and self._calls_answered < MOST_QUERIES:
+            self._calls_answered += 1
 
     def _on_request_done(self, request: "Request") -> None:
         if request in self._open_requests:

@@ -4,6 +4,7 @@ import shlex
 
 from spider.account.left_out import LeftOut
 from spider.account.result import CrawlResult, Problem
+from spider.browser.finding import what_is_lacking
 from spider.content.urls import target_of
 from spider.policy import reasons
 from spider.policy.states import GONE, SKIPPED
@@ -78,9 +79,13 @@ def _headline(result: CrawlResult) -> list[str]:
 def _needs(result: CrawlResult, folder: str) -> list[str]:
     """--external-assets has its line among what lies outside."""
     lines = []
-    if "--browser" in result.needs:
+    is_said = result.remaining or any(each.cause == "browser" for each in result.warnings)
+    if "--browser" in result.needs and not is_said:
+        lacking = what_is_lacking()
+        how = f"That needs {lacking}. Then run" if lacking else "To run them:"
         lines.append(
-            f"Only a browser can tell what its scripts do: spider update {folder} --browser"
+            "The pages' scripts were not run, so the mirror may lack what they load."
+            f" {how} spider update {folder} --browser"
         )
     if "serve" in result.needs:
         lines.append(f"Parts of this site work only from a web server: spider serve {folder}")

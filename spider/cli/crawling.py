@@ -6,9 +6,10 @@ import resource
 import signal
 from argparse import Namespace
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 
+from spider import cores
 from spider.cli.closing import closing_lines
 from spider.cli.display import open_display
 from spider.cli.parser import flags_of
@@ -133,17 +134,9 @@ def _tune_process(settings: Settings) -> None:
 
 @contextmanager
 def _on_one_core(settings: Settings) -> Iterator[None]:
-    """Keep the threads that start from here on the core where the kernel has put this one.
-
-    The GIL lets only one of them run Python at a time, and passing it between cores costs more than
-    a second core gives. The processes of plug-ins, clusters and Chromium would inherit the limit.
-    """
-    allowed = os.sched_getaffinity(0)
-    if not (settings.plugin or settings.cluster or settings.browser):
-        with suppress(OSError), open("/proc/thread-self/stat") as stat:
-            fields_after_name = stat.read().rpartition(")")[2].split()
-            os.sched_setaffinity(0, {int(fields_after_name[36])})  # field 39 in proc(5): processor
+    if not (settings.plugin or settings.cluster):
+        cores.keep_to_one()
     try:
         yield
     finally:
-        os.sched_setaffinity(0, allowed)
+        cores.take_all_back()

@@ -33,6 +33,24 @@ def read_cookie_file(path: str) -> list[Cookie]:
     return list(_in_json(path, lines) if is_json else _in_columns(lines))
 
 
+def read_local_storage(path: str) -> dict[str, dict[str, str]]:
+    """By origin. Only Playwright's storage state has any. Read the file's cookies first."""
+    text = "\n".join(line for _, line in numbered_lines(path, strip=False))
+    try:
+        origins = json.loads(text).get("origins", ()) if text.lstrip().startswith("{") else ()
+        return {
+            str(each["origin"]): {
+                str(item["name"]): str(item["value"]) for item in each.get("localStorage", ())
+            }
+            for each in origins
+        }
+    except (ValueError, TypeError, KeyError, AttributeError):
+        raise UsageError(
+            f"{path}: expected origins as in Playwright's storage state, each with an origin and"
+            " a list of names and values as its localStorage"
+        ) from None
+
+
 def unexpired(cookies: list[Cookie]) -> list[Cookie]:
     return [each for each in cookies if not each.expires or each.expires > time.time()]
 

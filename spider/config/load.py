@@ -13,7 +13,8 @@ from spider.errors import UsageError
 
 DEFAULT_FILE = "spider.conf"
 _LINE = re.compile(r"([\w -]++)\s*+(?:[=:]\s*+(.*)|#.*)?")
-_FREE_TEXT = ("header", "user_agent", "include", "exclude")
+_FREE_TEXT = ("header", "user_agent", "include", "exclude", "allow_post", "hide")
+_DROPPABLE = ("include", "exclude", "allow_post", "hide")
 # These decide who sees a crawl's requests, or which files it writes.
 _FOR_ITS_OWN_SEEDS = {"proxy", "nameserver", "cluster", "ca_file", "insecure", "trace", "warc"}
 
@@ -31,7 +32,7 @@ def load_settings(
 
 def settings_from(options: dict[str, Any], flags: dict[str, Any]) -> Settings:
     """An empty pattern would match every URL, so it is the way to drop a remembered one."""
-    dropped = [name for name in ("include", "exclude") if flags.get(name) == [""]]
+    dropped = [name for name in _DROPPABLE if flags.get(name) == [""]]
     flags = flags | {name: [] for name in dropped}
     if flags.get("insecure") is False:
         dropped.append("insecure")

@@ -24,7 +24,6 @@ COMMON = (
     "accept",
     "reject",
     "host",
-    "external_assets",
     "browser",
     "cookies",
     "delay",
@@ -108,9 +107,15 @@ class Settings:
     strip_param: list[str] = _many(SCOPE, "NAME", values.word,
         "drop this query parameter, as in fbclid or 'utm_*'")
     keep_visitor_ids: bool = _switch(SCOPE, "leave visitors' ids, such as PHPSESSID, in URLs")
-    external_assets: bool = _switch(SCOPE,
-        "also fetch images, styles, scripts and fonts from other hosts")
-    browser: bool = _switch(SCOPE, "also run the pages' scripts, in Chromium")
+    external_assets: bool = _one(SCOPE, "", switch, "yes",
+        "fetch what pages embed from other hosts; --no-external-assets leaves it there")
+    browser: bool | None = _one(SCOPE, "", switch, "",
+        "insist on running the pages' scripts; without it they run if Chromium is at hand,"
+        " and with --no-browser never")
+    allow_post: list[str] = _many(SCOPE, "REGEX", values.regex,
+        "let scripts read by POST from the URLs that match")
+    hide: list[str] = _many(SCOPE, "SELECTOR", values.selector,
+        "hide what matches in the saved pages, as in '#cookie-banner'")
     no_guess: bool = _switch(SCOPE, "do not try the strings in scripts that look like files")
     no_robots: bool = _switch(SCOPE, "ignore robots.txt and nofollow")
     follow_nofollow: bool = _switch(SCOPE, "ignore nofollow, but obey robots.txt")

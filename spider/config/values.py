@@ -199,3 +199,17 @@ def url(text: str) -> str:
     if not scheme and not re.search(r"[.:]|^localhost$", parsed.host):
         raise ValueError("expected a URL such as https://example.org/")
     return parsed.href
+
+
+def selector(text: str) -> str:
+    """It goes into a style sheet, so it must be nothing but a selector."""
+    from cssselect import HTMLTranslator, SelectorError
+
+    try:
+        if text:
+            HTMLTranslator().css_to_xpath(text)
+    except SelectorError as error:
+        raise ValueError(f"expected a CSS selector ({error})") from None
+    if has_control(text) or re.search(r"[<{}]|/\*", text):
+        raise ValueError("expected a CSS selector without <, braces or comments")
+    return text

@@ -94,11 +94,6 @@ def files_loaded_by(code: str, url: str) -> list[str]:
     return [name for mark, names in _BY_MARK.items() if mark in code for name in names(code, url)]
 
 
-def has_a_loader(code: str) -> bool:
-    """MediaWiki asks for its modules in batches, which it works out as it runs."""
-    return "RLPAGEMODULES" in code
-
-
 def counts_its_own_length(page: str) -> bool:
     """React sends a long text after its length in bytes, so no address in it may be changed."""
     return "__next_f" in page and bool(re.search(r":T[0-9a-f]{3,8},", page))
@@ -148,3 +143,7 @@ def _loading(url: str, names: list[str]) -> Document:
         if target := resolve(url, name):
             document.add_unwritten(target, Kind.ASSET)
     return document
+
+
+# Browsers and search engines ask for these unprompted, so no page need link to them.
+USUAL_ICON, USUAL_SITEMAP = USUAL_PATHS = ("/favicon.ico", "/sitemap.xml")

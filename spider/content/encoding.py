@@ -21,7 +21,8 @@ _LABEL = re.compile(r"""charset=["']?([\w-]+)""", re.I | re.A)
 _CSS_LABEL = re.compile(r'@charset "([\w-]{1,40})";', re.A)
 _XML_DECLARATION = re.compile(r"<\?xml [^>]*+>")
 _BEFORE_META = re.compile(
-    r"(?:\s*+(?:<!--.*?-->|<(?:\?|!doctype|html\b|head\b)[^>]*+>))*+", re.I | re.S | re.A
+    r"(?:\xef\xbb\xbf)?(?:\s*+(?:<!--.*?-->|<(?:\?|!doctype|html\b|head\b)[^>]*+>))*+",
+    re.I | re.S | re.A,
 )
 
 
@@ -100,9 +101,8 @@ def label_for_offline(view: View, content_type: str, media: str) -> list[Edit]:
     if codec.startswith("utf-16"):
         return [(0, 0, "\ufeff")]
     if media == types.HTML and html_body_declared_encoding(data[:1024]) != codec:
-        before = _BEFORE_META.match(text)  # the first label wins, so a wrong one may stay
-        assert before
-        return [(before.end(), before.end(), f'<meta charset="{named[1]}">')]
+        at = start_of_head(view)  # the first label wins, so a wrong one may stay
+        return [(at, at, f'<meta charset="{named[1]}">')]
     if data.isascii():
         return []
     if media == types.CSS and not (_CSS_LABEL.match(text) and _css_codec(data) == codec):
@@ -113,6 +113,13 @@ def label_for_offline(view: View, content_type: str, media: str) -> list[Edit]:
         if ((old and html_body_declared_encoding(old[0])) or "utf-8") != codec:
             return [(0, old.end() if old else 0, f'<?xml version="1.0" encoding="{named[1]}"?>')]
     return []
+
+
+def start_of_head(view: View) -> int:
+    """Where a tag can go that is to come before all of the page's own."""
+    before = _BEFORE_META.match(view.text)
+    assert before
+    return before.end()
 
 
 def _css_codec(data: bytes, inherited: str = "") -> str:

@@ -34,11 +34,14 @@ _REST_OF_TAG = rf"(?:[\t\n\f\r /]++|{_NAME}(?:{_SPACE}*+={_SPACE}*+(?:{_VALUE}))
 
 # An attribute that neither holds a link nor changes what one means, as in class="x".
 # An event handler or a data- attribute is one only if it has no dot or slash.
+_PICTURE_ENDINGS = (".jpg", "jpeg", ".png", ".gif", "webp", ".JPG")  # of four characters each
+_NO_PICTURE = f"(?<!{'|'.join(map(re.escape, _PICTURE_ENDINGS))})"
 _TELLING_NAMES = "|".join(sorted(LINK_ATTRIBUTES | ACTION_ATTRIBUTES | {"download"}))
 _INERT_ATTRIBUTE = (
     rf"""{_SPACE}++(?:class="[^"]*+"|(?:style|fill|stroke)="[^"(&@]*+"|"""
     rf"""(?!(?:{_TELLING_NAMES})=)"""
-    r"""(?:(?!data-|on)[a-z-]++=(?:"[^"]*+"|'[^']*+')|[a-z-]++="[^"./]*+"))"""
+    rf"""(?:(?!data-|on)[a-z-]++=(?:"[^"]*+{_NO_PICTURE}"|'[^']*+{_NO_PICTURE}')"""
+    r"""|[a-z-]++="[^"./]*+"))"""
 )
 # A start tag with only such attributes, as in <td colspan="2">. It must not change how the text
 # after it is read, as <script> does, nor need repair, as <form> may.
@@ -144,11 +147,11 @@ def scan(
 
 
 def attributes(tag: str, name: str, wanted: Container[str]) -> Iterator[Attribute]:
-    """Those that are `wanted`, and the event handlers and data- attributes that may hold a URL."""
+    """Those that are `wanted` or end as a picture's name does, and others that may hold a URL."""
     for match in _ATTRIBUTE.finditer(tag, len(name) + 1, len(tag) - 1):
         attribute, value = match[1].lower(), match[2] or ""
         may_hold_url = attribute.startswith(("data-", "on")) and ("." in value or "/" in value)
-        if may_hold_url or attribute in wanted:
+        if may_hold_url or attribute in wanted or value.rstrip("\"'").endswith(_PICTURE_ENDINGS):
             value_start = match.start(2)
             if value[:1] in ('"', "'"):
                 value, value_start = value[1:-1], value_start + 1

@@ -56,6 +56,15 @@ class Syntax:
     URL = "u"  # the code of a javascript: URL, which a browser first unescapes
 
 
+class Sign:
+    """What a document shows of its site. The crawl db stores these words."""
+
+    SCRIPTS = "scripts"
+    SERVICE_WORKER = "service worker"
+    TILED_MAP = "tiled map"
+    POSTING_PAGER = "posting pager"
+
+
 class Reference(NamedTuple):
     """A reference in some text. The span leaves out the fragment, which so stays as it is."""
 
@@ -110,7 +119,11 @@ class Document:
     is_list: bool = False  # a feed, or a text file of URLs
     nofollow: bool = False
     needs_server: bool = False
-    makes_up_urls: bool = False  # its scripts ask for URLs that only running them would tell
+    signs: list[str] = field(default_factory=list)  # each a `Sign`
+
+    def note(self, sign: str) -> None:
+        if sign not in self.signs:
+            self.signs.append(sign)
 
     def add_unwritten(self, url: str, kind: int) -> None:
         self.urls.append(url)

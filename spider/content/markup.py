@@ -9,7 +9,7 @@ from functools import lru_cache
 from spider.content import css, lexer, scripts
 from spider.content.collect import Collector
 from spider.content.encoding import View
-from spider.content.links import Document, Reference, Syntax
+from spider.content.links import Document, Reference, Sign, Syntax
 from spider.content.rewrite import spell
 from spider.content.strings import Setting
 from spider.content.tags import Reading, read_tag
@@ -19,12 +19,20 @@ from spider.content.urls import resolve
 ROBOT_NAMES = ("robots", "spider")
 FEW_RULES = 10
 DISARMED_POLICY = 'name="original-content-security-policy"'
+DISARMED_HINT = 'rel="original-preconnect"'
+_CONNECTS_AHEAD = ("preconnect", "dns-prefetch", "preconnect dns-prefetch")
+# A page's number on what is no link, as in <a href="javascript:__doPostBack(...)">2</a>
+_NUMBERED_BUTTON = re.compile(
+    r"""(?:<a\s[^<>]{0,300}?javascript:|<button\b)[^<>]{0,500}+>\s*+([23])\s*+<"""
+    r"""|<input\s[^<>]{0,300}?\btype=["']?submit[^<>]{0,300}?\bvalue=["']?([23])\b""",
+    re.I,
+)
 LONGEST_REMEMBERED = 20_000
 _SCRIPT_TYPE = re.compile(r"|module|.*(?:script|json)")
 
 
 def read_markup(view: View, url: str, document: Document, *, xml: bool) -> Document:
-    collector = Collector(document, view)
+    collector, has_posting_form = Collector(document, view), False
     for name, start, written, content in lexer.scan(view.text, collector.anchors, xml=xml):
         reading = read_tag(name, text := view.decode(written))
         if reading.found:
@@ -33,11 +41,18 @@ def read_markup(view: View, url: str, document: Document, *, xml: bool) -> Docum
             found = _inside(name, code := view.decode(content), reading, url, document)
             escaped = xml and "<![CDATA[" not in code
             collector.add(code, start + len(written), _with_entities(found) if escaped else found)
-        if name in ("base", "form", "meta") and (repair := _repair(name, reading, url, document)):
+        has_posting_form = has_posting_form or _posts(name, reading)
+        if reading.runs_code:
+            document.note(Sign.SCRIPTS)
+        if name in ("base", "form", "meta", "link") and (
+            repair := _repair(name, reading, url, document)
+        ):
             size = view.sizes(text)
             document.repairs.append((start + size(repair[0]), start + size(repair[1]), repair[2]))
         elif name in ("link", "meta", "script", "use"):
             _note_effects(name, reading, url, document)
+    if has_posting_form and len(set(_NUMBERED_BUTTON.findall(view.text))) >= 2:
+        document.note(Sign.POSTING_PAGER)
     if document.base not in ("", url):  # few pages have one, so only those are read twice
         collector.anchors.clear()
         deque(lexer.scan(view.text, collector.anchors, xml=xml, has_base=True), maxlen=0)
@@ -108,11 +123,18 @@ def _repair(
     if name == "meta" and values.get("http-equiv", "").lower().strip() == "content-security-policy":
         # It admits only the live site's files, and inline scripts only as they were served.
         return *reading.spans["http-equiv"], DISARMED_POLICY
-    posts = name == "form" and values.get("method", "").lower() == "post"
-    if posts and not values.get("action", "").partition("#")[0].strip():  # to the page itself
+    if name == "link" and values.get("rel", "").lower() in _CONNECTS_AHEAD:
+        return *reading.spans["rel"], DISARMED_HINT  # No policy stops these.
+    if (
+        _posts(name, reading) and not values.get("action", "").partition("#")[0].strip()
+    ):  # to the page itself
         span = reading.spans.get("action", (len("<form"), len("<form")))
         return *span, f' action="{spell(url, Syntax.ATTRIBUTE)}"'
     return None
+
+
+def _posts(name: str, reading: Reading) -> bool:
+    return name == "form" and reading.values.get("method", "").lower() == "post"
 
 
 def _note_effects(name: str, reading: Reading, url: str, document: Document) -> None:

@@ -15,6 +15,8 @@ class Holds(Enum):
     HTML = auto()
     CHOICE = auto()  # a page's URL if it looks like one, as in a drop-down menu
     CODE = auto()
+    QUERY = auto()  # names and values, as in FlashVars
+    PICTURE = auto()  # a picture's address, in an attribute of any name
     DATA = auto()  # anything that a theme's script may want: a URL, JSON, or neither
 
 
@@ -34,6 +36,7 @@ _TABLE = (  # tags, attributes, what they hold, and why
     ("video amp-video", "poster", Holds.URL, ASSET),
     ("object", "data", Holds.URL, ASSET),
     ("param", "value", Holds.MAYBE_URL, ASSET),
+    ("embed object", "flashvars", Holds.QUERY, Kind.GUESS),
     ("option", "value", Holds.CHOICE, Kind.SCRIPTED),
     (ANY, "data-href data-link hx-get data-hx-get", Holds.CHOICE, Kind.SCRIPTED),
     ("body table thead tbody tfoot tr td th", "background", Holds.URL, ASSET),
@@ -77,7 +80,8 @@ def place_of(tag: str, attribute: str) -> tuple[Holds, int] | None:
     if attribute.startswith("on"):
         return Holds.CODE, Kind.SCRIPTED
     if not attribute.startswith("data-") or attribute in ACTION_ATTRIBUTES:
-        return None
+        is_known = attribute in READ_ATTRIBUTES or attribute in _CAPTIONS
+        return None if is_known else (Holds.PICTURE, Kind.GUESS)
     if attribute.endswith("srcset"):
         return Holds.SRCSET, ASSET
     if attribute.endswith("src") and (place := PLACES.get((tag, "src"))):
@@ -85,6 +89,7 @@ def place_of(tag: str, attribute: str) -> tuple[Holds, int] | None:
     return Holds.DATA, ASSET
 
 
+_CAPTIONS = ("alt", "title", "aria-label", "placeholder")
 ASSET_RELATIONS = frozenset(
     {"stylesheet", "icon", "apple-touch-icon", "apple-touch-icon-precomposed", "mask-icon"}
     | {"apple-touch-startup-image", "image_src", "manifest", "preload", "modulepreload"}

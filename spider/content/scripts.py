@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from spider.content import bundles, conventions
-from spider.content.links import Document, Kind, Reference, Syntax
+from spider.content.links import Document, Kind, Reference, Sign, Syntax
 from spider.content.strings import Setting, find_in_string, find_in_template, has_telling_ending
 
 MAX_GUESSES = 500  # for one script
@@ -23,10 +23,7 @@ _BEFORE_SPECIFIER = re.compile(r"(?<![\w$.])(?:import\s*+(\(\s*+(?:/\*.*\*/\s*+)
 _AFTER_DYNAMIC_SPECIFIER = re.compile(r"\s{0,80}+[,)]")
 _IS_PATH = re.compile(r"\.{0,2}/|https?:")
 _NEEDS_SERVER = ("new Worker(", "fetch(", "htmx:")
-# As in fetch("/api/" + id).
-_MAKES_UP_A_URL = re.compile(
-    r"""fetch\((?:["'][./][^"'\n]{1,80}+["']\s?\+|`[./][^`$\n]{1,80}+\$\{)"""
-)
+_NAMES_TILES = re.compile(r"""/\{z\}/\{[xy]\}/\{-?[xy]\}[^\s"'`]{0,200}+["'`]""").search
 # The closing quote is optional, or each \" of an unclosed string would begin a new search.
 _MAP_ENTRY = re.compile(r'"((?:[^"\\]++|\\.)*+)"?+(?:\s*+:\s*+"((?:[^"\\]++|\\.)*+)"?+)?', re.S)
 
@@ -66,7 +63,10 @@ def note_effects(code: str, url: str, document: Document) -> None:
     if worked_out:
         document.public_path = document.public_path or bundles.public_path(code)
     document.needs_server |= bool(worked_out) or any(sign in code for sign in _NEEDS_SERVER)
-    document.makes_up_urls |= bool(_MAKES_UP_A_URL.search(code)) or conventions.has_a_loader(code)
+    if "serviceWorker" in code:
+        document.note(Sign.SERVICE_WORKER)
+    if _NAMES_TILES(code):
+        document.note(Sign.TILED_MAP)
 
 
 def find_in_import_map(text: str, prefixes: dict[str, str]) -> Iterator[Reference]:

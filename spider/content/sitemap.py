@@ -12,6 +12,7 @@ from w3lib.encoding import html_to_unicode
 from spider.content.links import MAX_LINKS, Document, Kind, UnreadableError, too_many_links
 from spider.content.urls import resolve
 
+TOO_LARGE = "a sitemap larger than 50 MiB"
 MAX_SIZE = 52_428_800  # the protocol's own limit, after decompression
 SNIFFED = 64 * 1024
 _IS_URL = re.compile(r"https?://\S").match
@@ -41,7 +42,7 @@ def read_sitemap(data: bytes, url: str) -> Document:
         except (OSError, EOFError, zlib.error):
             raise UnreadableError("the sitemap's gzip is damaged") from None
     if len(data) > MAX_SIZE:
-        raise UnreadableError("a sitemap larger than 50 MiB")
+        raise UnreadableError(TOO_LARGE)
     document = Document(base=url, is_sitemap=True)
     if b"<" not in data[:1024]:  # the protocol also allows plain text, one URL a line
         for line in _lines(data):

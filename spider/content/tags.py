@@ -4,8 +4,10 @@ import re
 import threading
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
+from urllib.parse import parse_qsl, urljoin
 
 from lxml import etree
 
@@ -13,18 +15,31 @@ from spider.content import css, lexer, places, scripts, strings
 from spider.content.links import Kind, Reference, Syntax, bounded, found_in
 from spider.content.places import Holds, place_of
 from spider.content.strings import Setting
-from spider.content.types import ASSET_ENDINGS, BY_ENDING, JSON, SCRIPT, ending_of
+from spider.content.types import (
+    ASSET_ENDINGS,
+    ATTACHMENT_ENDINGS,
+    BY_ENDING,
+    JSON,
+    SCRIPT,
+    ending_of,
+)
 from spider.content.urls import resolve
 
 LONGEST_REMEMBERED = 600
 MOST_MADE_UP_ATTRIBUTES = 100
 WIDEST_PICTURE = 1600  # the width that is put into a template, unless the tag lists others
+_LOADED_BY_PLAYERS = ASSET_ENDINGS | ATTACHMENT_ENDINGS
+# A program that scales pictures has one in its query too, and gives all that a reader sees of it.
+_SHOWN_BY_VIEWERS = frozenset(
+    each for each in ATTACHMENT_ENDINGS if not BY_ENDING[each].startswith("image/")
+)
 _per_thread = threading.local()  # a parser that two threads share makes them take turns
 
 _NOT_FOR_LXML = re.compile("[\0\ud800-\udfff]")
 _NEEDS_DECODING = re.compile("[&\r]")
 _COMMON_ENTITY = re.compile("&(?:amp|quot);")
 _JAVASCRIPT = re.compile(r"\s*+javascript:", re.I)
+_IS_CODE = re.compile(r"\s*+(?:\Z|module|\S*script)", re.I).match
 _WIDTH = re.compile(r"\{width\}|%7Bwidth%7D", re.I)
 _SRCSET_CANDIDATE = re.compile(r"[\t\n\f\r ,]*+([^\t\n\f\r ]*+)")
 _SRCSET_DESCRIPTORS = re.compile(r"(?:[^,(]++|\([^)]*+\)?)*+")
@@ -40,6 +55,7 @@ class Reading(NamedTuple):
     found: tuple[Reference, ...]
     spans: dict[str, tuple[int, int]]  # of whole attributes
     offline_blockers: tuple[tuple[int, int], ...]
+    runs_code: bool
 
 
 def read_tag(name: str, text: str) -> Reading:
@@ -60,6 +76,8 @@ def _read_tag(name: str, text: str, nested: bool = False) -> Reading:
     found: list[Reference] = []
     for attribute in written.values():
         place = place_of(name, attribute.name)
+        if name == "param" and values.get("name", "").lower() == "flashvars" and place:
+            place = Holds.QUERY, Kind.GUESS
         if not place or attribute.value_start < 0 or (nested and place[0] is Holds.HTML):
             continue
         value = values.get(attribute.name, "")
@@ -72,7 +90,9 @@ def _read_tag(name: str, text: str, nested: bool = False) -> Reading:
             found.append(Reference(offset(start), offset(end), reference, kind, syntax))
     spans = {a.name: (a.start, a.end) for a in written.values()}
     offline_blockers = tuple(spans[name] for name in places.OFFLINE_BLOCKERS if name in spans)
-    return Reading(values, tuple(found), spans, offline_blockers)
+    is_script = name == "script" and _IS_CODE(values.get("type", ""))
+    runs_code = bool(is_script) or any(each.startswith("on") for each in values)
+    return Reading(values, tuple(found), spans, offline_blockers, runs_code)
 
 
 _remembered = lru_cache(4096)(_read_tag)
@@ -157,6 +177,12 @@ def _find(value: str, holds: Holds | None, kind: int) -> Iterator[Reference]:
             yield found._replace(syntax=syntax).moved(scheme.end())
     elif holds is Holds.URL:
         yield whole
+        if kind in (Kind.FRAME, Kind.ASSET) and "?" in value:  # as in viewer.html?file=a.pdf
+            yield from _find_in_query(whole.reference.partition("?")[2], whole, _SHOWN_BY_VIEWERS)
+    elif holds is Holds.QUERY:
+        yield from _find_in_query(value, whole._replace(reference=""), _LOADED_BY_PLAYERS)
+    elif holds is Holds.PICTURE:
+        yield from strings.find_in_value(whole.start, whole.end, whole.reference, Syntax.PLAIN)
     elif holds is Holds.CSS:
         yield from css.find_links(value)
     elif holds is Holds.SRCSET:
@@ -171,6 +197,15 @@ def _find(value: str, holds: Holds | None, kind: int) -> Iterator[Reference]:
         yield strings.opened(whole.start, whole.end, whole.reference, Syntax.PLAIN)
     elif holds in (Holds.MAYBE_URL, Holds.SOURCE, Holds.DATA):
         yield from _find_in_data(value, whole, holds)
+
+
+def _find_in_query(query: str, viewer: Reference, endings: frozenset[str]) -> Iterator[Reference]:
+    """Only a script would load these, so they are guesses."""
+    for _, value in parse_qsl(query):
+        if file := strings.looks_like_file(value, endings):
+            with suppress(ValueError):
+                reference = urljoin(viewer.reference, file)
+                yield Reference(viewer.start, viewer.end, reference, Kind.GUESS, Syntax.FIXED)
 
 
 def _find_in_data(value: str, whole: Reference, holds: Holds) -> Iterator[Reference]:

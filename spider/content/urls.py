@@ -139,3 +139,8 @@ def without_parameter(url: str, name: str) -> str:
     pairs = zip(pieces[::2], pieces[1::2], strict=True)
     kept = "".join(mark + pair for mark, pair in pairs if pair.partition("=")[0] != name)
     return f"{path}?{kept[1:]}" if kept[1:] else path
+
+
+def top_folder_of(url: str) -> str:
+    first, slash, _ = target_of(url).partition("?")[0][1:].partition("/")
+    return f"{origin_of(url)}/{first}/" if slash else f"{origin_of(url)}/"

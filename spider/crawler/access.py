@@ -30,7 +30,8 @@ def access_for(db: CrawlDb, settings: Settings, seeds: list[Seed], login: Creden
     sites = {split_host(host)[0].removeprefix("www.") for host in own_hosts(db, settings, seeds)}
     if len(sites) == 1 and not db.meta.added_hosts:
         access.only_site = sites.pop()
-    has_login = login.cookie_file or login.logins.keys() & origins
+    access.tokens = login.tokens
+    has_login = login.cookie_file or login.tokens or login.logins.keys() & origins
     access.logged_in = bool(has_login) or any(map(is_credential, settings.header))
     if settings.insecure:
         names = {split_host(host)[0] for host in hosts}

@@ -1,6 +1,7 @@
 """Controls: URLs that no page links to, whose answers show what a family is.
 
-    a member without its long token      the same page?  Then that token is a visitor's id.
+    a member without its long token,
+    and with one that we have invented   the same page?  Then that token is a visitor's id.
     two members that we have invented    two new pages?  Then the site makes its pages up.
 
 Callers hold the crawl db's lock.
@@ -10,7 +11,7 @@ import re
 from urllib.parse import unquote
 
 from spider.content.links import Kind
-from spider.content.passages import terms_in
+from spider.content.passages import skeleton_of, terms_in
 from spider.content.urls import origin_of, parameters_of, target_of, without_parameter
 from spider.crawler.intake import Intake, Source
 from spider.crawler.weighing import Scales
@@ -20,7 +21,7 @@ from spider.db.rows import Known
 from spider.mirror import history
 from spider.mirror.store import Store
 from spider.policy import reasons
-from spider.policy.families import Family, Provenance
+from spider.policy.families import SMALL, Family, Provenance
 from spider.policy.keys import is_opaque
 from spider.policy.reasons import Reason
 from spider.policy.scope import Scope
@@ -45,9 +46,11 @@ class Controls:
         if family.visitor_id is None:
             samples = self._members(family, Stage.WAITING)
             name = "" if self._options.keep_visitor_ids else _token_in(samples[0].url)
-            if name:
+            if name and not self._one_page_has_two(family, name):
                 urls = [without_parameter(each.url, name) for each in samples]
                 self._ask(family, urls, samples, Stage.CONTROL)
+                other = _with_other_token(samples[0].url, name)
+                self._ask(family, [other], samples[:1], Stage.INVENTED)
                 return samples
             family.visitor_id = ""
         limit = self._options.trap_limit
@@ -65,13 +68,13 @@ class Controls:
         family.controls = []
         if family.visitor_id is None:
             samples = self._members(family, Stage.TRIED)
-            is_id = len(samples) == len(controls) and all(
-                self._is_same(scales, *pair) for pair in zip(samples, controls, strict=True)
+            is_id = len(samples) + 1 == len(controls) and all(
+                self._is_same(scales, *pair)
+                for pair in zip([*samples, samples[0]], controls, strict=True)
             )
             family.visitor_id = _token_in(samples[0].url) if is_id else ""
             if is_id:
-                self._fold(samples, controls)
-                return
+                self._fold(samples, controls[:-1])
         else:
             # A page that says "not found" may show some random items, but fewer than a real one.
             real = self._difference(scales, self._members(family, Stage.WEIGHED))
@@ -83,8 +86,17 @@ class Controls:
             if member and member.stage >= Stage.CONTROL and control.kinds == Kind.SCRIPTED:
                 drop_copy(self._db, self._store, control, reasons.CONTROL)
 
-    def _members(self, family: Family, stage: Stage) -> list[Known]:
-        ids = self._book.ids_in(family.key, stage, PAIR)
+    def _one_page_has_two(self, family: Family, name: str) -> bool:
+        """A visitor has one id, while a list of revisions has another in each link."""
+        tokens: dict[int | None, str | None] = {}
+        for known in self._members(family, Stage.WAITING, SMALL):
+            token = dict(parameters_of(known.url)).get(name)
+            if tokens.setdefault(self._db.referrer_of(known), token) != token:
+                return True
+        return False
+
+    def _members(self, family: Family, stage: Stage, most: int = PAIR) -> list[Known]:
+        ids = self._book.ids_in(family.key, stage, most)
         return list(map(self._db.by_ids(ids).__getitem__, ids))
 
     def _ask(self, family: Family, urls: list[str], models: list[Known], stage: Stage) -> None:
@@ -101,7 +113,10 @@ class Controls:
 
     def _is_same(self, scales: Scales, one: Known, other: Known) -> bool:
         pages = [scales.page_of(self._db.redirect_chain(each)[-1].id) for each in (one, other)]
-        return bool(pages[0] and pages[1] and pages[0].signature == pages[1].signature)
+        # A counter of views has gone on between the two.
+        texts = [list(map(skeleton_of, page.passages.text)) for page in pages if page]
+        files = [page.files for page in pages if page]
+        return len(texts) == PAIR and texts[0] == texts[1] and files[0] == files[1]
 
     def _difference(self, scales: Scales, pair: list[Known]) -> int:
         """How many terms each page has that the other lacks, at least."""
@@ -133,6 +148,11 @@ def _token_in(url: str) -> str:
     """The name of a parameter whose value chance has chosen."""
     values = ((name, unquote(value)) for name, value in parameters_of(url))
     return next((name for name, value in values if is_opaque(value, SHORTEST_ID)), "")
+
+
+def _with_other_token(url: str, name: str) -> str:
+    token = dict(parameters_of(url))[name]
+    return url.replace(token, re.sub("[0-9]", lambda digit: str(9 - int(digit[0])), token))
 
 
 def _invented(members: list[str], number: int) -> str:

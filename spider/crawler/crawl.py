@@ -1,8 +1,11 @@
 """One crawl on one machine, from the settings to the summary."""
 
 import os
+from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 
+from spider import cores
 from spider.account.result import CrawlResult
 from spider.config.options import Settings
 from spider.crawler.errands import Companion, Errands
@@ -25,35 +28,40 @@ class Crawl:
     """The thread that calls `run` becomes the loop's."""
 
     def __init__(
-        self, settings: Settings, monitor: Monitor, companion: Companion | None = None
+        self,
+        settings: Settings,
+        monitor: Monitor,
+        companion: Companion | None = None,
+        explorer: Callable[[], Companion] | None = None,
     ) -> None:
+        """With a `companion`, the run does only its errands. An `explorer` runs scripts."""
         self._settings = settings
         self._companion = companion
+        self._explorer = explorer
         self._monitor = monitor
         self._fetcher: Fetcher | None = None
+        self._fetched_before = 0  # by an earlier fetcher of this run
         self._asker: Asker | None = None
         self._stopped = False
 
     def run(self) -> CrawlResult:
-        settings, monitor = self._settings, self._monitor
-        with explaining_disk_errors(settings.out), ExitStack() as cleanup:
-            trace = self._open_trace(cleanup)
-            run = cleanup.enter_context(open_run(settings, monitor, trace))
-            space = run.space
-            if trace:
-                trace.masked = run.log.masked
-            options = FetchOptions.of(settings)
-            requests = Requests(options, space.access, space.credentials.jars, space.store.spool)
-            fetcher = cleanup.enter_context(closing(Fetcher(options, requests, trace)))
-            self._fetcher, self._asker, frontier = fetcher, run.asker, fetcher.frontier
-            attempts = Attempts(
-                options, frontier, requests, space.plugins, space.scope.canonical, monitor
+        settings = self._settings
+        with explaining_disk_errors(settings.out), ExitStack() as self._cleanup:
+            self._trace = self._open_trace(self._cleanup)
+            run = self._cleanup.enter_context(open_run(settings, self._monitor, self._trace))
+            space, self._asker, run.may_browse = run.space, run.asker, bool(self._explorer)
+            if self._trace:
+                self._trace.masked = run.log.masked
+            self._requests = Requests(
+                FetchOptions.of(settings), space.access, space.credentials.jars, space.store.spool
             )
-            worker = Worker(run.keeper, frontier, attempts)
-
+            fetcher, worker = self._new_fetcher(run, settings)
             self._begin(run, fetcher, worker)
             try:
-                ended = not self._stopped and self._fetch(run, fetcher, worker)
+                ended = self._fetch(run, fetcher, worker, self._companion)
+                if ended and self._explorer and self._is_browsers_turn(run, fetcher):
+                    fetcher, worker = self._fetcher_for_browser(run, fetcher)
+                    ended = self._fetch(run, fetcher, worker, self._explorer())
             except (*FATAL, KeyboardInterrupt):
                 with suppress(*FATAL):  # keep what can be kept, but report the first error
                     self._finish(run, fetcher, ended=False)
@@ -73,7 +81,7 @@ class Crawl:
             most = counted(fetcher.connections, "connection")
             self._monitor.say(f"The limit on open files (ulimit -n) allows only {most}")
         with run.space.db.lock:
-            if self._companion and self._companion.command:
+            if self._companion:
                 run.begin_errands(self._companion.command)
                 return
             waiting = dict(run.begin())
@@ -88,17 +96,50 @@ class Crawl:
         for host in waiting:  # only now is each host's share of memory known
             worker.top_up(host)
 
-    def _fetch(self, run: Run, fetcher: Fetcher, worker: Worker) -> bool:
-        if not self._companion:
+    def _new_fetcher(self, run: Run, settings: Settings) -> tuple[Fetcher, Worker]:
+        options, space = FetchOptions.of(settings), run.space
+        self._fetcher = Fetcher(options, self._requests, self._trace)
+        frontier = self._cleanup.enter_context(closing(self._fetcher)).frontier
+        attempts = Attempts(
+            options, frontier, self._requests, space.plugins, space.scope.canonical, self._monitor
+        )
+        return self._fetcher, Worker(run.keeper, frontier, attempts)
+
+    def _fetch(
+        self, run: Run, fetcher: Fetcher, worker: Worker, companion: Companion | None
+    ) -> bool:
+        if self._stopped:
+            return False
+        if not companion:
             return fetcher.run(worker, self._monitor)
         errands = Errands(run, fetcher.frontier, worker)
-        with errands.accompanied_by(self._companion, self.stop):
+        with errands.accompanied_by(companion, self.stop):
             return fetcher.run(errands, self._monitor)
+
+    def _is_browsers_turn(self, run: Run, fetcher: Fetcher) -> bool:
+        with run.space.db.lock:
+            return run.browses and not fetcher.frontier.pending.count
+
+    def _fetcher_for_browser(self, run: Run, first: Fetcher) -> tuple[Fetcher, Worker]:
+        """It goes on with what the first has learnt of the hosts, and has left of the limits."""
+        cores.take_all_back()
+        settings, states = self._settings, first.host_states()
+        self._fetched_before = first.frontier.fetched_count()
+        if settings.max_pages is not None:
+            settings = replace(settings, max_pages=first.frontier.allowance())
+        if settings.quota:
+            settings = replace(settings, quota=max(settings.quota - first.bytes_received, 1))
+        fetcher, worker = self._new_fetcher(run, settings)
+        fetcher.restore_hosts(states)
+        for host, state in states.items():
+            if state.given_up:
+                fetcher.frontier.give_up(host, state.given_up)
+        return fetcher, worker
 
     def _finish(self, run: Run, fetcher: Fetcher, *, ended: bool) -> CrawlResult:
         frontier = fetcher.frontier
         with run.space.db.lock:
-            if self._companion and self._companion.command:
+            if self._companion:
                 return run.finish_errands(fetched=frontier.fetched_count(), interrupted=not ended)
             run.keep_host_states(states := fetcher.host_states())
             if ended:
@@ -106,7 +147,7 @@ class Crawl:
                 ended = not self._stopped
             return run.finish(
                 complete=ended and not frontier.pending.count,
-                fetched=frontier.fetched_count(),
+                fetched=self._fetched_before + frontier.fetched_count(),
                 interrupted=not ended,
             )
 

@@ -13,12 +13,13 @@ from spider.config.headers import is_credential
 from spider.config.options import Settings
 from spider.config.rules import Rules
 from spider.config.seeds import Seed
-from spider.content.urls import origin_of
+from spider.content.urls import host_of, origin_of
 from spider.crawler import login_file
 from spider.errors import SpiderError
 from spider.fetch.cookies import Jars
 from spider.policy.keys import named_keys_in
 from spider.policy.secrets import secrets_of
+from spider.policy.storage import with_stand_ins
 
 MOST_RETIRED = 1000
 
@@ -39,6 +40,7 @@ class Credentials:
         self.options: dict[str, Any] = stored.get("options", {})  # see `crawler.remembered`
         self.logins: dict[str, str] = dict(stored.get("logins", {}))  # Authorization, by origin
         self.logins |= {origin_of(s.url): s.authorization for s in seeds if s.authorization}
+        self.tokens: dict[str, str] = dict(stored.get("tokens", {}))  # see `policy.storage`
         # By name: the digests of those that --insecure has accepted
         self.certificates: dict[str, list[str]] = dict(stored.get("certificates", {}))
         self.may_accept_certificates = settings.insecure
@@ -58,6 +60,15 @@ class Credentials:
         if own:
             self.cookie_file = _digest(own)
         self._first_cookies = self.cookies.all()
+
+    def take_storage(self, storage: dict[str, dict[str, str]]) -> dict[str, dict[str, str]]:
+        """Keeps the secrets of the site's own origins, and returns their storage without them."""
+        public = {}
+        for origin, items in storage.items():
+            if host_of(f"{origin}/") in self._hosts:
+                public[origin], secrets = with_stand_ins(origin, items)
+                self.tokens |= secrets
+        return public
 
     def bind(self, settings: Settings, rules: Rules, *, is_stored: bool) -> tuple[Settings, Rules]:
         """Note this run's exclusions. With a stored login, those of earlier runs hold too."""
@@ -87,7 +98,8 @@ class Credentials:
         # Older pages may repeat a session that has been replaced, and that still works.
         retired = secrets_of(self._stored).items() - secrets_of(now).items()
         now["retired"] = [*self._stored.get("retired", ()), *sorted(retired)][-MOST_RETIRED:]
-        is_given = self.logins or self.cookie_file or any(map(is_credential, self._headers))
+        has_header = any(map(is_credential, self._headers))
+        is_given = self.logins or self.cookie_file or self.tokens or has_header
         # A crawl that has only a visitor's cookies must not need a home folder.
         with suppress(*() if is_given else (SpiderError,)):
             login_file.write_login(self._folder, self._id, now)
@@ -98,6 +110,7 @@ class Credentials:
             "logins": self.logins,
             "cookies": [list(each) for each in cookies_for(self._hosts, self.cookies.all())],
             "offered": [list(each) for each in cookies_for(self._hosts, self.jars.offered.all())],
+            "tokens": dict(self.tokens),
             "cookie_file": self.cookie_file,
             "options": self.options,
             "certificates": dict(self.certificates),

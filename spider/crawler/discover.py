@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 
 from spider.config.plugins import Plugins
 from spider.content import types
-from spider.content.links import Document, Kind, unwritten
+from spider.content.conventions import USUAL_ICON, USUAL_PATHS
+from spider.content.links import Document, Kind, Sign, unwritten
 from spider.content.urls import host_of, index_twin, resolve, split_fragment
 from spider.crawler.comparison import Comparison
 from spider.crawler.folders import Folders
@@ -46,6 +47,7 @@ class Discovery:
         self._twins = Twins(db, scope, self.intake)
         self.trials = Trials(db, scope, self.intake)
         self.guesser = Guesser(db, scope, self.intake)
+        self._signs = db.meta.signs
         self._second_chances: set[int] = set()
 
     def discover(self, job: Job, outcome: Outcome, comparison: Comparison) -> Discovered:
@@ -68,6 +70,8 @@ class Discovery:
             self._take_redirect(job, known, outcome)
         elif outcome.document and outcome.payload:
             targets = self._take_links(job, depth, outcome.document, outcome.payload)
+        for other in filter(None, map(self._db.find, outcome.to_ask_again)):
+            self.intake.queue_if_wanted(other)
         if outcome.varies_on:
             self._db.meta.note_vary(job.host, outcome.varies_on)
         if known.id in self.trials.awaited:
@@ -129,7 +133,7 @@ class Discovery:
         self, job: Job, depth: int, document: Document, payload: Payload
     ) -> list[Known]:
         body, is_page = payload.data or b"", payload.media in types.PAGES
-        source = Source(job.id, job.url, depth, job.hops, job.context)
+        source = Source(job.id, job.url, depth, job.hops, job.context_for())
         source.is_doubted = job.priority == SAMPLES
         # An XSL sheet, like a script, speaks for the document that loads it.
         if is_page or (payload.media == types.XML and not job.kinds & Kind.ASSET):
@@ -143,15 +147,29 @@ class Discovery:
             self._note_canonical(job, document)
         if job.digest:
             self._db.forget_guesses(job.id)
+        if is_page and job.kinds & Kind.SEED and job.url in self._scope.seeds:
+            # A sitemap's pages lie at no distance that --max-depth could measure.
+            has_no_depth = self._scope.options.max_depth is None
+            document.guesses += USUAL_PATHS if has_no_depth else [USUAL_ICON]
         if document.guesses or document.page_guesses:
             self.guesser.take_guesses(job, source, document)
         if document.last_modified:
             self._take_dates(document, targets)
         if document.needs_server:
             self._db.meta.needs_server = True
-        if document.makes_up_urls:
-            self._db.meta.makes_up_urls = True
+        if document.signs or job.digest:
+            self._note_signs(job.url, document.signs)
         return targets
+
+    def _note_signs(self, url: str, signs: list[str]) -> None:
+        """Other pages may have scripts too, so that sign is never taken back."""
+        kept = {
+            sign: first
+            for sign, first in self._signs.items()
+            if first != url or sign in (*signs, Sign.SCRIPTS)
+        }
+        if (now := dict.fromkeys(signs, url) | kept) != self._signs:
+            self._signs = self._db.meta.signs = now
 
     def _lead_past_copies(self, document: Document) -> None:
         for at, url in enumerate(document.urls):
@@ -182,7 +200,7 @@ class Discovery:
         """What the files that it loads must know of it."""
         prefixes = document.import_prefixes
         import_map = self._db.meta.keep_import_prefixes(prefixes) if prefixes else ""
-        return json.dumps(Loader(document.base, import_map, document.codec))
+        return json.dumps(Loader(document.base, import_map, document.codec)[:-1])
 
     def _resolve_packages(self, document: Document, page: Loader) -> None:
         """Only the import map of the page that loads a script says where its packages are."""
@@ -225,7 +243,8 @@ class Discovery:
         if job.url in self._scope.seeds and self.folders.follow(job.url, url):
             kinds |= Kind.SEED
         kinds |= Kind.REDIRECTED if kinds & Kind.FETCHED else Kind.REDIRECTED | Kind.PAGE
-        source = Source(job.id, job.referrer, known.depth, job.hops, job.context, is_redirect=True)
+        context = job.context_for(url)
+        source = Source(job.id, job.referrer, known.depth, job.hops, context, is_redirect=True)
         target = self.intake.admit_one(source, url, kinds, known.opinions & Opinion.TITLED)
         outcome.location = target.url + fragment
         if kinds & Kind.SEED:

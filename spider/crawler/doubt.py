@@ -179,9 +179,18 @@ class Doubt:
     def _weigh_fresh(self, family: Family, host: str) -> None:
         for known in self._known(self._book.ids_in(family.key, Stage.FRESH)):
             if self._weigh(family, known, host) < Worth.UNKNOWN:
+                self._forget_links_of(known)
                 self._book.move([known.id], Stage.RESTING)
-                drop_copy(self._db, self._store, known, self._reason_for(family))
+                drop_copy(self._db, self._store, known, self._reason_for(family, known))
                 self._leave(family, known)
+
+    def _forget_links_of(self, barren: Known) -> None:
+        """They could begin new families, so that each update would go further than the last."""
+        targets = self._db.documents.targets_of(barren.id)
+        for child in self._known(self._book.children_among(barren.id, targets)):
+            if self._book.is_doubted(child.id):
+                self._db.leave(child, reasons.TRAP, None)
+                self._db.drop_mention(child, child.kinds, Opinion.LEFT)
 
     def _weigh(self, family: Family, known: Known, host: str) -> Worth:
         worth, onward, is_growing = self._scales_of(host).weigh(family, known)
@@ -255,11 +264,17 @@ class Doubt:
         limit, pool = self._options.trap_limit, _pool_of(family)
         if not limit:
             return replace(family, is_made_up=False).room(limit)
-        if family.tries >= LARGE * limit and not self._has_disk():
+        if self._lacks_disk(family):
             return 0
         pools = self._pools(host_of(family.pattern)) if pool and pools is None else pools
         room = family.room(limit)
         return max(min(room, limit - pools[pool]), 0) if pool and pools is not None else room
+
+    def _is_too_deep(self, known: Known) -> bool:
+        return known.depth > (DEEPEST * self._options.trap_limit or math.inf)
+
+    def _lacks_disk(self, family: Family) -> bool:
+        return family.tries >= LARGE * self._options.trap_limit and not self._has_disk()
 
     def _has_disk(self) -> bool:
         return shutil.disk_usage(self._db.folder).free > LEAST_FREE_DISK
@@ -282,8 +297,7 @@ class Doubt:
         chosen = self._controls.begin(family)
         if chosen is None:
             chosen = self._known(self._book.ids_in(family.key, Stage.WAITING, room))
-            deepest = DEEPEST * self._options.trap_limit or math.inf
-            chosen = [known for known in chosen if known.depth <= deepest]
+            chosen = [known for known in chosen if not self._is_too_deep(known)]
         self._release(chosen)
         family.tries += len(chosen)
         pools[_pool_of(family)] += len(chosen)
@@ -326,17 +340,17 @@ class Doubt:
         if url and url != known.url:
             source = Source(self._db.referrer_of(known), None, known.depth - 1)
             url = self._intake.admit_one(source, url, known.kinds & Kind.VISITED).url
-        self._db.leave(known, self._reason_for(family), url if url != known.url else None)
+        self._db.leave(known, self._reason_for(family, known), url if url != known.url else None)
         if known.kinds & (Kind.GUESS | Kind.SCRIPTED):
             self._guesser.pass_over(known)
 
-    def _reason_for(self, family: Family) -> Reason:
+    def _reason_for(self, family: Family, known: Known) -> Reason:
         if family.visitor_id:
             return reasons.VISITOR_ID
         if family.is_made_up:
             return reasons.MADE_UP
         by_provenance = {Provenance.LISTED: reasons.COPY, Provenance.GUESSED: reasons.MISSED_FAMILY}
-        if family.room(self._options.trap_limit) and not _pool_of(family):
+        if self._is_too_deep(known) or self._lacks_disk(family):
             return reasons.ENDLESS
         return by_provenance.get(family.provenance, reasons.TRAP)
 

@@ -2,6 +2,7 @@
 
 import shlex
 import tempfile
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,8 +20,10 @@ from spider.fetch.monitor import Monitor
 
 
 class DryRun:
-    def __init__(self, settings: Settings, monitor: Monitor, companion: Companion | None) -> None:
-        self._companion = companion
+    def __init__(
+        self, settings: Settings, monitor: Monitor, explorer: Callable[[], Companion] | None
+    ) -> None:
+        self._explorer = explorer
         self._settings = settings
         self._monitor = monitor
         self._crawl: Crawl | None = None
@@ -35,7 +38,7 @@ class DryRun:
             if not (settings.url or settings.seeds):
                 raise no_seeds(out)
             login_file.lend(out, scratch)
-            self._crawl = Crawl(settings, self._monitor, self._companion)
+            self._crawl = Crawl(settings, self._monitor, explorer=self._explorer)
             if self._stopped:
                 self._crawl.stop()
             result = self._crawl.run()

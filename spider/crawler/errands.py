@@ -6,6 +6,7 @@ robots.txt, politeness and the guard on actions all apply, and only the loop spe
 """
 
 import json
+import re
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -23,6 +24,7 @@ from spider.engine.messages import Response
 from spider.frontier.frontier import Frontier
 from spider.frontier.job import ASSETS, Job, Loader
 from spider.policy.buttons import Why, only_reads, shows_action
+from spider.policy.calls import Call, without_key
 from spider.policy.opinions import Opinion
 from spider.policy.states import GONE
 
@@ -34,17 +36,19 @@ class Errand(NamedTuple):
     source: str  # the page that wants it, if that is known
     why: Why
     destination: str = ""  # what the page means to use it as, in the words of Sec-Fetch-Dest
+    call: Call | None = None
 
     def refusal(self, *, logged_in: bool) -> int:
-        """The opinion that keeps it from being fetched, or 0."""
-        if shows_action(self.url, self.destination, logged_in=logged_in):
+        """The opinion that keeps it from being fetched, or 0. A POST is judged by its body."""
+        url, is_post = without_key(self.url), self.call and self.call.body is not None
+        if shows_action(url, self.destination, logged_in=logged_in):
             return Opinion.ACTS
-        is_harmless = only_reads(self.url, self.why, self.destination, logged_in=logged_in)
+        is_harmless = is_post or only_reads(url, self.why, self.destination, logged_in=logged_in)
         return 0 if is_harmless else Opinion.PRESSED
 
 
 class Companion(Protocol):
-    command: str  # for the history, if the run is to do only its errands; else empty
+    command: str  # for the history, if the run does only its errands
 
     def run(self, errands: "Errands") -> None:
         """On a thread of its own. The crawl is not over until this returns."""
@@ -148,7 +152,9 @@ class Errands:
         with self.locked():
             self.run.checkpoint()
             row = queries.landing_row(self._db, url)
-            if row and row.digest and row.digest not in self._digests:
+            # A router may send a header of its own, and still get the page that we have.
+            is_page_again = row and without_key(url) != url and queries.is_whole_page(self._db, row)
+            if row and row.digest and row.digest not in self._digests and not is_page_again:
                 self._digests.add(row.digest)
                 self._fruitless.pop(url.partition("?")[0], None)
                 return True
@@ -158,6 +164,8 @@ class Errands:
     def _admit(self, errand: Errand) -> str | None:
         db, intake = self._db, self.run.space.discovery.intake
         url = self.run.space.scope.spelling_of(errand.url)
+        if errand.call and not self._may_call(errand.call, without_key(url)):
+            return None
         known = db.find(url)
         if known and (end := db.redirect_chain(known)[-1]).path:
             if errand.why is Why.NAMED:  # An earlier `add` may have been interrupted.
@@ -174,6 +182,17 @@ class Errands:
             if intake.leaves_pages and not link.opinion:
                 self._insist_on(known)
         return url if known and db.redirect_chain(known)[-1].waiting else None
+
+    def _may_call(self, call: Call, url: str) -> bool:
+        """A key is no way around what has been decided of the URL itself."""
+        space, known = self.run.space, self._db.find(url)
+        may_post = any(re.search(pattern, url) for pattern in space.settings.allow_post)
+        if known and (
+            known.kinds & Kind.ACTION or known.opinions & Opinion.BARS & ~Opinion.PRESSED
+        ):
+            return False
+        is_left_out = known and known.kinds & Kind.VISITED and not space.scope.wants(known)
+        return not is_left_out and call.only_reads(may_post=may_post)
 
     def _link_for(self, errand: Errand, known: Known) -> Link | None:
         """What to admit it as. None if it is to be left as it is."""
@@ -211,8 +230,9 @@ class Errands:
         url = normalize(errand.source)
         page = self._db.find(self.run.space.scope.spelling_of(url)) if url else None
         if not page:
-            return Source()
-        return Source(page.id, page.url, page.depth, context=json.dumps(Loader(page.url)))
+            return Source(context=json.dumps(Loader(call=errand.call)) if errand.call else None)
+        context = json.dumps(Loader(page.url, call=errand.call))
+        return Source(page.id, page.url, page.depth, context=context)
 
     def _is_settled(self, url: str) -> bool:
         with self.locked():

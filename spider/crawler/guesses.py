@@ -10,9 +10,10 @@ The crawl db's lock guards all of this.
 from collections.abc import Iterable
 from dataclasses import replace
 
+from spider.content.conventions import USUAL_ICON, USUAL_SITEMAP
 from spider.content.links import Document, Kind
 from spider.content.types import ASSET_ENDINGS, DATA_ENDINGS, ending_of
-from spider.content.urls import folder_of, origin_of, resolve
+from spider.content.urls import folder_of, origin_of, resolve, target_of
 from spider.crawler.intake import Intake, Source
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
@@ -23,6 +24,8 @@ from spider.policy import reasons
 from spider.policy.families import MAX_GUESS_HOPS
 from spider.policy.scope import Scope
 from spider.policy.states import FAILED, GONE, REDIRECT, SAVED, SKIPPED
+
+_ICO = b"\0\0\1\0"
 
 
 class Guesser:
@@ -112,4 +115,16 @@ def _is_wrong(known: Known, outcome: Outcome) -> bool:
         return outcome.state in (GONE, FAILED) and not outcome.incomplete
     if kinds & Kind.ASKED and outcome.is_page:  # an application gives that for any file it lacks
         return ending_of(known.url) in ASSET_ENDINGS | DATA_ENDINGS
-    return kinds & Kind.FETCHED == Kind.GUESS and outcome.is_no_asset
+    return kinds & Kind.FETCHED == Kind.GUESS and (
+        outcome.is_no_asset or _is_not_the_usual_thing(known.url, outcome)
+    )
+
+
+def _is_not_the_usual_thing(url: str, outcome: Outcome) -> bool:
+    """Nothing on the site has named these, so the answer itself must show that it is one."""
+    if outcome.state != SAVED or not outcome.payload:
+        return False
+    if target_of(url) == USUAL_SITEMAP:
+        return not (outcome.document and outcome.document.is_sitemap)
+    is_icon = outcome.content_type.startswith("image/") or outcome.payload.start[:4] == _ICO
+    return target_of(url) == USUAL_ICON and not is_icon

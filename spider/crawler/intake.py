@@ -63,6 +63,8 @@ class Intake:
         self._db = db
         self._scope = scope
         self._plugins = plugins
+        scope.file_places = set(db.meta.file_places)
+        self._new_places: list[str] = []
         self.suspicion = Suspicion(scope.options.trap_limit, db.doubts.patterns())
         self.doubted_hosts: set[str] = set()  # see `Doubt.hosts`
         self.touched_hosts: set[str] = set()  # those that have been given suspects of late
@@ -75,6 +77,10 @@ class Intake:
 
     def hand_over(self) -> list[Job]:
         """The jobs that have been made since the last call, for the caller to schedule."""
+        while self._new_places:
+            self._db.meta.file_places = sorted(self._scope.file_places)
+            for known in self._db.untried_under(self._new_places.pop()):
+                self.judge_again(known)
         jobs, self._new_jobs = self._new_jobs, []
         return jobs
 
@@ -149,9 +155,16 @@ class Intake:
             self.outside.append(known.url)
         elif reason == reasons.UNTESTED_TWIN:
             self.twin_links.append(known.url)
+        elif not reason:
+            self.note_wanted(known)
         if self.leaves_pages and state == QUEUED and is_page(known.kinds):
             return SKIPPED, reasons.NEXT_UPDATE
         return state, reason
+
+    def note_wanted(self, url: Sighted) -> None:
+        """It may show where the site keeps files, and those that were left out there are wanted."""
+        if place := self._scope.learn_file_place(url.url, url.kinds):
+            self._new_places.append(place)
 
     # Doubt
 

@@ -74,14 +74,18 @@ class Renderings:
             if judge.held_back or judge.blocked:
                 return False
             is_same = meta.browsed_state == queries.state_of_copies(self._db)
-            must_retry = self._space.settings.refresh or queries.browsing_troubles(self._db)
+            settings = self._space.settings
+            must_retry = settings.refresh or (
+                settings.browser and queries.browsing_troubles(self._db)
+            )
             if not meta.is_browsing and (must_retry or not is_same):
                 self._db.begin_browsing()
                 self._errands.run.checkpoint()
             return meta.is_browsing
 
-    def finish(self) -> None:
+    def finish(self, *, failure: str) -> None:
         with self._errands.locked():
+            self._errands.run.browser_failure = failure
             self._db.meta.is_browsing = False
 
     def note_visit(self, row: Row, trouble: str) -> None:

@@ -33,6 +33,8 @@ def review(db: CrawlDb, scope: Scope, intake: Intake, want: Want, resting: Conta
     now, decisions = time.time(), []
     for row in queries.all_rows(db):
         decision = _decide(row, scope, row.id not in resting and _is_wanted(row, want, now))
+        if decision.waits:
+            intake.note_wanted(row)
         if decision.waits and not (row.waiting or row.fetched_at):
             source = Source(url=row.referrer)
             decision = decision._replace(

@@ -15,6 +15,7 @@ from spider.account.result import CrawlResult
 from spider.account.summary import causes_of, ending_of_run, summarize
 from spider.account.warnings import warnings_of
 from spider.config.options import OPTIONS, Settings
+from spider.content.links import Sign
 from spider.crawler import copies, moving, review
 from spider.crawler.archiving import RunArchive
 from spider.crawler.judge import Judge
@@ -69,6 +70,8 @@ class Run:
 
     def __init__(self, space: Workspace) -> None:
         self.space = space
+        self.may_browse = False  # Chromium is at hand, and the user has not turned it off.
+        self.browser_failure = ""
         db, settings, scope = space.db, space.settings, space.scope
         self.archive = RunArchive(db, settings.warc, settings.header) if settings.warc else None
         log = state_path(db.folder, "crawl.log")
@@ -97,6 +100,10 @@ class Run:
         self.log.close()
         if self.archive:
             self.archive.close()
+
+    @property
+    def browses(self) -> bool:
+        return self.may_browse and Sign.SCRIPTS in self.space.db.meta.signs
 
     # Beginning
 
@@ -184,8 +191,7 @@ class Run:
     def _choose_pass(self) -> Want:
         db, settings = self.space.db, self.space.settings
         has_work_left = bool(db.current_pass) and (
-            (settings.browser and db.meta.is_browsing)
-            or review.has_unfinished(db, self.space.scope)
+            (self.may_browse and db.meta.is_browsing) or review.has_unfinished(db, self.space.scope)
         )
         is_new, want = passes.plan(db.meta.pass_state, self._asked, has_work_left=has_work_left)
         if not is_new:
@@ -268,10 +274,9 @@ class Run:
             self._end_pass(facts)
         facts.unmended = self._upkeep.beyond_mending(self._damaged)
         facts.mended = len(self._damaged) - len(facts.unmended)
-        if space.settings.browser and facts.complete:
+        if self.browses and facts.complete and not self.browser_failure:
             db.meta.browsed_state = queries.state_of_copies(db)
-        elif space.settings.browser and not (db.meta.is_browsing or facts.held_back):
-            db.begin_browsing()  # the run ended before its turn, which is still owed
+        facts.browses, facts.browser_failure = self.browses, self.browser_failure
         facts.entry = self._make_browsable()
         history.sort_out_shelf(space.store, UNRECORDED)
         facts.displaced = history.sort_out_shelf(space.store, DISPLACED)
@@ -348,6 +353,7 @@ class Run:
             is_given=space.access.logged_in,
             header_names=[line.partition(":")[0] for line in settings.header],
             has_password=bool(space.access.logins),
+            has_tokens=bool(credentials.tokens),
             cookie_file=settings.cookies,
             given_cookies=space.given_cookies,
             has_cookies_from_file=bool(credentials.cookie_file),

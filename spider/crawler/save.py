@@ -36,6 +36,7 @@ class SaveOptions:
     interval: float
     max_parse_size: int
     dry_run: bool
+    external_assets: bool
 
 
 @dataclass(slots=True)
@@ -145,7 +146,12 @@ class Saver:
         self._pack(draft)
         payload, data = draft.payload, draft.payload.data
         if draft.stored and (shown := draft.stored.shown).original is not None:
-            data = relink.for_offline(shown.original, shown, draft.path, draft.destinations)
+            data = relink.for_offline(
+                shown,
+                draft.path,
+                draft.destinations,
+                leaves_assets_live=not self._options.external_assets,
+            )
         is_as_served = data is None or data is payload.data
         draft.file_digest = (
             payload.digest if is_as_served else hashlib.sha256(data or b"").hexdigest()

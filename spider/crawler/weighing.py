@@ -6,11 +6,12 @@ Callers hold the crawl db's lock, and no URL of the host is under way.
 from functools import cached_property, reduce
 from posixpath import splitext
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from spider.content import types
-from spider.content.links import Kind
+from spider.content.links import Kind, Link
 from spider.content.passages import READ_AT_MOST, Passages, passages_of, skeleton_of
-from spider.content.urls import host_of, parameters_of, without_parameter
+from spider.content.urls import host_of, parameters_of, target_of, without_parameter
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.db.doubts import Stage
@@ -30,6 +31,7 @@ _FEEDS, _TABLES = (types.XML, "text/calendar"), ("text/csv", "text/tab-separated
 class Page(NamedTuple):
     url: str
     passages: Passages
+    files: set[int]
     signature: int
     targets: list[Known]
 
@@ -103,14 +105,25 @@ class Scales:
             return None
         entries = self._db.by_ids([id, *stored.targets])
         url, targets = entries[id].url, [entries[target] for target in stored.targets]
-        files = {
-            target.id
-            for target, link in zip(targets, stored.links, strict=True)
-            if "?" not in target.url
-            and (link.kind & Kind.FREE or types.ending_of(target.url) in types.DOWNLOAD_ENDINGS)
-        }
+        pairs = zip(targets, stored.links, strict=True)
+        files = {self._identity_of(to) for to, link in pairs if self._is_content(url, to, link)}
         passages = passages_of(stored.characters)
-        return Page(url, passages, self._knowledge.signature_of(url, passages, files), targets)
+        return Page(
+            url, passages, files, self._knowledge.signature_of(url, passages, files), targets
+        )
+
+    def _is_content(self, page: str, target: Known, link: Link) -> bool:
+        """What it embeds, offers or points to elsewhere. A button to share it only repeats it."""
+        if unquote(target_of(page)) in unquote(target.url.partition("?")[2]):
+            return False
+        is_download = types.ending_of(target.url) in types.DOWNLOAD_ENDINGS
+        is_outward = link.kind & Kind.PAGE and host_of(target.url) != self._host
+        return bool(link.kind & Kind.FREE or is_outward or (is_download and "?" not in target.url))
+
+    def _identity_of(self, file: Known) -> int:
+        """A query may only beat caches, so such a file is known by its bytes."""
+        copy = self._db.copy_of(file) if "?" in file.url else None
+        return hash(copy.digest) if copy else file.id
 
     # What the mirror has
 

@@ -14,6 +14,7 @@ from spider.crawler.save import Saver
 from spider.db.crawldb import CrawlDb
 from spider.engine.messages import Response
 from spider.fetch.attempts import Attempts
+from spider.fetch.disk import check_room
 from spider.fetch.examine import Outcome
 from spider.fetch.logs import CrawlLog, add_exchange, log_entry
 from spider.frontier.frontier import Frontier
@@ -60,6 +61,7 @@ class Worker:
     def checkpoint(self) -> None:
         with self._db.lock:
             self._keeper.checkpoint()
+        check_room(self._db.folder)
 
 
 @dataclass
@@ -79,7 +81,7 @@ class Keeper:
         """It needs no lock."""
         self.log.add(log_entry(job, outcome, response.received))
         if self.archive:
-            add_exchange(self.archive.warc, response)
+            add_exchange(self.archive.warc, response, self.credentials.tokens.values())
 
     def keep(self, job: Job, outcome: Outcome, onward: Onward) -> None:
         """With the crawl db's lock. `compare` and `save` let go of it while they are slow."""

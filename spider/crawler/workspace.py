@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import asdict
 
-from spider.config.cookies import cookies_for, read_cookie_file
+from spider.config.cookies import cookies_for, read_cookie_file, read_local_storage
 from spider.config.headers import is_credential
 from spider.config.network import Proxies, read_certificates
 from spider.config.options import Settings
@@ -45,9 +45,10 @@ _READING_OPTIONS = (
     "follow_nofollow",
     "max_parse_size",
     "keep_clutter",
+    "hide",
 )
 # Raise this when the readers learn new kinds of link. The next update then reads every page again.
-READERS = 2
+READERS = 3
 
 
 @contextmanager
@@ -71,8 +72,10 @@ class Inputs:
         self.rules = read_rules(settings.url_rules) if settings.url_rules else []
         self.seeds = read_seeds(settings.url, settings.seeds)
         self.cookies = read_cookie_file(settings.cookies) if settings.cookies else []
-        if "cookies" in settings.only_for:
-            self.cookies = cookies_for(settings.only_for["cookies"], self.cookies)
+        self.storage = read_local_storage(settings.cookies) if settings.cookies else {}
+        if (hosts := settings.only_for.get("cookies")) is not None:
+            self.cookies = cookies_for(hosts, self.cookies)
+            self.storage = {o: self.storage[o] for o in self.storage if host_of(f"{o}/") in hosts}
         self.certificates = read_certificates(settings.ca_file)
         _check_proxies(settings, self.seeds)
         if settings.repair and not self.seeds:
@@ -133,6 +136,7 @@ class Workspace:
         for segment in migrations.merged_segments_with_login(db.folder, db.meta.was_merged):
             login_file.forget_in_segment(segment)
         login = Credentials(settings, seeds, own_hosts(db, settings, seeds), inputs.cookies)
+        db.meta.storage |= login.take_storage(inputs.storage)
         self.credentials, self.access = login, access_for(db, settings, seeds, login)
         self.access.certificates = inputs.certificates
         if self.access.logged_in:
@@ -198,6 +202,7 @@ class Workspace:
             elif self.db.meta.readers != READERS:
                 self.db.distrust_documents()
         self.db.meta.reading_options, self.db.meta.readers = now, READERS
+        self.db.meta.leaves_assets_live = not settings.external_assets
 
     def host_state(self, host: str) -> HostState:
         """What the last frontier knew of it. A new pass keeps only how hard it may be worked."""

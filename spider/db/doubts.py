@@ -176,11 +176,12 @@ class DoubtBook:
         return [child for (child,) in self._db.rows(sql, json.dumps(list(targets)), id)]
 
     def ordinary_pages(self, host: str, most: int) -> list[int]:
-        """The host's saved pages that wait for no verdict, the nearest first."""
+        """Those of this pass that wait for no verdict, the nearest first."""
         rows = self._db.rows(
             "SELECT u.id FROM urls u JOIN documents USING (id) LEFT JOIN doubts d USING (id)"
             " LEFT JOIN doubts holder ON holder.id = u.referrer"
-            " WHERE host = ?1 AND coalesce(media, 'html') LIKE '%html%'"
+            " WHERE host = ?1 AND u.linked AND u.pass = ?6"
+            " AND coalesce(media, 'html') LIKE '%html%'"
             " AND coalesce(d.stage, ?2) IN (?2, ?3)"
             " AND (d.id OR holder.stage IS NOT ?4) ORDER BY depth, url LIMIT ?5",
             host,
@@ -188,5 +189,6 @@ class DoubtBook:
             Stage.RESTING,
             Stage.TRIED,
             most,
+            self._db.value("SELECT value + 0 FROM meta WHERE key = 'pass'"),
         )
         return [id for (id,) in rows]

@@ -48,7 +48,10 @@ class Meta:
     relinked_at = Fact(0)  # a tick
     has_front_door = Fact(False)
     needs_server = Fact(False)
-    makes_up_urls = Fact(False)  # some script does, so only a browser finds all that it loads
+    signs = Fact[dict[str, str]]({})  # for each `links.Sign` that was seen: the first URL with it
+    leaves_assets_live = Fact(False)  # by --no-external-assets
+    file_places = Fact[list[str]]([])  # see `Scope.file_places`
+    storage = Fact[dict[str, dict[str, str]]]({})  # by origin: local storage, without its secrets
     varies_on = Fact[dict[str, list[str]]]({})  # by host: the request headers that change its pages
     was_logged_in = Fact(False)  # a login was given, or seen to work, in any run
     # By host: a page that shows the login's mark. None until `crawler.login_check` has looked.

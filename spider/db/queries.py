@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Collection, Iterator
 from itertools import takewhile
 from typing import NamedTuple
@@ -360,9 +361,10 @@ def pages_cut_off(db: CrawlDb) -> int:
     return unlinked if unlinked >= 5 * max(linked, 1) else 0
 
 
-def linked_redirects(db: CrawlDb) -> list[str]:
-    """Where each leads."""
-    return [url for (url,) in db.rows("SELECT location FROM urls WHERE location > '' AND linked")]
+def linked_redirects(db: CrawlDb) -> list[tuple[str, str]]:
+    """Each, and where it leads."""
+    sql = "SELECT url, location FROM urls WHERE location > '' AND status / 100 = 3 AND linked"
+    return db.rows(sql)
 
 
 def commonest_page(db: CrawlDb) -> tuple[int, str]:
@@ -414,3 +416,9 @@ def ids_with_reason(db: CrawlDb, reason: Reason) -> list[int]:
 
 def count_with_status(db: CrawlDb, status: int) -> int:
     return int(db.value("SELECT count(*) FROM urls WHERE status = ? AND linked", status))
+
+
+def is_whole_page(db: CrawlDb, row: Row) -> bool:
+    """As opposed to a fragment, which a script puts into a page."""
+    stored = db.documents.get(row.id) if row.media in PAGES else None
+    return bool(stored and re.search(r"<(?:!doctype|html|head|body)\b", stored.characters, re.I))

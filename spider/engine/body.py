@@ -36,6 +36,7 @@ class Body:
         self.limit = limit
         self.truncate = truncate
         self.too_large: Callable[[], Exception] | None = None  # makes the error for that
+        self.deadline: float | None = None  # by time.monotonic; past it, it is too large too
         self.size = 0
         self.path = ""
         self.version: Version | None = None

@@ -99,7 +99,8 @@ class Client:
             self._loop, self._limits, self._on_response, self._on_close, self._on_http2
         )
         self._busy[connection] = fetch
-        address, timeout = fetch.untried.pop(0), self._limits.timeout
+        address = fetch.untried.pop(0)
+        timeout = min(self._limits.timeout, fetch.response.request.connect_within)
         if fetch.untried:
             timeout = min(timeout, NEXT_ADDRESS_AFTER)
         connection.open(address, fetch.response, timeout)

@@ -10,7 +10,7 @@ from spider.engine.receiver import MAX_HEAD, Receiver
 from spider.engine.repair import ChunkRepair, repaired_head
 
 _HEAD_END = re.compile(rb"\n\r?\n")
-_NO_BODY = h11.EndOfMessage()
+_THE_END = h11.EndOfMessage()
 
 
 class Exchange:
@@ -29,7 +29,9 @@ class Exchange:
             event = h11.Request(method=request.method, target=request.target, headers=encoded)
         except h11.LocalProtocolError:
             raise FetchError(Fault.PROTOCOL, "a header to send is not valid HTTP") from None
-        return self.http.send(event) + self.http.send(_NO_BODY)
+        head = self.http.send(event)
+        content = self.http.send(h11.Data(request.content)) if request.content else b""
+        return head + content + self.http.send(_THE_END)
 
     def receive(self, data: bytes) -> bool:
         """Take bytes from the server, or b"" if it has closed. True once the response is whole."""

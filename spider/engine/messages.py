@@ -1,5 +1,6 @@
 """What goes into the engine and what comes out."""
 
+import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -73,6 +74,8 @@ class Request:
     group: str = ""  # requests of one group never hold more connections than they use at once
     public_only: bool = False
     method: str = "GET"
+    content: bytes = b""  # to send after the head; only over HTTP/1.1
+    connect_within: float = math.inf  # seconds, if that is less than the timeout
     may_use_http2: bool = False
     # Sees the head of a good answer. It may change the body's limit, or raise FetchError.
     on_head: "Callable[[Response], None] | None" = None

@@ -1,5 +1,7 @@
 """Fills in a response as its parts arrive, whichever version of HTTP brings them."""
 
+import time
+
 from spider.engine import resuming
 from spider.engine.body import WORTH_RESUMING, Body
 from spider.engine.messages import Fault, FetchError, Headers, Response
@@ -49,7 +51,8 @@ class Receiver:
 
 
 def _check_size(body: Body, size: int) -> None:
-    if body.limit is not None and size > body.limit:
+    is_overdue = body.deadline is not None and time.monotonic() > body.deadline
+    if is_overdue or (body.limit is not None and size > body.limit):
         if body.too_large:
             raise body.too_large()
         raise FetchError(Fault.TOO_LARGE, f"larger than {body.limit:,} bytes")

@@ -56,7 +56,8 @@ class Attempts:
         else:
             assert job.refusal
             outcome = failure(job.refusal) if job.failures else Outcome(SKIPPED, job.refusal)
-            outcome.incomplete &= job.refusal != reasons.WRONG_SCHEME  # That is a dead link.
+            is_dead_link = job.refusal.involves(reasons.WRONG_SCHEME, reasons.CLOSED_HOST)
+            outcome.incomplete &= not is_dead_link
         outcome.may_be_logged_in = self._requests.access.may_be_logged_in
 
         if outcome.retry_in is None and job.prerequisite:
@@ -122,6 +123,8 @@ class Attempts:
         job.last_failure = outcome.reason
         if job.failures > self._options.retries or self._frontier.has_given_up(job.host):
             return None
+        if job.prerequisite and not requests.is_own(job.host) and job.failures > 1:
+            return None  # Old pages name many hosts that have closed.
         if asked:
             outcome.retry_was_asked = True
             self._monitor.say(
@@ -157,7 +160,10 @@ class Attempts:
         else:
             # RFC 9309, 2.3.1.4: while robots.txt is unreachable, everything is disallowed.
             cause = reasons.FOR_ROBOTS.of(outcome.reason) if outcome.status else outcome.reason
-            self._frontier.give_up(job.host, cause, origin)
+            if self._requests.is_own(job.host):
+                self._frontier.give_up(job.host, cause, origin)
+            else:
+                self._frontier.close_origin(job.host, origin, reasons.CLOSED_HOST.of(cause))
             return
         rules = robots.Robots(text, time.monotonic() + robots.LIFETIME, self._options.user_agent)
         self._frontier.learn_robots(job.host, origin, rules)

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from urllib.parse import quote
 
 from spider.config.plugins import Page, Plugins
-from spider.content import data_files, feeds, playlist, sitemap, types
+from spider.content import data_files, feeds, hiding, playlist, sitemap, types
+from spider.content.conventions import USUAL_SITEMAP
 from spider.content.links import Document, Kind, UnreadableError
 from spider.content.markup import says_nofollow
 from spider.content.read import read
@@ -51,6 +52,7 @@ class Outcome:
     payload: Payload | None = None  # None after a 304
     document: Document | None = None  # None if it has no links, or has not changed
     sitemaps: list[str] = field(default_factory=list)  # those that a robots.txt names
+    to_ask_again: list[str] = field(default_factory=list)  # They lacked a cookie that we now have.
     may_be_logged_in: bool = False  # see `Access`
     retry_in: float | None = None  # the seconds until the next try, if there is to be one
     retry_was_asked: bool = False  # The server has named that time.
@@ -161,6 +163,8 @@ class Examiner:
                 self._obey_nofollow(outcome.document, response)
                 self._guard(url, outcome.document, payload.data or b"")
                 outcome.varies_on = varies_on(response)
+                if self._options.hide:
+                    hiding.add_style(outcome.document, payload.data or b"", self._options.hide)
         return outcome
 
     def _read(self, job: Job, url: str, content_type: str, payload: Payload) -> Document | None:
@@ -209,13 +213,16 @@ class Examiner:
 def _read_list(job: Job, url: str, payload: Payload) -> Document | None:
     """A sitemap, or a seed that lists URLs. A plain link to either is just a file."""
     is_seed = bool(job.kinds & Kind.SEED)
-    is_sitemap = job.kinds & Kind.SITEMAP or (
-        is_seed and (sitemap.is_sitemap(payload.start) or url.endswith("/sitemap.txt"))
+    is_usual = job.kinds & Kind.GUESS and url.endswith(USUAL_SITEMAP)
+    is_sitemap = (
+        job.kinds & Kind.SITEMAP
+        or ((is_seed or is_usual) and sitemap.is_sitemap(payload.start))
+        or (is_seed and url.endswith("/sitemap.txt"))
     )
     if not is_sitemap and not (is_seed and sitemap.is_url_list(payload.start)):
         return None
     if (data := payload.read(sitemap.MAX_SIZE)) is None:
-        raise UnreadableError("a sitemap larger than 50 MiB")
+        raise UnreadableError(sitemap.TOO_LARGE)
     document = sitemap.read_sitemap(data, url)
     document.is_list = not is_sitemap
     return document

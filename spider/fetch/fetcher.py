@@ -161,6 +161,10 @@ class Fetcher:
 
     # While the loop is not running
 
+    @property
+    def bytes_received(self) -> int:
+        return self._limits.bytes_received
+
     def restore_hosts(self, states: Mapping[str, HostState]) -> None:
         now = time.monotonic()
         for name, state in states.items():

@@ -1,18 +1,28 @@
 """What a response's head says of its body, and whether the body is worth receiving."""
 
 import re
+import time
 from collections.abc import Mapping
+from functools import partial
 
-from spider.content import types
+from spider.content import sitemap, types
+from spider.content.conventions import USUAL_SITEMAP
 from spider.content.links import Kind
 from spider.content.sniff import Labels, media_type
+from spider.engine.body import MEMORY_LIMIT, Body
 from spider.engine.messages import Fault, Response
+from spider.fetch.disk import room_in
 from spider.fetch.faults import BodyRefusedError
 from spider.fetch.options import BodyOptions
 from spider.frontier.job import Job
 from spider.policy import reasons
+from spider.policy.reasons import Reason
 from spider.policy.selection import LEAD_ONWARD, Selection
+from spider.wording import size
 
+LARGEST_WITHOUT_LENGTH = 4 * 1024**3
+LONGEST_LIKE_A_STREAM = 45.0  # seconds
+_OF_A_FILE = ("etag", "last-modified", "content-disposition")
 ENOUGH_FOR_A_DRY_RUN = 16 * 1024
 _SENT_BY_ANY_BROWSER = re.compile(
     r"(?:accept|sec|access-control|if|x-forwarded)-.*|cookie|user-agent|origin|referer|host|range"
@@ -49,7 +59,9 @@ def on_the_wire(size: int) -> int:
     return size + size // 100 + 1024
 
 
-def look_at_head(options: BodyOptions, selection: Selection, job: Job, response: Response) -> None:
+def look_at_head(
+    options: BodyOptions, selection: Selection, spool: str, job: Job, response: Response
+) -> None:
     """This runs on the loop, before any of the body has been taken."""
     labels, body = labels_of(job, response), response.body
     media = media_type(labels)
@@ -61,19 +73,39 @@ def look_at_head(options: BodyOptions, selection: Selection, job: Job, response:
     is_judged_now = selection.is_choosy and not may_lead_onward
     if is_judged_now and not selection.wants(job.url, media, labels.filename):
         raise BodyRefusedError(Fault.UNWANTED, reasons.UNWANTED)
+    _bound(options, media, spool, job, response)
     if media in types.PAGES:
-        limit = on_the_wire(options.max_parse_size)
         may_be_mislabelled = labels.filename or types.ending_of(job.url) in types.DOWNLOAD_ENDINGS
-        if not may_be_mislabelled and (body.limit is None or limit < body.limit):
-            body.limit, body.too_large = limit, _too_large_to_read
+        if not may_be_mislabelled:
+            _limit(body, on_the_wire(options.max_parse_size), reasons.PAGE_TOO_LARGE)
     elif options.dry_run and not (may_lead_onward or media in types.READABLE or response.coding):
         length = int(response.headers.get("content-length", 0))
         if body.limit is None or length <= body.limit:
             body.limit, body.truncate = ENOUGH_FOR_A_DRY_RUN, True
 
 
-def _too_large_to_read() -> BodyRefusedError:
-    return BodyRefusedError(Fault.TOO_LARGE, reasons.PAGE_TOO_LARGE)
+def _bound(options: BodyOptions, media: str, spool: str, job: Job, response: Response) -> None:
+    """So that nothing fills the disk, and nothing goes on for ever."""
+    body, headers = response.body, response.headers
+    if job.kinds & Kind.SITEMAP or (job.is_guess and job.url.endswith(USUAL_SITEMAP)):
+        _limit(body, on_the_wire(sitemap.MAX_SIZE), reasons.UNREADABLE.of(sitemap.TOO_LARGE))
+    has_length = "content-length" in headers and "transfer-encoding" not in headers
+    if spool and (not has_length or int(headers["content-length"]) > MEMORY_LIMIT):
+        _limit(body, max(room_in(spool), MEMORY_LIMIT), reasons.NO_ROOM)
+    if has_length:
+        return
+    if not options.max_size:
+        most = 4 * options.max_parse_size if media in types.READABLE else LARGEST_WITHOUT_LENGTH
+        _limit(body, most, reasons.NO_END.of(size(most)))
+    is_recording = media.startswith(("audio/", "video/"))
+    if is_recording and not options.max_time and headers.keys().isdisjoint(_OF_A_FILE):
+        body.deadline = time.monotonic() + LONGEST_LIKE_A_STREAM
+        body.too_large = partial(BodyRefusedError, Fault.UNWANTED, reasons.SEEMS_LIVE)
+
+
+def _limit(body: Body, limit: int, reason: Reason) -> None:
+    if body.limit is None or limit < body.limit:
+        body.limit, body.too_large = limit, partial(BodyRefusedError, Fault.TOO_LARGE, reason)
 
 
 def _is_live(media: str, headers: dict[str, str]) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Collection
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -88,16 +89,19 @@ def open_archive(path: str, headers: list[str], keep: int | None = None) -> "Arc
     return Archive(path, names.difference(HARMLESS_HEADERS), keep)
 
 
-def add_exchange(archive: "Archive", response: Response) -> int | None:
+def add_exchange(
+    archive: "Archive", response: Response, tokens: Collection[str] = ()
+) -> int | None:
     """Returns the offset of its record. A response that broke off is not archived."""
     if response.error:
         return None
     request, body = response.request, response.body
+    sent = [field for field in request.headers if not any(each in field[1] for each in tokens)]
     with body.open() as served:
         return archive.add(
             request.url,
             time.time() - response.elapsed,
-            (target_of(request.url), request.headers),
+            (f"{request.method} {target_of(request.url)}", sent, request.content),
             (response.version, response.status, response.phrase, response.fields),
             served,
             body.size,

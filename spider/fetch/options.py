@@ -37,6 +37,8 @@ class BodyOptions:
     reject: list[str]
     max_size: int | None
     max_parse_size: int
+    max_time: float | None
+    hide: list[str]
     dry_run: bool
     no_robots: bool
     follow_nofollow: bool

@@ -5,6 +5,7 @@ import hashlib
 import os
 import ssl
 from dataclasses import dataclass, field
+from fnmatch import fnmatch
 
 from spider.config.network import Proxies
 from spider.config.seeds import basic_authorization
@@ -16,6 +17,7 @@ from spider.content.urls import (
     resolve,
     split_host,
     target_of,
+    www_twin,
 )
 from spider.core import robots
 from spider.engine.body import NOTE, Body
@@ -27,13 +29,16 @@ from spider.fetch.cookies import Jars
 from spider.fetch.heads import look_at_head, on_the_wire
 from spider.fetch.options import FetchOptions
 from spider.fetch.session import Session, is_choice
-from spider.frontier.job import Job
+from spider.frontier.job import Job, Loader
 from spider.policy import clutter
 from spider.policy.actions import signs_in
 from spider.policy.addresses import may_be_private
+from spider.policy.calls import Call
 from spider.policy.selection import Selection
+from spider.policy.storage import with_secrets
 
 LONGEST_REFERER = 4096  # as in browsers
+OTHER_HOST_CONNECTS_WITHIN = 5.0  # seconds, for the first request
 ACCEPT_PAGE = "text/html,application/xhtml+xml,*/*;q=0.8"
 
 
@@ -48,6 +53,7 @@ class Access:
     unchecked: list[str] = field(default_factory=list)  # names whose certificates go unchecked
     # By name: the SHA-256 of each certificate that was accepted unchecked, in this run or before
     accepted: dict[str, list[str]] = field(default_factory=dict)
+    tokens: dict[str, str] = field(default_factory=dict)  # see `policy.storage`
     logged_in: bool = False  # The user has given a login.
     may_be_logged_in: bool = False  # That, or the site may have. It only ever turns true.
     # The name of the seeds' host, without www, if no other has had pages taken
@@ -84,12 +90,16 @@ class Requests:
         headers = {"Accept": ACCEPT_PAGE if job.kinds & (Kind.SEED | Kind.VISITED) else "*/*"}
         if referer := _referer(job, url):
             headers["Referer"] = referer
+        if call := job.call:
+            headers |= self._headers_of(call, job)
         headers |= fixed
         cookie = (self.cookies.changes or job.cookie_tries) and self.session.header_for(job, url)
         if cookie and not self._goes_without_cookies(job):
             headers["Cookie"] = f"{headers['Cookie']}; {cookie}" if "Cookie" in headers else cookie
-        body = self._body(job)
-        if body.size:
+        body, content = self._body(job), call.body if call else None
+        if content is not None:
+            body.restart()
+        elif body.size:
             headers["Accept-Encoding"] = "identity"
         elif job.etag or job.modified:
             validators = {"If-None-Match": job.etag, "If-Modified-Since": job.modified}
@@ -99,11 +109,15 @@ class Requests:
             fields, target = fields + proxy.headers, url
         public_only = self._must_be_public(host_of(url))
         request = Request(url, origin, target, fields, body, proxy, job.queue_key, public_only)
-        if origin.scheme == "https":
+        if content is not None:
+            request.method, request.content = "POST", content.encode("latin-1")
+        elif origin.scheme == "https":
             request.may_use_http2 = not (self._options.no_http2 or job.avoids_http2)
+        if job.prerequisite and not self.is_own(job.host):
+            request.connect_within = OTHER_HOST_CONNECTS_WITHIN
         if not job.prerequisite:
             request.on_head = functools.partial(
-                look_at_head, self._body_options, self._selection, job
+                look_at_head, self._body_options, self._selection, self.spool, job
             )
         return request
 
@@ -124,6 +138,13 @@ class Requests:
             )
             self._found_now[host] = self.access.is_public[host] = all(map(is_public, addresses))
 
+    def is_own(self, host: str) -> bool:
+        """Whether it is part of the site, and does not merely hold some of its assets."""
+        names = (host, www_twin(host), split_host(host)[0])
+        return host in self._named or any(
+            fnmatch(name, own) for own in self._named for name in names
+        )
+
     def suspect_login(self) -> None:
         """From any thread."""
         self.access.may_be_logged_in = True
@@ -132,6 +153,16 @@ class Requests:
         has_accepted = name in self.access.accepted and name not in self._has_new_certificate
         is_unverified = has_accepted or name in self.access.unchecked
         return self._tls(self._check_certificate if is_unverified else None)
+
+    def _headers_of(self, call: Call, job: Job) -> dict[str, str]:
+        """A token goes only to the site itself, and never from https to http."""
+        page = Loader.of(job.context).base or job.url
+        is_safe = job.url.startswith("https:") or page.startswith("http:")
+        tokens = self.access.tokens if is_safe and self.is_own(job.host) else {}
+        own = {name.title(): with_secrets(value, tokens) for name, value in call.headers.items()}
+        if call.body is None:
+            return own
+        return own | {"Origin": origin_of(page), "Content-Length": str(len(call.body))}
 
     def _check_certificate(self, name: str, certificate: bytes) -> None:
         digest, accepted = hashlib.sha256(certificate).hexdigest(), self.access.accepted

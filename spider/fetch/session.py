@@ -7,7 +7,7 @@ away. That request is then tried with them, and those that let it in are kept to
 """
 
 import threading
-from collections import Counter, deque
+from collections import Counter
 from typing import TYPE_CHECKING
 
 from spider.config.cookies import cookies_for
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from spider.fetch.examine import Outcome
 
 TURNS_AWAY = (400, 401, 403, 412)
-MOST_SINGLE_TRIES = 3  # Then all that were offered are tried together.
+MOST_SINGLE_TRIES = 8  # Then those that were offered are tried together.
 MOST_VAIN_TRIES = 2  # of one set of offered cookies, against one sort of refusal
 PAGES_REMEMBERED, REDIRECTS_REMEMBERED, LONGEST_DETOUR = 64, 1000, 5
 
@@ -46,7 +46,8 @@ class Session:
         self._lock = threading.Lock()
         self._vain_tries: Counter[tuple[str, ...]] = Counter()
         self._times_needed: Counter[str] = Counter()  # by name
-        self._digests: deque[str] = deque(maxlen=PAGES_REMEMBERED)
+        self._digests: dict[str, str] = {}  # of the last pages, by URL
+        self._notices: set[str] = set()
 
     def header_for(self, job: Job, url: str) -> str:
         pairs = self._kept.pairs_for(url)
@@ -105,13 +106,30 @@ class Session:
         if job.cookie_tries and not is_turned_away:
             if outcome.state == SAVED:
                 self._keep(url, job.cookie_tries[0])
+                outcome.to_ask_again = self._given_the_notice(job.notice)
             job.cookie_tries = []
         elif job.cookie_tries:
-            del job.cookie_tries[0]
+            if job.cookie_tries.pop(0) and not job.cookie_tries:
+                with self._lock:
+                    self._vain_tries[self._refusal_in(response, outcome)] += 1
         elif is_turned_away and not job.has_tried_cookies:
             job.has_tried_cookies = True
+            job.notice = outcome.payload.digest if outcome.payload else ""
             job.cookie_tries = self._tries_for(url, response, outcome)
         return bool(job.cookie_tries)
+
+    def _given_the_notice(self, digest: str) -> list[str]:
+        """The first that got it could not know that it was one."""
+        with self._lock:
+            urls = [url for url, each in self._digests.items() if each == digest]
+            self._digests |= dict.fromkeys(urls, "")
+            self._notices.add(digest)
+        return urls
+
+    def _refusal_in(self, response: Response, outcome: "Outcome") -> tuple[str, ...]:
+        """With the names of the cookies that are on offer against it."""
+        sort = pattern_of(outcome.location) if outcome.location else str(response.status)
+        return sort, *sorted(name for name, _ in self._offered.pairs_for(response.request.url))
 
     def _is_turned_away(self, job: Job, response: Response, outcome: "Outcome") -> bool:
         if outcome.state == REDIRECT:
@@ -120,9 +138,12 @@ class Session:
             return not (is_respelt or self._is_logged_in)
         if not (outcome.is_page and outcome.payload):
             return response.status in TURNS_AWAY
+        digest = outcome.payload.digest
         with self._lock:  # One notice may stand in for every page.
-            is_repeat = outcome.payload.digest in self._digests
-            self._digests.append(outcome.payload.digest)
+            is_repeat = digest in self._notices or digest in self._digests.values()
+            self._digests[job.url] = digest
+            if len(self._digests) > PAGES_REMEMBERED:
+                del self._digests[next(iter(self._digests))]
         return is_repeat and not self._is_logged_in
 
     def _tries_for(self, url: str, response: Response, outcome: "Outcome") -> list[tuple[str, ...]]:
@@ -133,14 +154,16 @@ class Session:
         is_switch = sent == [""] and "set-cookie" in response.headers
         if not is_switch and any(pair not in sent for _, pair in self._kept.pairs_for(url)):
             return [()]  # Those may also have been kept since it set out.
-        names = tuple(sorted(name for name, _ in self._offered.pairs_for(url)))
-        refusal = pattern_of(outcome.location) if outcome.location else str(response.status)
+        offered = {name: pair.partition("=")[2] for name, pair in self._offered.pairs_for(url)}
         with self._lock:
-            self._vain_tries[refusal, *names] += 1
-            if not names or self._vain_tries[refusal, *names] > MOST_VAIN_TRIES:
-                return []
-        singles = [(name,) for name in names] if 1 < len(names) <= MOST_SINGLE_TRIES else []
-        return [*singles, names]
+            is_in_vain = self._vain_tries[self._refusal_in(response, outcome)] >= MOST_VAIN_TRIES
+        if is_in_vain:
+            return []
+        # A choice, such as a mobile view, is the least likely to be what lets us in.
+        names = tuple(sorted(offered))
+        keys = tuple(name for name in names if not is_choice(offered[name]))
+        singles = [(name,) for name in dict.fromkeys([*keys, *names])][:MOST_SINGLE_TRIES]
+        return list(dict.fromkeys(filter(None, [*singles, keys, names])))
 
     def _keep(self, url: str, names: tuple[str, ...]) -> None:
         offered = cookies_for([host_of(url)], self._offered.all())

@@ -25,6 +25,7 @@ from spider.frontier.job import ASSETS, PAGES, Job, Prerequisite
 from spider.frontier.options import FrontierOptions
 from spider.frontier.pace import Feedback, Pace, ServerSignal
 from spider.policy import reasons
+from spider.policy.calls import without_key
 from spider.policy.reasons import Reason
 
 JOBS_IN_MEMORY = 20_000  # about; shared out among the hosts
@@ -151,6 +152,11 @@ class Frontier:
         if job.prerequisite or may_go_on or may_be_last:
             self._wake()
 
+    def allowance(self) -> int:
+        """What is left of --max-pages, which must have been given."""
+        with self._lock:
+            return max(int(self._allowance), 0)
+
     def is_over(self) -> bool:
         with self._lock:
             is_idle, may_start_more = not self._begun, self._allowance > 0
@@ -252,6 +258,11 @@ class Frontier:
         with self._lock:
             left_for_next_run = self._host(name).give_up(cause, origin)
         self._count_off(left_for_next_run)
+
+    def close_origin(self, name: str, origin: str, cause: Reason) -> None:
+        """Its URLs fail at once, and without a request."""
+        with self._lock:
+            self._host(name).failed_origins[origin] = cause
 
     def forgive(self, name: str) -> None:
         """If it was given up on, and its jobs are done, start afresh with this host."""
@@ -365,7 +376,7 @@ class Frontier:
             if self._trace and host.key:
                 self._trace.queued(host.prerequisite.url)
             return host.prerequisite
-        if rules and rules.bars_any and not rules.allows(job.url):
+        if rules and rules.bars_any and not rules.allows(without_key(job.url)):
             job.refusal = reasons.ROBOTS
         elif job.is_page and host.pages >= (self._options.max_host_pages or math.inf):
             job.refusal = reasons.HOST_HAS_HAD_SHARE

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from spider.content.links import Kind
 from spider.content.types import DOWNLOAD_ENDINGS, ending_of
 from spider.content.urls import origin_of
+from spider.policy.calls import Call, without_key
 from spider.policy.reasons import Reason
 
 # Lower goes first. Assets come before pages, so that a partial mirror looks right, and so do
@@ -35,10 +36,12 @@ class Loader(NamedTuple):
     base: str = ""
     import_map: str = ""  # a key of `db.meta`
     codec: str = ""
+    call: Call | None = None  # how a script has asked for it
 
     @classmethod
     def of(cls, context: str | None) -> "Loader":
-        return cls(*json.loads(context)) if context else cls()
+        loader = cls(*json.loads(context)) if context else cls()
+        return loader._replace(call=Call(*loader.call)) if loader.call else loader
 
 
 class Prerequisite(Enum):
@@ -82,6 +85,7 @@ class Job:
     # The offered cookies that it is to be tried with, by name: see `fetch.session`.
     cookie_tries: list[tuple[str, ...]] = field(default_factory=list)
     has_tried_cookies: bool = False
+    notice: str = ""  # the digest of the page by which it was turned away
     last_failure: Reason | None = None
 
     @property
@@ -100,8 +104,19 @@ class Job:
     @property
     def url_to_ask(self) -> str:
         if self.via or not self.written:
-            return self.via or self.url
-        return origin_of(self.url) + self.written
+            return self.via or without_key(self.url)
+        return without_key(origin_of(self.url) + self.written)
+
+    @property
+    def call(self) -> Call | None:
+        return Loader.of(self.context).call if self.kinds & Kind.ASKED else None
+
+    def context_for(self, target: str | None = None) -> str | None:
+        """For its links, or for where it redirects. Only there do a call's headers go along."""
+        if not (call := self.call):
+            return self.context
+        goes_along = target and origin_of(target) == origin_of(self.url) and call.body is None
+        return self.context if goes_along else json.dumps(Loader.of(self.context)[:-1])
 
 
 def is_page(kinds: int) -> bool:

@@ -5,6 +5,7 @@ import re
 from functools import cache, partial
 from html import escape, unescape
 
+from spider.content.text import title_of
 from spider.content.types import PAGES, expected_type
 from spider.content.urls import host_of, origin_of
 from spider.db import queries
@@ -24,6 +25,10 @@ _PAGE = """<meta name="viewport" content="width=device-width">
 <h1>Mirror</h1>
 <ul>
 {items}</ul>
+{advice}"""
+_NEEDS_A_SERVER = """<p>Parts of this copy work only from a web server. If a page stays empty, or
+says that it is loading, run this in the folder of this file, and open the address that it prints:
+<pre>spider serve .</pre>
 """
 
 
@@ -56,30 +61,39 @@ def seeds_named(folder: str) -> list[str]:
     if not is_ours(path := os.path.join(folder, NAME)):
         return []
     with open(path, encoding="utf-8", errors="replace") as file:
-        return [unescape(url) for url in re.findall(r'<li><a href="[^"]*">(.*)</a>', file.read())]
+        return [unescape(url) for url in re.findall(r"<li>.*>(.*)</\w+>\n", file.read())]
 
 
 def put_up(db: CrawlDb, store: Store) -> dict[str, str]:
     """Write it for the mirror as it is now. Returns its entrances."""
     files = entrances(db, db.meta.seeds)
     if files or db.meta.has_front_door:  # else one that is there may lead to files from a lost db
-        db.meta.has_front_door = _write(store, files)
+        db.meta.has_front_door = _write(db, store, files)
     return files
 
 
-def _write(store: Store, files: dict[str, str]) -> bool:
+def _write(db: CrawlDb, store: Store, files: dict[str, str]) -> bool:
     """False if there is nothing to lead to, or a person's own index.html is in the way."""
     path = store.path(NAME)
     if not (is_ours(path) if os.path.lexists(path) else files):
         return False
-    store.write_if_different(NAME, page_for(files))
+    store.write_if_different(NAME, page_for(db, files))
     store.keep_from_others(NAME)  # A seed's address may be a key.
     return bool(files)
 
 
-def page_for(files: dict[str, str]) -> bytes:
-    links = {reference("", file): escape(url) for url, file in files.items()}
-    items = "".join(f'<li><a href="{href}">{label}</a>\n' for href, label in links.items())
-    only = next(iter(links)) if len(links) == 1 else None
+def page_for(db: CrawlDb, files: dict[str, str], *, is_served: bool = False) -> bytes:
+    """It leads straight on if there is only one site, and nothing to tell."""
+    items = {reference("", file): _label_of(db, url) for url, file in files.items()}
+    advice = _NEEDS_A_SERVER if db.meta.needs_server and not is_served else ""
+    only = next(iter(items)) if len(items) == 1 and not advice else None
     refresh = f'<meta http-equiv="refresh" content="0; url={only}">\n' if only else ""
-    return (_OPENING + _PAGE.format(refresh=refresh, items=items)).encode()
+    listed = "".join(f'<li><a href="{href}">{label}\n' for href, label in items.items())
+    return (_OPENING + _PAGE.format(refresh=refresh, items=listed, advice=advice)).encode()
+
+
+def _label_of(db: CrawlDb, url: str) -> str:
+    row = queries.landing_row(db, url)
+    stored = db.documents.get(row.id) if row and row.media in PAGES else None
+    title = title_of(stored.shown.characters) if stored else ""
+    return f"{escape(title)}</a> <small>{escape(url)}</small>" if title else f"{escape(url)}</a>"

@@ -8,9 +8,12 @@ before one of their targets moved are written again, from their original bytes.
 
 import hashlib
 from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
+from spider.content.encoding import View, start_of_head
 from spider.content.links import Kind, Link
 from spider.content.rewrite import rewrite
+from spider.content.types import PAGE_ENDINGS, ending_of
 from spider.content.urls import split_fragment
 from spider.db import graph
 from spider.db.crawldb import CrawlDb
@@ -18,9 +21,25 @@ from spider.db.documents import Stored
 from spider.db.rows import Known
 from spider.mirror.names import expected_name, reference
 from spider.mirror.store import DISPLACED, Store, digest_of
+from spider.policy import privacy
 
-# Where a link leads: a file of the mirror and a fragment, or else None and the live URL.
-Destination = tuple[str | None, str]
+_PAGE_ENDINGS = (".html", ".htm", ".xhtml")
+_POLICY_TAG = '<meta http-equiv="Content-Security-Policy" content="{}"/>'
+
+
+class Destination(NamedTuple):
+    """Where a link leads: to a file of the mirror, or else to the live URL."""
+
+    file: str | None
+    url: str
+    fragment: str = ""  # that of a redirect on the way
+
+    def rest(self, has_scripts: bool) -> str:
+        """What follows the file's name. A page's script may read the query from its address."""
+        if "?" not in self.url or not (self.file or "").endswith(_PAGE_ENDINGS):
+            return self.fragment
+        is_read = has_scripts or ending_of(self.url) in PAGE_ENDINGS
+        return f"?{split_fragment(self.url)[0].partition('?')[2]}" * is_read + self.fragment
 
 
 def expected_path(known: Known, store: Store) -> str:
@@ -34,13 +53,15 @@ def destination_of(db: CrawlDb, known: Known, store: Store | None = None) -> Des
     end, fragment = chain[-1], ""
     for step in chain[:-1]:
         fragment = split_fragment(step.location or "")[1] or fragment
+    # A copy of a page keeps its own query, while a redirect to another path drops it.
+    url = known.url if known.url.partition("?")[0] == end.url.partition("?")[0] else end.url
     if end.path and not end.location:
-        return end.path, fragment
+        return Destination(end.path, url, fragment)
     if store and end.is_expected:
-        return expected_path(end, store), fragment
+        return Destination(expected_path(end, store), url, fragment)
     # The redirects lead to nothing that we have, but one of these URLs may once have been a page.
     old_copy = next((step.path for step in reversed(chain) if step.path), None)
-    return (old_copy, "") if old_copy else (None, known.url)
+    return Destination(old_copy, known.url)
 
 
 def destinations_of(
@@ -49,9 +70,9 @@ def destinations_of(
     destinations: list[Destination] = []
     for known, link in zip(targets, links, strict=True):
         if link.kind in (Kind.LIVE, Kind.ACTION):
-            destinations.append((None, known.url))
+            destinations.append(Destination(None, known.url))
         elif known.path and not known.location:
-            destinations.append((known.path, ""))
+            destinations.append(Destination(known.path, known.url))
         else:
             destinations.append(destination_of(db, known, store))
     return destinations
@@ -63,16 +84,29 @@ def destinations_in(db: CrawlDb, stored: Stored, store: Store | None) -> list[De
 
 
 def for_offline(
-    original: bytes, layout: Stored, path: str, destinations: list[Destination]
+    layout: Stored, path: str, destinations: list[Destination], *, leaves_assets_live: bool
 ) -> bytes:
     """What the file at `path` should hold."""
-    folder = path[: path.rindex("/") + 1]
+    original, folder = layout.original or b"", path[: path.rindex("/") + 1]
+    pairs = list(zip(layout.links, destinations, strict=True))
+    has_scripts = path.endswith(_PAGE_ENDINGS) and _may_run_code(original, layout.codec)
     targets = [
-        (link, reference(folder, file) + rest if file else rest)
-        for link, (file, rest) in zip(layout.links, destinations, strict=True)
-        if file or not link.kind & Kind.MENTION
+        (link, reference(folder, to.file) + to.rest(has_scripts) if to.file else to.url)
+        for link, to in pairs
+        if to.file or not link.kind & Kind.MENTION
     ]
-    return rewrite(original, layout.codec, targets, layout.repairs)
+    repairs, embedded = layout.repairs, Kind.ASSET | Kind.FRAME
+    live = [(to.url, link.kind) for link, to in pairs if not to.file and link.kind & embedded]
+    if has_scripts or (live and path.endswith(_PAGE_ENDINGS)):
+        policy = privacy.policy_for(privacy.OF_FILES, live, leaves_assets_live=leaves_assets_live)
+        at = start_of_head(View(original, layout.codec))
+        repairs = [*repairs, (at, at, _POLICY_TAG.format(policy))]
+    return rewrite(original, layout.codec, targets, repairs)
+
+
+def _may_run_code(page: bytes, codec: str) -> bool:
+    lower = page.lower().replace(b"\0", b"") if codec.startswith("utf-16") else page.lower()
+    return b"<script" in lower or b"onload" in lower or b"onerror" in lower
 
 
 def relink(db: CrawlDb, store: Store, progress: Callable[[int, int], None]) -> None:
@@ -100,7 +134,9 @@ def write_again(
         return False
     shown = stored.shown
     destinations = destinations_in(db, shown, store if assume_saved else None)
-    data = for_offline(shown.original or b"", shown, copy.path, destinations)
+    data = for_offline(
+        shown, copy.path, destinations, leaves_assets_live=db.meta.leaves_assets_live
+    )
     digest, on_disk = hashlib.sha256(data).hexdigest(), digest_of(store.path(copy.path))
     if on_disk != digest:
         store.unsettle(copy.path)

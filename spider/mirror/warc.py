@@ -78,7 +78,7 @@ class Archive:
         self,
         url: str,
         when: float,
-        request: tuple[str, Headers],
+        request: tuple[str, Headers, bytes],
         response: tuple[str, int, str, Headers],
         body: BinaryIO,
         size: int,
@@ -86,11 +86,13 @@ class Archive:
         address: str = "",
         truncated: bool = False,
     ) -> int:
-        """`response` has the version, status, phrase and headers.
+        """`request` has the method with the target, the headers and the body.
+
+        `response` has the version, status, phrase and headers.
 
         Returns the offset of its record, which is a revisit for a 304.
         """
-        (target, sent), (version, status, phrase, received) = request, response
+        (line, sent, content), (version, status, phrase, received) = request, response
         fields = [field for field in received if _is_true_and_public(*field, size)]
         if not any(name.lower() == "content-length" for name, _ in fields):
             fields.append(("Content-Length", str(size)))
@@ -102,11 +104,12 @@ class Archive:
             url,
             "request",
             _Head(
-                f"GET {target} HTTP/1.1",
+                f"{line} HTTP/1.1",
                 [field for field in sent if field[0].lower() not in self._secret],
                 is_http_request=True,
             ),
             facts,
+            *((io.BytesIO(content), len(content)) if content else ()),
         )
         if status == 304:
             facts |= {

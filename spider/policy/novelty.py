@@ -14,8 +14,9 @@ MOST_REMEMBERED = 400_000  # Then it starts over. Forgetting costs requests, and
 WORDS_OF_A_SENTENCE = 8  # So many known words in a new order say something new.
 FEWEST_FOR_FURNITURE, MOST_FOR_FURNITURE = 3, 50
 LAST_DAY = 31
-SHORTEST_TOKEN = 16
-_TOKEN = re.compile(r"(?<![\w+/-])[\w+/-]{16,128}+(?![\w+/.-])", re.A)
+YEARS = range(1500, 2500)
+SHORTEST_TOKEN = 10
+_TOKEN = re.compile(r"(?<![\w+/-])[\w+/-]{10,128}+(?![\w+/.-])", re.A)
 _HAS_DIGIT = re.compile(r"\d").search
 
 
@@ -68,7 +69,10 @@ class Knowledge:
         pieces.update(map(_without_tokens, new_data))
         worths = [self._weigh_piece(piece, echoes) for piece in pieces]
         has_new_figures = self._learn_figures(text + data)
-        return max(worths, default=Worth.FIGURES if has_new_figures else Worth.REPEAT)
+        # It is no copy, so if it reads as another page does, it has other files or links.
+        has_other_files = not self.learn_lines(["\n".join(["", *text, *sorted(data)])])
+        differs = has_new_figures or has_other_files
+        return max(worths, default=Worth.FIGURES if differs else Worth.REPEAT)
 
     def learn_lines(self, lines: list[str]) -> bool:
         """True if one of them is new, as a row of a table may be."""
@@ -137,4 +141,5 @@ def _may_be_of_a_date(term: str) -> bool:
     numbers = term.replace(",", ".").split(".")
     if not all(map(str.isdecimal, numbers)):
         return False
-    return any(len(each) == 4 for each in numbers) or (len(term) <= 2 and int(term) <= LAST_DAY)
+    has_year = any(len(each) == 4 and int(each) in YEARS for each in numbers)
+    return has_year or (len(term) <= 2 and int(term) <= LAST_DAY)

@@ -64,6 +64,7 @@ def _row(code: str, sentence: str, flag: str = "") -> Reason:
 OTHER_HOST = _row("other_host", "on another host", "--host")
 OTHER_HOST_ASSET = _row("other_host_asset",
     "an asset on another host (--external-assets)", "--external-assets")
+TRACKER = _row("tracker", "a tracker, or a service for advertising or consent", "--host")
 OUTSIDE_FOLDER = _row("outside_folder", "outside the seed's folder", "--whole-host")
 UNTESTED_TWIN = _row("untested_twin", "on the www twin, which has yet to be compared", "--host")
 TWIN = _row("twin", "on the www twin, which is the same site")
@@ -121,8 +122,12 @@ UNCHANGED = _row("unchanged", "unchanged")
 RENDERED = _row("rendered", "shown by the page's scripts")
 SAME_PAGE = _row("same_page", "the same page as another URL")
 UNREAD = _row("unread", "too large to read for links (--max-parse-size)", "--max-parse-size")
+NO_END = _row("no_end", "it gave no length, and had not ended after {} (--max-size)", "--max-size")
+NO_ROOM = _row("no_room", "larger than the room that is left on the disk")
 NO_CONTENT = _row("no_content", "{}: no content")
 LIVE_STREAM = _row("live_stream", "a live stream, which has no end")
+SEEMS_LIVE = _row("seems_live",
+    "a recording with no length that played on like a live stream (--max-time)", "--max-time")
 WRONG_GUESS = _row("wrong_guess", "a guess: {}")
 UNANSWERED_GUESS = _row("unanswered_guess", "a guess that the next update asks for again: {}")
 CONTROL = _row("control", "asked for only to test the URLs that are like it")
@@ -158,6 +163,7 @@ OTHER = _row("other", "{}")
 
 # Its host was asked no more.
 GIVEN_UP = _row("given_up", "host given up on: {}")
+CLOSED_HOST = _row("closed_host", "on another host, which does not answer: {}")
 WRONG_SCHEME = _row("wrong_scheme", "its port answers, but not in the scheme of this link")
 FOR_ROBOTS = _row("for_robots", "{} for robots.txt")
 EARLIER_ROUND = _row("earlier_round", "it failed in an earlier round")

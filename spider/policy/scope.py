@@ -14,6 +14,7 @@ from spider.content.urls import (
     origin_of,
     split_host,
     target_of,
+    top_folder_of,
     with_tidy_escapes,
     www_twin,
 )
@@ -27,6 +28,7 @@ from spider.policy.parts import is_id, parts_of
 from spider.policy.reasons import Reason
 from spider.policy.selection import Selection
 from spider.policy.states import FAILED, QUEUED, SKIPPED
+from spider.policy.trackers import is_tracker
 from spider.policy.verbs import words_of
 from spider.policy.words import Sense
 
@@ -100,6 +102,8 @@ class Scope:
         # By name without www, once it is known: whether that and its twin are one site.
         self.twins: dict[str, bool] = {}
         self.caseless_hosts: set[str] = set()  # their servers ignore letter case
+        # Other hosts whose pictures it embeds, and folders outside the seeds' with its documents
+        self.file_places: set[str] = set()
         self.may_be_logged_in = False  # then a link could do harm in the user's name
         self._folders: dict[str, set[str]] = {}  # those taken on each host, by its name without www
         self._named_hosts: set[str] = set()
@@ -215,10 +219,8 @@ class Scope:
         is_seed = kinds & Kind.SEED and url in self.seeds
         is_page = not is_seed and not kinds & Kind.FREE & ~Kind.SEED
         if not self.has_host(url):
-            if not kinds & (Kind.ASSET | Kind.GUESS if options.external_assets else Kind.ASSET):
-                return reasons.OTHER_HOST
-            if not options.external_assets:
-                return reasons.OTHER_HOST_ASSET
+            if refusal := self._refusal_elsewhere(url, kinds):
+                return refusal
         elif (host := host_of(url)) not in self.hosts and kinds & Kind.FETCHED:
             if self.is_untested_twin(host):
                 return None if kinds & Kind.PROBE else reasons.UNTESTED_TWIN
@@ -227,7 +229,8 @@ class Scope:
                 return reasons.OTHER_HOST
         if not kinds & Kind.FETCHED:
             return _why_unwanted(kinds, opinions)
-        if is_page and not self.root_of(url) and not _is_attachment(url, kinds):
+        is_outside = is_page and not self.root_of(url)
+        if is_outside and not (_is_attachment(url, kinds) or self._is_among_files(url, kinds)):
             return reasons.OUTSIDE_FOLDER
         if len(url) > MAX_URL_LENGTH:
             return reasons.URL_TOO_LONG.of(MAX_URL_LENGTH)
@@ -258,6 +261,37 @@ class Scope:
         if opinions & Opinion.LEFT:
             return reasons.LEFT
         return None
+
+    def _refusal_elsewhere(self, url: str, kinds: int) -> Reason | None:
+        """Another host gives what our pages embed, and the files that the site keeps there."""
+        is_embedded = kinds & (Kind.ASSET | Kind.GUESS)
+        if not (is_embedded or self._is_among_files(url, kinds)):
+            return reasons.OTHER_HOST
+        if is_tracker(url):
+            return reasons.TRACKER
+        if not self.options.external_assets:
+            return reasons.OTHER_HOST_ASSET if kinds & Kind.ASSET else reasons.OTHER_HOST
+        return None
+
+    def _is_among_files(self, url: str, kinds: int) -> bool:
+        is_file = kinds & Kind.ATTACHMENT or types.ending_of(url) in types.DOWNLOAD_ENDINGS
+        if not (is_file and kinds & (Kind.PAGE | Kind.SCRIPTED)):
+            return False
+        return bool(kinds & Kind.REDIRECTED) or self._place_of(url) in self.file_places
+
+    def learn_file_place(self, url: str, kinds: int) -> str | None:
+        """For a URL that is wanted. Returns where the site keeps its files, if that is news."""
+        if self.has_host(url):
+            shows_it = _is_attachment(url, kinds) and not self.root_of(url)
+        else:
+            shows_it = kinds & (Kind.ASSET | Kind.SCRIPT | Kind.STYLE) == Kind.ASSET
+        if not shows_it or (place := self._place_of(url)) in self.file_places:
+            return None
+        self.file_places.add(place)
+        return place
+
+    def _place_of(self, url: str) -> str:
+        return top_folder_of(url) if self.has_host(url) else f"{origin_of(url)}/"
 
     def _is_added(self, host: str) -> bool:
         """A --host without a port stands for any."""

@@ -122,6 +122,7 @@ def secrets_of(login: Mapping[str, Any]) -> dict[str, str]:
             found[value] = f"the cookie {name}"
         elif keys.is_name_of_key(name) and value:
             found[f"{name}={value}"] = f"the cookie {name}"
+    found |= dict.fromkeys(login.get("tokens", {}).values(), "a token in local storage")
     proxy = urlsplit(options.get("proxy") or "")
     if proxy.password:
         found |= _in_password(unquote(proxy.username or ""), unquote(proxy.password))

@@ -111,7 +111,7 @@ def _write_zip(
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
         door = zipfile.ZipInfo(f"{top}/{front_door.NAME}")
         door.external_attr = 0o100644 << 16
-        page = front_door.page_for(front_door.entrances(db, db.meta.seeds))
+        page = front_door.page_for(db, front_door.entrances(db, db.meta.seeds))
         archive.writestr(door, withholding.secrets.without(page))
         for row in _sound_rows(db):
             name, file = (

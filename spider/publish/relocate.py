@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from spider.content import encoding, sitemap, types
 from spider.content.addresses import Address, addresses_in, addresses_in_page
 from spider.content.links import Edit, Kind, Link, Syntax
+from spider.content.markup import DISARMED_HINT
 from spider.content.rewrite import rewrite, spell
 from spider.content.text import tag_around
 from spider.content.urls import host_of, origin_of, resolve, split_fragment, target_of
@@ -159,7 +160,7 @@ class Relocator:
             if new:
                 if new.startswith(" action"):  # a form that posts to its own page
                     self._note_leftovers(entry, {("form", entry.url)})
-                else:
+                elif new != DISARMED_HINT:
                     repairs.append((start, end, new))
             elif not has_base:  # only a <base> is taken out, and routers need it
                 has_base, written = True, text[start:end].partition("=")[2].strip("\"' \t\r\n")

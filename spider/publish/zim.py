@@ -72,7 +72,7 @@ def write_zim(db: CrawlDb, path: str, rows: Iterable[Row], withholding: Withhold
         items.append((masked(row.path or ""), file, row.media or types.BINARY))
     count, mains = len(items), set(entrances.values())
     if len(mains) != 1:
-        Path(file := f"{path}.door").write_bytes(front_door.page_for(entrances))
+        Path(file := f"{path}.door").write_bytes(front_door.page_for(db, entrances, is_served=True))
         items.append((front_door.NAME, file, types.HTML))
         mains = {front_door.NAME}
     order = {

@@ -27,6 +27,7 @@ def upgrade_done(done: dict[str, Any]) -> None:
 
 
 def upgrade_outcome(outcome: dict[str, Any]) -> None:
+    (outcome["document"] or {}).pop("makes_up_urls", None)
     if not isinstance(outcome["reason"], str):
         return
     outcome["reason"] = _reason_as_json(outcome["reason"])

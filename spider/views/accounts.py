@@ -8,12 +8,12 @@ from contextlib import suppress
 TRIES = 5  # A table that changes while it is read may leave a line out.
 
 
-def is_ours(client: tuple[str, int], server: socket.socket) -> bool:
+def is_ours(client: tuple[str, int], server: socket.socket, guest: int | None) -> bool:
     """Root can read the mirror anyway. A kernel that lists no sockets, as WSL 1, cannot tell."""
     port = server.getsockname()[1]
     for _ in range(TRIES):
         if (account := _account_at(client, port)) is not None:
-            return account in (os.geteuid(), 0)
+            return account in (os.geteuid(), 0, guest)
     return _account_at(server.getsockname(), 0) is None
 
 

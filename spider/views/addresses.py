@@ -34,6 +34,12 @@ class Addresses:
         """The live origin that is served under a host name of ours."""
         return self._live.get(f"{name}:{self._port}")
 
+    @property
+    def as_sources(self) -> str:
+        """For a Content-Security-Policy."""
+        names = ("127.0.0.1", "localhost", "*.localhost")
+        return " ".join(f"http://{name}:{self._port}" for name in names)
+
     def is_ours(self, url: str) -> bool:
         return url.startswith("http://") and host_of(f"{url}/") in self._live
 

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 import patiencediff
 
 from spider.content import types
-from spider.content.text import lines_of, title_of
+from spider.content.text import title_of
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.db.database import is_being_written, state_path
 from spider.db.history import KILLED
 from spider.db.rows import Row
 from spider.errors import SpiderError, UsageError
-from spider.views.pages import characters_of, digest_shown
+from spider.views.pages import characters_of, digest_shown, lines_shown
 from spider.views.records import find_row, timestamp
 
 LARGEST_TEXT = 4 * 1024 * 1024
@@ -138,7 +138,7 @@ def _range(start: int, end: int) -> str:
 def _text_of(db: CrawlDb, row: Row) -> list[str]:
     if row.media in types.PAGES:
         page = characters_of(db, row)
-        return [line for line in (title_of(page), *lines_of(page)) if line]
+        return [line for line in (title_of(page), *lines_shown(db, page)) if line]
     if row.media == types.TEXT and (row.size or 0) <= LARGEST_TEXT:
         return characters_of(db, row).expandtabs().splitlines()
     return []

@@ -10,14 +10,14 @@ from contextlib import suppress
 from functools import cache
 
 from spider.content import types
-from spider.content.text import anchor_texts, text_of, title_of
+from spider.content.text import anchor_texts, title_of
 from spider.db import graph, queries
 from spider.db.crawldb import CrawlDb
 from spider.db.database import can_write, state_path
 from spider.db.index import IndexDb
 from spider.db.rows import Row
 from spider.policy.states import GONE
-from spider.views.pages import digest_shown, view_of
+from spider.views.pages import digest_shown, lines_shown, view_of
 from spider.views.records import Ranking
 from spider.views.terms import for_index
 
@@ -99,7 +99,8 @@ def _read_words(index: IndexDb, db: CrawlDb, rows: dict[int, Row], progress: Pro
         progress(done, len(unread))
         view, is_html = view_of(db, rows[id])[0], rows[id].media in types.PAGES
         page = view.served.decode(view.codec, "replace")
-        title, body = (title_of(page), text_of(page)) if is_html else ("", " ".join(page.split()))
+        title = title_of(page) if is_html else ""
+        body = " ".join(lines_shown(db, page) if is_html else page.split())
         # Of what was read, so that a damaged file is read again once it has been restored.
         digest = hashlib.sha256(view.served).hexdigest()
         index.add_words(id, digest, for_index(title), _anchors_to(index, id), for_index(body))

@@ -18,7 +18,7 @@ from typing import Any
 
 from spider.content import types
 from spider.content.links import Kind
-from spider.content.urls import host_of, normalize, split_fragment, split_host
+from spider.content.urls import normalize, split_fragment, split_host
 from spider.crawler.errands import Errand, Stopped
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
@@ -29,10 +29,13 @@ from spider.fetch.examine import REDIRECTS
 from spider.mirror.history import file_of
 from spider.policy.busters import without_busters
 from spider.policy.buttons import Why
+from spider.policy.calls import LARGEST_BODY, Call
 from spider.policy.opinions import Opinion
 from spider.views import accounts
+from spider.views.calls import FULL_LOADS, Variant, variant_for
 from spider.views.lookup import look_up
 from spider.views.own_pages import own_page
+from spider.views.records import find_row
 from spider.views.responder import Responder
 from spider.views.site import Site, Viewpoint
 from spider.wording import tell
@@ -41,8 +44,6 @@ OWN = "/_spider/"
 OTHER_HOSTS = f"{OWN}from/"  # then the scheme, the host and the path
 DEFAULT_PORT = 8000
 MOST_MISSING = 10_000
-# Most routers load the whole page if they are refused a part. These must be told to.
-_FULL_LOADS = {"x-inertia": (409, "X-Inertia-Location"), "hx-request": (200, "HX-Redirect")}
 
 
 class MirrorServer(ThreadingHTTPServer):
@@ -66,6 +67,8 @@ class MirrorServer(ThreadingHTTPServer):
         self.missing: set[str] = set()
         self.missing_file = state_path(db.folder, "missing.txt")
         self.fetch = fetch
+        # Of the crawl's own Chromium. It can reach no other host, and must be seen to try.
+        self.browser_account: int | None = None
         self._doubtful: set[str] = set()
         self._host = host
         self._is_private = db.meta.was_logged_in
@@ -91,7 +94,8 @@ class MirrorServer(ThreadingHTTPServer):
 
     def verify_request(self, request: Any, client_address: Any) -> bool:
         """Loopback is open to every account, and a logged-in mirror is for its owner's alone."""
-        return not self._is_private or accounts.is_ours(client_address, self.socket)
+        guest = self.browser_account
+        return not self._is_private or accounts.is_ours(client_address, self.socket, guest)
 
     def server_bind(self) -> None:
         TCPServer.server_bind(self)  # HTTPServer's own would ask DNS for this machine's name
@@ -124,6 +128,7 @@ class MirrorServer(ThreadingHTTPServer):
 
 class _Handler(Responder):
     server: MirrorServer
+    _body: bytes | None = None  # of a POST
 
     def do_GET(self) -> None:
         name, port = split_host(self.headers.get("Host", "").lower())
@@ -168,6 +173,19 @@ class _Handler(Responder):
 
     do_HEAD = do_OPTIONS = do_GET
 
+    def do_POST(self) -> None:
+        """It is only looked up, as a GET is."""
+        length = self.headers.get("Content-Length", "")
+        if not re.fullmatch("[0-9]{1,9}", length) or int(length) > LARGEST_BODY:
+            self.close_connection = True
+            self.send_message(413, "Not in the mirror", "A mirror takes no uploads.")
+            return
+        self._body = self.rfile.read(int(length))
+        try:
+            self.do_GET()
+        finally:
+            self._body = None
+
     def _mirrored(self, db: CrawlDb, view: Viewpoint, target: str) -> None:
         site = self.server.site
         if target.startswith(OTHER_HOSTS):
@@ -176,7 +194,14 @@ class _Handler(Responder):
             url = normalize(view.origin + self._addresses.to_live(target))
         if not url or not target.startswith("/") or "Upgrade" in self.headers:
             self._not_found(db, None)
-        elif header := self._asks_for_a_variant(db, url):
+            return
+        call = self._call()
+        key, header = (
+            variant_for(db, without_busters(url, time.time()), call) if call else Variant()
+        )
+        if key and (row := self._find_variant(db, key, url)):
+            self._answer(db, view, row)
+        elif header:
             self._refuse_variant(header, view.link_to(url))
         elif row := self._find(db, url):
             self._answer(db, view, row)
@@ -201,6 +226,16 @@ class _Handler(Responder):
             self._note_missing(db, url)
         return answer.row
 
+    def _find_variant(self, db: CrawlDb, key: str, url: str) -> Row | None:
+        row = find_row(db, key)
+        is_untried = not (row and row.fetched_at)
+        if is_untried and self.server.fetch and self._is_asked_by_the_mirror(url):
+            with suppress(Stopped):
+                self.server.fetch(self._errand(url)._replace(url=key))
+            db.reload()
+            row = find_row(db, key)
+        return row if row and (row.path or row.location) else None
+
     def _answer(self, db: CrawlDb, view: Viewpoint, row: Row) -> None:
         if row.location:
             location, fragment = split_fragment(row.location)
@@ -212,7 +247,10 @@ class _Handler(Responder):
             status = row.status if row.status in REDIRECTS else 302
             self.send_redirect(status or 302, view.link_to(location) + fragment)
             return
-        data = view.content(row)
+        is_opened = self.headers.get("Sec-Fetch-Dest") in ("document", "iframe", "frame")
+        data = view.content(row, is_opened=is_opened)
+        is_guarded = row.media in types.MARKUP and self.server.browser_account is None
+        headers = {"Content-Security-Policy": view.policy_for(row)} if is_guarded else {}
         served_as = row.content_type if row.content_type and row.content_type.isprintable() else ""
         if types.named_type(served_as) in ("", types.TEXT, types.BINARY, types.HTML):
             served_as = f"{row.media}{''.join(served_as.partition(';')[1:])}"
@@ -223,7 +261,7 @@ class _Handler(Responder):
             self._not_found(db, row.url)
         else:
             with body:
-                self.send(200, body, served_as)
+                self.send(200, body, served_as, headers)
 
     # Who asks, and for what
 
@@ -233,22 +271,12 @@ class _Handler(Responder):
     def _is_navigation(self) -> bool:
         return self.headers.get("Sec-Fetch-Dest") == "document"
 
-    def _asks_for_a_variant(self, db: CrawlDb, url: str) -> str | None:
-        """The header by which a script asks for another form of a page than the one we hold."""
-        accepts_page = re.search(r"html|\*/\*", self.headers.get("Accept", "*/*"))
-        sent = [
-            name
-            for name in db.meta.varies_on.get(host_of(url), ())
-            if name in self.headers and not (name == "accept" and accepts_page)
-        ]
-        if not sent or self._is_navigation():
+    def _call(self) -> Call | None:
+        if self.headers.get("Sec-Fetch-Dest", "empty") != "empty" and self._body is None:
             return None
-        # A router may add a query of its own, and may ask for a page that we lack.
-        row = queries.landing_row(db, url) or queries.landing_row(db, url.partition("?")[0])
-        if row and row.kinds & (Kind.SEED | Kind.VISITED):
-            is_page = not row.path or row.media in types.PAGES
-            return min(sent, key=lambda name: name not in _FULL_LOADS) if is_page else None
-        return None
+        to_live = self._addresses.to_live
+        body = self._body and to_live(self._body.decode("latin-1")).encode("latin-1")
+        return Call.of({name: to_live(value) for name, value in self.headers.items()}, body)
 
     def _is_asked_by_the_mirror(self, url: str) -> bool:
         """No other site may get a URL fetched, or onto the list, and no other host is meant."""
@@ -273,9 +301,8 @@ class _Handler(Responder):
     def _errand(self, url: str) -> Errand:
         source = self._addresses.to_live(self.headers.get("Referer", ""))
         why = Why.OPENED if self._is_navigation() else Why.WANTED
-        return Errand(
-            without_busters(url, time.time()), source, why, self.headers.get("Sec-Fetch-Dest", "")
-        )
+        destination = self.headers.get("Sec-Fetch-Dest", "")
+        return Errand(without_busters(url, time.time()), source, why, destination, self._call())
 
     def _note_missing(self, db: CrawlDb, url: str) -> None:
         """`spider add` fetches the whole list, so what may act stays off it."""
@@ -296,7 +323,7 @@ class _Handler(Responder):
     # Answers of our own
 
     def _refuse_variant(self, header: str, page: str) -> None:
-        status, instruction = _FULL_LOADS.get(header, (404, ""))
+        status, instruction = FULL_LOADS.get(header, (404, ""))
         self.send(status, io.BytesIO(), headers={instruction: page} if instruction else {})
 
     def _allow_any_header(self) -> None:

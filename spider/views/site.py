@@ -1,14 +1,17 @@
 """What `spider serve` gives for a saved URL: what the site served, with our addresses in it."""
 
+import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
+from importlib.resources import files
 from pathlib import Path
 
-from spider.content import encoding, types
+from spider.content import encoding, hiding, types
 from spider.content.addresses import addresses_in, addresses_in_page
-from spider.content.links import Edit, Kind, Link
-from spider.content.markup import DISARMED_POLICY
+from spider.content.links import Edit, Kind, Link, Sign
+from spider.content.markup import DISARMED_HINT, DISARMED_POLICY
 from spider.content.rewrite import rewrite
 from spider.content.text import tag_around
 from spider.content.urls import host_of, origin_of, target_of
@@ -19,11 +22,17 @@ from spider.db.rows import Known, Row
 from spider.errors import UsageError
 from spider.mirror.history import file_of
 from spider.mirror.relink import destination_of
+from spider.policy import privacy
 from spider.views.addresses import Addresses
 
 LARGEST_REWRITTEN = 32 * 1024 * 1024
 _CODE_AND_DATA = (types.SCRIPT, types.JSON, types.MANIFEST, types.XML)
 _NAMES_A_HOST = re.compile(r"(?:https?:|[/\\]{2})|.*[?;{]", re.I | re.S)
+
+
+@cache
+def no_worker() -> str:
+    return files(__package__).joinpath("templates/no_worker.js").read_text()
 
 
 class Site:
@@ -72,8 +81,17 @@ class Viewpoint:
         target = target_of(url)
         return f"/.{target}" if target.startswith("//") else target  # else it would name a host
 
-    def content(self, row: Row) -> bytes | None:
-        """None if its file will do."""
+    def policy_for(self, row: Row) -> str:
+        stored, live = self._db.documents.get(row.id), []
+        if stored:
+            entries = self._db.by_ids(stored.targets)
+            pairs = zip(map(entries.__getitem__, stored.targets), stored.links, strict=True)
+            live = [(known.url, link.kind) for known, link in pairs if not known.path]
+        own, is_by_choice = self.addresses.as_sources, self._db.meta.leaves_assets_live
+        return privacy.policy_for(own, live, leaves_assets_live=is_by_choice)
+
+    def content(self, row: Row, *, is_opened: bool = False) -> bytes | None:
+        """None if its file will do. A page `is_opened` unless a script has fetched it."""
         stored = self._db.documents.get(row.id)
         has_addresses = (
             row.media in _CODE_AND_DATA or types.ending_of(row.url) in types.DATA_ENDINGS
@@ -85,7 +103,8 @@ class Viewpoint:
                     edits = self.addresses.edits(addresses_in(data.decode("latin-1")))
                     return rewrite(data, "utf-8", (), edits)
             return None
-        text = encoding.View(stored.original, stored.codec).text
+        view = encoding.View(stored.original, stored.codec)
+        text = view.text
         targets = list(self._targets(row, stored, text))
         if row.media in types.MARKUP:
             edits = self.addresses.edits(addresses_in_page(text, in_its_text=False))
@@ -94,7 +113,18 @@ class Viewpoint:
         link_starts = {start for link, _ in targets for start in link.starts}
         repairs = [edit for edit in edits if edit[0] not in link_starts]
         repairs += filter(None, (self._for_server(edit, text, row) for edit in stored.repairs))
+        if is_opened and row.media == types.HTML and (script := self._prelude(row)):
+            at = encoding.start_of_head(view)
+            repairs.append((at, at, f"<script>{script}document.currentScript.remove()</script>"))
         return rewrite(stored.original, stored.codec, targets, repairs, self._is_live)
+
+    def _prelude(self, row: Row) -> str:
+        """What must be so before the page's own scripts run. Most sites need nothing."""
+        script = no_worker() if Sign.SERVICE_WORKER in self._db.meta.signs else ""
+        if items := self._db.meta.storage.get(origin_of(row.url)):
+            pairs = json.dumps(list(items.items())).replace("<", "\\u003c")
+            script += f"for (const item of {pairs}) localStorage.setItem(...item);"
+        return script
 
     def _is_here(self, url: str) -> bool:
         return host_of(url) == host_of(f"{self.origin}/")
@@ -130,7 +160,8 @@ class Viewpoint:
         """Routers need their <base>, so it loses only the host. Charset labels are not needed."""
         start, end, new = edit
         if new:
-            return edit if new.startswith((" action", DISARMED_POLICY)) else None
+            is_needed = new.startswith((" action", DISARMED_POLICY, DISARMED_HINT, hiding.OPENING))
+            return edit if is_needed else None
         base = re.fullmatch(
             r"""([^=]*=\s*["']?)\s*(?:https?:)?//([^/"'\s]*)/?(.*)""", text[start:end], re.I | re.S
         )

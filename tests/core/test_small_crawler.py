@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import threading
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -181,7 +182,7 @@ def test_the_full_crawl_and_the_small_one_run_through_the_same_code(serve, crawl
     for owner, name in [(Dispatcher, "run"), (Dispatcher, "_hand_off"), (Pending, "add")]:
         monkeypatch.setattr(owner, name, watched(getattr(owner, name)))
     site, seen = serve({"/": page("/a"), "/a": "a"}), []
-    for run in (crawl, crawler.Crawler(Path("copy")).run):
+    for run in (partial(crawl, no_guess=True), crawler.Crawler(Path("copy")).run):
         calls, on_main = [], set()
         run(site.url())
         seen.append(([url for name, url in calls if name == "_hand_off"], on_main))

@@ -91,14 +91,14 @@ def test_a_new_release_of_an_application_is_no_disaster(serve, crawl):
     ("text", "needs", "says"),
     [
         ("", [], "Fetched"),
-        ("<script>fetch('a')</script>", ["serve"], "spider serve"),
-        ("<script>fetch('/api/' + id)</script>", ["serve", "--browser"], "out --browser"),
-        ("<p hx-get=/part></p><script>on('htmx:load')</script>", ["serve"], "spider serve"),
+        ("<script type=application/ld+json>{}</script>", [], "Fetched"),
+        ("<script>a = 1</script>", ["--browser"], "were not run, so the mirror may lack"),
+        ("<script>fetch('a')</script>", ["serve", "--browser"], "spider serve"),
         ("<img src=http://127.0.0.2:1/a.png>", ["--external-assets"], "--external-assets fetches"),
     ],
 )
 def test_the_summary_says_what_a_site_needs(serve, out, text, needs, says):
-    said = run(serve({"/": prose(0) + text}).url(), "--out", out).stderr
+    said = run(serve({"/": prose(0) + text}).url(), "--out", out, "--no-external-assets").stderr
     with spider.Mirror(out) as mirror:
         assert (mirror.status()["needs"], says in said) == (needs, True)
 
@@ -126,7 +126,7 @@ def test_each_site_gets_its_own_data_and_asks_nothing_of_the_live_one(serve, cra
         tab.goto(server.address)
         tab.wait_for_selector("h1:text-is('onetwo')")
         assert first.url() in tab.inner_text("p")
-        assert server.address in tab.evaluate("document.querySelector('[rel=preconnect]').href")
+        assert tab.locator("[rel=preconnect]").count() == 0
         tab.click("a")
         tab.wait_for_selector("h1:text-is('twoone')")
         assert tab.url == f"http://{second.folder}.localhost:{server.port}/"
@@ -197,7 +197,7 @@ def test_which_queries_find_a_saved_file(serve, crawl, out, target, answer):
 
 
 def test_a_page_is_not_given_to_a_router_that_asks_for_another_form_of_it(serve, crawl, out):
-    crawl(serve({"/": Reply("<p>home", headers={"Vary": "RSC, Accept-Encoding, X-Inertia"})}))
+    crawl(serve({"/": Reply("<html>home", headers={"Vary": "RSC, Accept-Encoding, X-Inertia"})}))
     with served(out, missing := []) as server:
         assert get(server, "/", **{"Accept-Encoding": "br", "X-Other": "1"}).status == 200
         assert [get(server, each, RSC="1").status for each in ("/", "/?_rsc=1a")] == [404, 404]
@@ -271,7 +271,7 @@ def test_add_says_why_it_could_not(serve, crawl, out):
     result = spider.add(out, [*urls, "http://127.0.0.2:1/x.js"])
     assert result.saved == urls[:1]
     assert [why[:12] for why in result.lacking.values()] == [
-        *("disallowed b", "HTTP 404", "an action, s", "an asset on ")
+        *("disallowed b", "HTTP 404", "an action, s", "on another h")
     ]
     site.routes["/none"] = "here now"
     assert [run("add", out, url).returncode for url in urls[1:3]] == [1, 0]

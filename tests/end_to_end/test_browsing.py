@@ -17,7 +17,7 @@ from tests.support.mirrors import causes, files, record, records, run, start
 from tests.support.serving import served
 from tests.support.web import Reply, page, prose
 
-pytestmark = pytest.mark.usefixtures("browser")  # it skips or fails if there is no Chromium
+pytestmark = pytest.mark.usefixtures("chromium")
 
 # No reader can work out a URL that goes through this.
 GET = "<script>const get = (...parts) => fetch('/' + parts.join('/')).then(r => r.text())</script>"
@@ -84,7 +84,7 @@ def test_it_finds_what_only_using_a_page_would_load(serve, crawl, out):
 
     site.log.clear()
     site.routes["/api/click.json"] = data("changed")
-    assert crawl(site, tidy=True).changes == {"changed": 1}  # and this one has no browser
+    assert crawl(site, tidy=True, browser=False).changes == {"changed": 1}
     assert len(site.paths()) == sum(bool(each.path) for each in records(out).values()) == 11
 
 
@@ -136,7 +136,7 @@ def test_only_allowed_gets_reach_the_site_and_nothing_reaches_another(serve, cra
             </script>""")
         site.routes = catch_all("", **{"/docs/": home})
         site.routes["/robots.txt"] = "User-agent: *\nDisallow: /docs/private"
-        assert crawl(site.url("/docs/"), browser=True, delay=0.3).warnings == []
+        assert crawl(site.url("/docs/"), delay=0.3, external_assets=False).warnings == []
         with pytest.raises(BlockingIOError):
             stun.recv(1, socket.MSG_DONTWAIT)
     assert other.connections == 0
@@ -195,16 +195,16 @@ def test_files_on_a_host_that_only_a_script_names(serve, crawl):
         f"document.head.appendChild(document.createElement('script')).src = '{cdn.url()}' + 'lib'"
     )
     site = serve(catch_all(scripted(f"<script>{load}</script>")))
-    assert "--external-assets" in crawl(site, browser=True, out="first").needs
+    assert "--external-assets" in crawl(site, external_assets=False, out="first").needs
     assert cdn.log == []
-    crawl(site, browser=True, external_assets=True)
+    crawl(site)
     assert (cdn.paths(), site.paths()[-1]) == (["/lib"], "/api/through-lib")
 
 
 @pytest.mark.parametrize("by_hash", [False, True])
 def test_a_page_that_scripts_make_is_searched_read_and_served(serve, crawl, out, tab, by_hash):
     site = serve(application(TEXTS, by_hash=by_hash))
-    assert causes(crawl(site)) == ["empty_shell"]
+    assert causes(crawl(site, browser=False)) == ["empty_shell"]
     result = spider.update(out, browser=True)
     assert (result.warnings, run("check", out).returncode) == ([], 0)
     site.close()
@@ -213,6 +213,7 @@ def test_a_page_that_scripts_make_is_searched_read_and_served(serve, crawl, out,
         assert hit.url == site.url("/#/otter" if by_hash else "/otter")
         assert b"Welcome" not in mirror.read(site.url())
     tab.goto(result.entry.as_uri())
+    tab.click("a")
     tab.click("text=stoat")
     tab.wait_for_selector("p:text('turn white')")
     assert tab.eval_on_selector("p", "p => getComputedStyle(p).color") == "rgb(1, 2, 3)"
@@ -231,11 +232,11 @@ def test_renderings_follow_updates_and_undo(serve, crawl, out, by_hash):
     assert (spider.update(out, tidy=True).changes, files(out)) == ({}, before)
 
     site.routes["*"] = Reply(site.routes["*"].body + "<!-- a new release -->", type="text/html")
-    crawl(site)
+    crawl(site, browser=False)
     assert files(out) == before
 
     site.routes["/api/otter"] = data("Otters juggle stones")
-    assert "--browser" in crawl(site).needs
+    assert "--browser" in crawl(site, browser=False).needs
     before = files(out)
     assert "--browser" not in crawl(site, browser=True).needs
     with spider.Mirror(out) as mirror:
@@ -250,7 +251,8 @@ def test_a_page_that_reads_well_as_it_is_keeps_its_scripts(serve, crawl, out):
         catch_all(scripted("<script>get('api').then(t => document.body.append(t))</script>"))
     )
     crawl(site, browser=True)
-    assert files(out)[f"{site.folder}/index.html"].decode() == site.routes["/"]
+    copy = files(out)[f"{site.folder}/index.html"].decode()
+    assert copy.endswith(site.routes["/"].removeprefix("<!doctype html>"))
 
 
 @pytest.mark.parametrize("by_hash", [False, True])
@@ -271,7 +273,7 @@ def test_endless_routes_are_cut_and_a_limit_is_told(serve, crawl, out):
         document.body.innerHTML = `<a href="#/${day + 1}">Next</a> day `
             + "x".repeat(day))</script>"""
     site = serve(catch_all(f"{ICON}<body>{GET}{calendar}"))
-    assert causes(crawl(site, browser=True, max_pages=1)) == ["browser"]
+    assert causes(crawl(site, max_pages=3)) == ["browser"]
     assert "--trap-limit" in crawl(site, browser=True, trap_limit=3).warnings[0]
     assert sum("@" in name for name in files(out)) == 3
 
@@ -350,5 +352,5 @@ def test_what_is_lacking_is_said_before_anything_is_fetched(serve, out):
     done = run(
         site.url(), "--out", out, "--browser", env=os.environ | {"SPIDER_CHROMIUM": str(broken)}
     )
-    assert (done.returncode, f"{broken} did not start" in done.stderr) == (1, True)
+    assert (done.returncode, f"not run, because {broken} did not start" in done.stderr) == (0, True)
     assert record(out, site.url()).path

@@ -119,7 +119,7 @@ def test_a_switch_does_not_turn_the_rest_of_the_mirror(serve, crawl, out, switch
 
 def test_a_switch_goes_without_the_session_unless_the_seed_chose_it(serve, crawl):
     front = Reply(page("/a?lang=fi", "/a?skin=old"), headers={"Set-Cookie": "lang=fi"})
-    site = serve({"/?lang=fi": front, "*": "ok"})
+    site = serve({"/?lang=fi": front, "*": lambda request: request.path})
     crawl(site.url("/?lang=fi"))
     sent = {request.path: request.headers.get("cookie") for request in site.log}
     assert (sent["/a?lang=fi"], sent["/a?skin=old"]) == ("lang=fi", None)

@@ -158,7 +158,9 @@ def test_a_site_that_makes_up_its_pages_is_named(serve, crawl, out):
 
 
 def test_one_that_refuses_invented_urls_cannot_fill_the_disk(serve, crawl, monkeypatch):
-    monkeypatch.setattr(shutil, "disk_usage", lambda folder: SimpleNamespace(free=10**8))
+    monkeypatch.setattr(
+        shutil, "disk_usage", lambda folder: SimpleNamespace(free=2 * 10**8, total=10**12)
+    )
     site = serve({"*": lambda r: Reply("", 404) if "qzxj" in r.path else inventions(r)})
     result = crawl(site, trap_limit=30, max_pages=2000)
     assert result.remaining == 0

@@ -377,4 +377,4 @@ def test_delay_and_rate_limit_hold_requests_back(serve, crawl):
     assert crawl(site, limit_rate="2MB").seconds >= 0.4
     site.log.clear()
     assert crawl(site, delay=0.1, out="other").seconds >= 0.3
-    assert len(site.log) == 4
+    assert len(site.paths()) == 3

@@ -276,7 +276,7 @@ def test_a_clock_that_was_once_a_year_ahead_does_not_silence_due(serve, crawl, o
     site, now = serve({"/": "old"}), time.time
     with monkeypatch.context() as ahead:
         ahead.setattr(time, "time", lambda: now() + 365 * 86_400)
-        crawl(site)
+        crawl(site, no_guess=True)
     shutil.copytree(out, "rounds")
     site.routes["/"] = "new"
     assert [spider.update(out, due=True).fetched for _ in range(2)] == [1, 0]

@@ -150,7 +150,10 @@ def test_a_download_that_breaks_off_is_continued(secure, crawl, out, what):
     half = Mishap(what, Reply(BIG, headers=version), after=100_000)
     site = secure({"/": page("/a.bin"), "/a.bin": in_turn(half, rest)})
     crawl(site)
-    assert (saved(out, site.url("/a.bin")), site.log[-1].headers["range"]) == (BIG, "bytes=100000-")
+    assert (saved(out, site.url("/a.bin")), site.requests("/a.bin")[-1].headers["range"]) == (
+        BIG,
+        "bytes=100000-",
+    )
 
 
 @pytest.mark.parametrize(
@@ -197,7 +200,7 @@ def test_through_a_proxy(serve, certify, crawl):
 
 def test_rounds_and_the_timeline(secure, crawl, out):
     site = secure(fan(8, Mishap(LATE, "x", seconds=0.2)))
-    crawl(site, trace="trace.json")
+    crawl(site, trace="trace.json", no_guess=True)
     streams = [
         event for event in json.loads(Path("trace.json").read_text()) if event["name"] == "STREAM"
     ]

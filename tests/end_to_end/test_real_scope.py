@@ -67,10 +67,11 @@ def test_a_front_page_that_redirects_still_means_the_whole_host(serve, crawl, ou
     assert saved(out, site.url("/de/start")) == b"neu"
 
 
-def test_attachments_come_from_anywhere_on_the_host_but_pages_and_archives_do_not(serve, crawl):
+def test_attachments_come_from_anywhere_on_the_host_but_pages_do_not(serve, crawl):
     wanted = ["/up/a.jpg", "/up/b.PDF", "/up/c.odt", "/up/d.flac?k=1", "/news/feed/", "/x.atom"]
-    others = ["/up/", "/up/e.html", "/up/f.zip", "/up/g.iso"]
-    front = page(*wanted, *others, text="<a download href=/up/h.zip>get</a>")
+    wanted += ["/up/2020/f.zip", "/up/g.iso"]  # These lie with its documents.
+    others = ["/up/", "/up/e.html", "/dist/f.zip"]
+    front = page(*reversed(wanted), *others, text="<a download href=/up/h.zip>get</a>")
     site = serve({"/blog/": front, "*": Reply(b"data", type="application/octet-stream")})
     crawl(site.url("/blog/"))
     assert set(site.paths()) == {"/blog/", "/up/h.zip", *wanted}

@@ -326,12 +326,12 @@ def test_external_assets_are_counted_or_fetched(serve, crawl, out):
             )
         }
     )
-    crawl(site)
+    crawl(site, external_assets=False)
     assert (other.connections, "--external-assets" in record(out, other.url("/s.css")).reason) == (
         0,
         True,
     )
-    crawl(site, external_assets=True)
+    crawl(site)
     assert other.paths() == ["/s.css", "/f.png"]
     assert f"../{other.folder}/s.css".encode() in saved(out, site.url())
 

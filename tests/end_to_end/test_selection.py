@@ -61,7 +61,7 @@ def test_accepting_nothing_is_a_warning(serve, crawl):
 def test_a_quota_stops_a_run_and_the_next_goes_on(serve, out):
     parts = {f"/{n}.bin": bytes([n]) * 10_000 for n in range(5)}
     site = serve({"/": page(*parts), **parts})
-    done = run(site.url(), "--out", out, "--quota", "25kB", "--per-host", 1)
+    done = run(site.url(), "--out", out, "--quota", "25kB", "--per-host", 1, "--no-guess")
     assert (done.returncode, len(site.paths())) == (0, 4)
     assert "2 URLs remaining: stopped at --quota" in done.stderr
     run("update", out)

@@ -155,7 +155,7 @@ def test_a_script_that_moves_to_its_own_page_does_not_reload_the_copy(serve, cra
     moves = f"<script>if (old) location.href = '{site.url()}'; else location = '/next'</script>"
     site.routes["/"] = page(text=moves)
     crawl(site)
-    assert saved(out, site.url()).decode() == site.routes["/"].replace("'/next'", "'next.html'")
+    assert saved(out, site.url()).decode().endswith(moves.replace("'/next'", "'next.html'"))
 
 
 def test_an_import_map_is_stored_once_for_all_its_assets(serve, crawl, out):

@@ -142,7 +142,7 @@ def test_search(serve, crawl, out, monkeypatch):
     site.routes["/vacuum"] = "<p>renamed"
     crawl(site)
     read = []
-    monkeypatch.setattr(indexing, "text_of", lambda page: read.append(page) or page)
+    monkeypatch.setattr(indexing, "lines_shown", lambda db, page: read.append(page) or [page])
     assert (found("renamed"), found("reclaims"), read) == (["/vacuum"], [], ["<p>renamed"])
 
     @given(

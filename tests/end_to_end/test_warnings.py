@@ -54,7 +54,7 @@ def test_following_the_advice_ends_the_warning(serve, tmp_path, cause):
         ({"/": page(*TOPICS), "*": Reply("", 401)}, "login_page"),
         ({"/": page(*TOPICS), "*": "Are you human?"}, "same_text"),
         ({"/": redirect("/in"), "/in": "<form><input type='password'></form>"}, "login_page"),
-        ({"/": "<link rel=stylesheet href=http://cdn.invalid/s.css>text"}, "style_sheets"),
+        ({"/": "<link rel=stylesheet href=http://127.0.0.2:1/s.css>text"}, "style_sheets"),
         ({"/": page(*(f"http://www.localhost/{n}" for n in range(5)))}, "scope"),
     ],
 )
@@ -82,7 +82,7 @@ def test_other_warnings_and_strict(serve, crawl, routes, cause):
 def test_a_healthy_site_warns_of_nothing(serve, crawl, routes):
     site = serve(routes)
     for _ in ("crawl", "update"):
-        result = crawl(site, strict=True)
+        result = crawl(site, strict=True, external_assets=False)
         assert (result.exit_status, result.warnings) == (0, [])
 
 

@@ -23,7 +23,7 @@ def test_referer_follows_the_default_policy_of_browsers(serve, crawl, certify):
     front = page("/moved", text=f"<link rel=stylesheet href=/s.css>{pictures}")
     routes = {"/?a=1": front, "/s.css": "p { top: url(i.png) }", "/moved": redirect("/here")}
     site = serve(routes | {"*": "ok"}, tls=certify("127.0.0.1"))
-    crawl(seed := site.url("/?a=1"), ca_file="ca.pem", external_assets=True)
+    crawl(seed := site.url("/?a=1"), ca_file="ca.pem", no_guess=True)
     assert referers(site, plain, secure) == {
         **dict.fromkeys(["/robots.txt", "/?a=1", "/plain.png"]),
         **dict.fromkeys(["/s.css", "/moved", "/here"], seed),

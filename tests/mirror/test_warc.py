@@ -16,7 +16,9 @@ def test_exchanges_that_are_added_at_once_stay_apart():
         return (name := next(names)), Archive(name)
 
     def add(opened):
-        opened[1].add("http://a/", 0, ("/", []), ("1.1", 200, "OK", []), io.BytesIO(b"hi"), 2)
+        opened[1].add(
+            "http://a/", 0, ("GET /", [], b""), ("1.1", 200, "OK", []), io.BytesIO(b"hi"), 2
+        )
 
     for (name, archive), _ in interleavings(open_archive, add, add):
         archive.close()

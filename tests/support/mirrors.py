@@ -10,6 +10,7 @@ import lxml.html
 
 import spider
 from tests.support.generated import ROOT
+from tests.support.web import UNPROMPTED
 
 COMMAND = [sys.executable, "-m", "spider"]
 
@@ -37,9 +38,10 @@ def files(out):
 
 
 def records(out):
-    """By path and query."""
+    """By path and query, without what every crawl asks for unprompted and in vain."""
     with spider.Mirror(out) as mirror:
-        return {"/" + record.url.split("/", 3)[3]: record for record in mirror.urls()}
+        found = {"/" + record.url.split("/", 3)[3]: record for record in mirror.urls()}
+    return {path: each for path, each in found.items() if each.path or path not in UNPROMPTED}
 
 
 def record(out, url):

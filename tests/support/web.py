@@ -54,6 +54,9 @@ def in_turn(*replies):
     return lambda request: left.pop(0) if len(left) > 1 else left[0]
 
 
+UNPROMPTED = {"/favicon.ico", "/sitemap.xml"}
+
+
 @dataclass
 class Request:
     method: str
@@ -63,6 +66,7 @@ class Request:
     began: float
     status: int | None = None
     version: str = "1.1"
+    body: bytes = b""
 
 
 class Site(ThreadingTCPServer):
@@ -95,7 +99,9 @@ class Site(ThreadingTCPServer):
         return f"{self.address}_{self.port}"
 
     def paths(self):
-        return [request.path for request in self.log if request.path != "/robots.txt"]
+        """Without what every crawl asks for unprompted, unless the site has it."""
+        unprompted = {"/robots.txt"} | (UNPROMPTED - self.routes.keys())
+        return [request.path for request in self.log if request.path not in unprompted]
 
     def requests(self, path):
         return [request for request in self.log if request.path == path]
@@ -153,6 +159,7 @@ class _Conversation(StreamRequestHandler):
                 name, _, value = header.partition(":")
                 headers[name.lower()] = value.strip()
             request = Request(line[0], line[1], headers, self.number, arrived or time.time())
+            request.body = self.rfile.read(int(headers.get("content-length", 0)))
             with site.changed:
                 site.log.append(request)
                 site.open_requests += 1
