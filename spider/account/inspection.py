@@ -68,8 +68,10 @@ class Inspection:
                 " it. Log in with a browser, save its cookies, and run"
                 f" {self._update('--cookies', 'FILE')}.",
             )
-        elif _is_empty_shell(page) and not self._db.documents.rendering_of(row):
-            yield from self._of_shell(row)
+        elif re.search("<script", page, re.I) and _is_empty(page):
+            rendering = self._db.documents.rendering_of(row)
+            if not rendering or _is_empty(rendering.characters):
+                yield from self._of_shell(row)
 
     def _of_shell(self, row: Row) -> Iterator[CrawlWarning]:
         if not self._facts.browses:
@@ -82,8 +84,8 @@ class Inspection:
             )
         else:
             remedy = (
-                f", but they showed nothing. {command('serve', self._db.folder)} lists what they"
-                " lack. It may be something that only the live site gives, such as a POST's answer."
+                f", but they showed next to nothing. {command('serve', self._db.folder)} lists"
+                " what they lack. It may be something that only the live site gives."
             )
         yield CrawlWarning(
             "empty_shell", f"{row.url} is an empty shell that its scripts fill in{remedy}"
@@ -235,13 +237,12 @@ class Inspection:
                 )
 
 
-def _is_empty_shell(page: str) -> bool:
+def _is_empty(page: str) -> bool:
     if len(words_shown(page).split()) > 100 * WORDS_OF_A_SHELL:  # A large page is slow to parse.
         return False
     words = sum(len(line.split()) for line in lines_of(page))
-    has_script = re.search("<script", page, re.I)
     page = re.sub(r"<(script|noscript)\b.*?(?:</\1|\Z)", "", page, flags=re.I | re.S)
     has_content = re.search(
         r"<(?:img|i?frame|video|object|embed|a)\s|http-equiv=.?refresh", page, re.I
     )
-    return bool(has_script) and not has_content and words < WORDS_OF_A_SHELL
+    return not has_content and words < WORDS_OF_A_SHELL

@@ -17,6 +17,14 @@ if TYPE_CHECKING:
 
 MOST_MEMORY = 1536 * 1024 * 1024  # for the process of one page
 SECONDS_TO_CLOSE = 10
+UNWANTED_FEATURES = (
+    # Each new window would load these, which doubles what a visit costs.
+    *("SpareRendererForSitePerProcess", "PreloadTopChromeWebUI", "InitialWebUI"),
+    *("WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "WebUIReloadButton"),
+    # Our list takes the place of Playwright's, so it repeats those that matter here.
+    *("MediaRouter", "DialMediaRouteProvider", "GlobalMediaControls", "OptimizationHints"),
+    *("HttpsUpgrades", "Translate", "PaintHolding", "DestroyProfileOnBrowserClose"),
+)
 
 
 class Chromium:
@@ -103,6 +111,7 @@ class Chromium:
                     "--webrtc-ip-handling-policy=disable_non_proxied_udp",
                     "--disable-quic",
                     "--disable-gpu",
+                    f"--disable-features={','.join(UNWANTED_FEATURES)}",
                 ],
             )
         except Error as error:

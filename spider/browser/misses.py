@@ -24,6 +24,7 @@ class Misses:
         self._lock = threading.Lock()
         self._loaded: list[str] | None = None  # by the page itself, before the first click
         self._announced: set[str] = set()
+        self._says_it_reads = False  # The last button does, as "Show more" does.
         self._by_path: Counter[str] = Counter()
         self._under_way = 0
         self._brought: list[str] = []
@@ -34,9 +35,10 @@ class Misses:
             if self._loaded is None:
                 self._loaded = [without_busters(url, time.time()) for url in loaded][:MOST_MISSES]
 
-    def announce(self, urls: Iterable[str]) -> None:
+    def announce(self, urls: Iterable[str], *, says_it_reads: bool) -> None:
         """The markup of the button that is about to be pressed names these."""
         with self._lock:
+            self._says_it_reads = says_it_reads
             self._announced.update(url.partition("?")[0] for url in urls)
 
     def fetch(self, errand: Errand) -> bool:
@@ -79,4 +81,4 @@ class Misses:
     def _why(self, url: str, path: str) -> Why:
         if self._loaded is None or continues(url, self._loaded):
             return Why.LOADED
-        return Why.ANNOUNCED if path in self._announced else Why.CLICKED
+        return Why.ANNOUNCED if path in self._announced or self._says_it_reads else Why.CLICKED

@@ -55,8 +55,15 @@
   // Finding things, in shadow roots too
 
   const listening = new WeakSet(), { addEventListener: listen } = EventTarget.prototype;
+  let watchesScrolling = false, panes;
+  const { observe } = IntersectionObserver.prototype;
+  IntersectionObserver.prototype.observe = function (target) {
+    watchesScrolling = true;
+    return observe.call(this, target);
+  };
   EventTarget.prototype.addEventListener = function (type, ...rest) {
     if (this instanceof Element && /^(click|(mouse|pointer)(down|over|enter))$/.test(type)) listening.add(this);
+    watchesScrolling ||= type === "scroll" || type === "wheel";
     return listen.call(this ?? window, type, ...rest);
   };
   function* elements(root = document) {
@@ -207,17 +214,19 @@
       return timers.size > 0;
     },
 
-    // By one screen, in whatever scrolls. False once all is at its end.
+    // By one screen, in whatever scrolls, or by all if no script looks on. False once at the end.
     async scroll() {
       beginStep();
+      const steps = watchesScrolling || window.onscroll || document.onscroll ? 40 : 1;
+      panes ??= [...new Set([document.scrollingElement, ...elements()])]
+        .filter(pane => pane && pane.clientHeight >= 100 && pane.scrollHeight > pane.clientHeight);
       let hasMoved = false;
-      for (const pane of new Set([document.scrollingElement, ...elements()])) {
-        if (!pane || pane.clientHeight < 100 || pane.scrollHeight <= pane.clientHeight) continue;
+      for (const pane of panes) {
         const before = pane.scrollTop;
-        pane.scrollBy({ top: Math.max(pane.clientHeight, pane.scrollHeight / 40), behavior: "instant" });
+        pane.scrollBy({ top: Math.max(pane.clientHeight, pane.scrollHeight / steps), behavior: "instant" });
         hasMoved ||= pane.scrollTop > before;
       }
-      if (hasMoved) await nextFrame().then(nextFrame);
+      if (hasMoved) await nextFrame().then(nextFrame); else panes = undefined;
       return hasMoved;
     },
 

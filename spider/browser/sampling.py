@@ -16,9 +16,10 @@ from spider.db.crawldb import CrawlDb
 from spider.db.rows import Row
 
 _HAS_SCRIPTS = re.compile(rb"<script|\son[a-z]{3,20}=", re.I).search
-_CONTROL = re.compile(
-    r"""<(button|select|details|video|audio|canvas|[a-z]++-[a-z-]++)\b|\s(data-[a-z-]++|on[a-z]++)=""",
-    re.I,
+_CONTROLS = (  # A pattern that begins with a literal is found many times faster.
+    re.compile(r"<(?:button|select|details|video|audio|canvas|[a-z]++-[a-z-]++)"),
+    re.compile(r"data-[a-z-]++="),
+    re.compile(r" on[a-z]++="),
 )
 _LITERAL = re.compile(r""""(?:[^"\\\n]++|\\.)*+"?|'(?:[^'\\\n]++|\\.)*+'?|\d++""")
 _MODULE_NAME = re.compile(r"""["'][a-z][a-zA-Z-]*+(?:\.[a-zA-Z][\w-]*+)++["']""")
@@ -34,7 +35,8 @@ SHELLS = Group("pages whose scripts may write their text", 40)
 ROUTES = Group("routes", 40)
 NEW_CODE = Group("pages with a script or a control that no other has had", 30)
 NEW_MIXTURE = Group("pages with known scripts and controls, in a new mixture", 12)
-REPEATS_PATIENCE = 4
+REPEATS_PATIENCE = 3
+LARGE_PAGE = 100_000  # bytes; a smaller one of its group shows as much, and sooner
 
 
 class Sampler:
@@ -56,10 +58,11 @@ class Sampler:
             if row.id not in self._groups:
                 self._groups[row.id] = ROUTES if row.kinds & Kind.ROUTE else self._sort(db, row)
         scripted = [(group, row) for row in rows if (group := self._groups[row.id])]
-        return [row for _, row in sorted(scripted, key=lambda each: -each[0].patience)]
+        scripted.sort(key=lambda each: (-each[0].patience, (each[1].size or 0) > LARGE_PAGE))
+        return [row for _, row in scripted]
 
     def wants(self, row: Row) -> bool:
-        """Past its group's patience: every second page, then every fourth, and so on."""
+        """Past its group's patience: every fourth page, then every sixteenth, and so on."""
         group = self._group_of(row)
         if group is ROUTES and not row.path:
             self._routes[shape := re.sub(r"\d+", "0", row.url)] += 1
@@ -69,7 +72,7 @@ class Sampler:
         if row.is_rendered or self._barren[group] < group.patience:
             return True
         self._passed_over[group] += 1
-        if self._passed_over[group] < 2 ** (self._barren[group] - group.patience + 1):
+        if self._passed_over[group] < 4 ** (self._barren[group] - group.patience + 1):
             return False
         self._passed_over[group] = 0
         return True
@@ -100,7 +103,9 @@ class Sampler:
         inline = [
             tag.content for tag in lexer.scan(page, lexer.Anchors(list)) if tag.name == "script"
         ]
-        code = {*scripts, *_CONTROL.findall(page), *map(_outline, inline)}
+        lower = page.lower()
+        controls = (found for pattern in _CONTROLS for found in pattern.findall(lower))
+        code = {*scripts, *controls, *map(_outline, inline)}
         mixture = hash(frozenset({*code, *sheets, *_MODULE_NAME.findall(" ".join(inline))}))
         if not code <= self._known_code:
             group = NEW_CODE

@@ -15,7 +15,7 @@ from spider.content.links import UnreadableError
 from spider.content.urls import normalize, split_fragment
 from spider.crawler.renderings import ROUTE_MARK, DomSnapshot, Renderings, Taken
 from spider.db.rows import Row
-from spider.policy.buttons import says_it_acts
+from spider.policy.buttons import says_it_acts, says_it_reads
 from spider.policy.calls import Call
 from spider.views.addresses import Addresses
 from spider.views.site import no_worker
@@ -36,7 +36,12 @@ MOST_SCREENS = 60  # in a row that ask for no data
 class Control(NamedTuple):
     number: int  # by which the probe knows it
     shape: str  # its tag and class
-    name: str  # its shape and words, by which it is known on other pages
+    label: str
+
+    @property
+    def name(self) -> str:
+        """By which it is known on other pages."""
+        return f"{self.shape} {self.label}"
 
 
 @dataclass
@@ -175,7 +180,7 @@ class Visit:
     async def _new_controls(self) -> list[Control]:
         """The last first, and none that says that it would change something."""
         return [
-            Control(number, shape, f"{shape} {labels[0]}")
+            Control(number, shape, labels[0])
             for number, shape, labels in reversed(await self._probe("newControls"))
             if not any(map(says_it_acts, labels))
         ]
@@ -184,7 +189,8 @@ class Visit:
         """True if that has brought new content."""
         brought = len(self._misses.brought())
         named = await self._probe("urlsNamedBy", control.number)
-        self._misses.announce(filter(None, map(self._live, named)))
+        reads = says_it_reads(control.label)
+        self._misses.announce(filter(None, map(self._live, named)), says_it_reads=reads)
         if await self._probe("press", control.number):
             await self._settle(TO_REACT)
             await self._search()

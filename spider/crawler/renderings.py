@@ -263,7 +263,8 @@ def _is_barred(known: Known) -> bool:
 
 def is_shell(page: str) -> bool:
     """Whether it has so few words that its scripts may well write the rest."""
-    return len(_WORD.findall(text_of(page))) < WORDS_OF_A_SHELL
+    start = page[: page.find("<body") + 4096]  # It mostly has enough, and is quick to parse.
+    return all(len(_WORD.findall(text_of(each))) < WORDS_OF_A_SHELL for each in (start, page))
 
 
 def _looks_like_an_error(text: str, unanswered: str) -> bool:

@@ -5,6 +5,7 @@ anything, so what it asks for is refused unless it shows that it only reads:
 
     /search/index-4.js                      a file
     <button data-url="/tabs/specs">         a fragment that its markup names
+    <button>Show more</button>              what a button asks for that says it reads
     /api/posts?page=2, /find?q=tea          the next page of a list, or a search
 """
 
@@ -30,7 +31,7 @@ _MANUAL = re.compile(rf"(?<=[^/])/(?:{'|'.join(words.MANUALS)})(?=/)")
 class Why(Enum):
     LOADED = auto()  # a page loads it by itself
     CLICKED = auto()  # a page loads it after our browser has pressed one of its buttons
-    ANNOUNCED = auto()  # likewise, and the button's markup names it
+    ANNOUNCED = auto()  # likewise, and the button names it, or says that it reads
     WANTED = auto()  # a page loads it, and we do not know why
     OPENED = auto()  # a person goes there, perhaps by a button or a form
     NAMED = auto()  # the user has listed it
@@ -64,6 +65,10 @@ def only_reads(url: str, why: Why, destination: str = "", *, logged_in: bool) ->
         return False
     is_public = not logged_in and (why is Why.WANTED or destination in _EMBEDDED)
     return is_public or why in (Why.ANNOUNCED, Why.OPENED) or _is_of_a_list(parts)
+
+
+def says_it_reads(label: str) -> bool:
+    return not words.READING.isdisjoint(words_of(label)[:1])
 
 
 def continues(url: str, loaded: Iterable[str]) -> bool:

@@ -7,10 +7,11 @@ from spider.content.encoding import View
 from spider.content.labels import Label, button_labels, has_fragment, labels_of
 from spider.content.links import Document, Kind, Link
 from spider.policy.actions import labelled_as_actions, signs_in, titled
+from spider.policy.buttons import says_it_reads
 from spider.policy.opinions import Opinion
 from spider.policy.rows import families_in
-from spider.policy.verbs import verb_in, words_of
-from spider.policy.words import READING, Sense
+from spider.policy.verbs import verb_in
+from spider.policy.words import Sense
 
 _CLICKED = Kind.PAGE | Kind.SCRIPTED
 
@@ -52,7 +53,7 @@ def _unmarked(
         if not (is_followed and link.starts and labels.get(url)):
             continue
         label = labels[url][0]
-        only_reads = _is_download(url, link) or not READING.isdisjoint(words_of(label.text)[:1])
+        only_reads = _is_download(url, link) or says_it_reads(label.text)
         if not only_reads:
             # A permalink has one label in each row too, and shows the same page again.
             unmarked[url] = None if has_fragment(view, link) else label

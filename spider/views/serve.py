@@ -234,6 +234,8 @@ class _Handler(Responder):
                 self.server.fetch(self._errand(url)._replace(url=key))
             db.reload()
             row = find_row(db, key)
+        if row and row.location and row.status == 200:  # It shares another URL's file.
+            return queries.landing_row(db, row.url)
         return row if row and (row.path or row.location) else None
 
     def _answer(self, db: CrawlDb, view: Viewpoint, row: Row) -> None:
