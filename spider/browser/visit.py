@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 PROBE = files(__package__).joinpath("probe.js").read_text().replace("ROUTE_MARK", ROUTE_MARK)
 
 # In seconds of the page's own time, which stands still while the site is being asked.
-TO_LOAD, TO_REACT, FOR_CONTROLS, FOR_LINKS = 6.0, 3.0, 15.0, 10.0
+TO_LOAD, TO_REACT, FOR_CONTROLS, FOR_LINKS = 6.0, 3.0, 6.0, 10.0
 QUIET_AFTER_LOAD, QUIET_AFTER_REQUEST = 0.25, 0.1
 # How many may be barren in a row.
 SAME_SHAPE, SAME_CONTROL, WORDS, LINKS = 25, 3, 3, 10
@@ -165,7 +165,7 @@ class Visit:
             revealed = await self._new_controls()
             if has_yielded or await self._probe("hasTriedToLeave"):
                 barren[control.name] = barren_shapes[control.shape] = 0
-                deadline = max(deadline, self._now + TO_REACT)
+                deadline = self._now + FOR_CONTROLS
                 todo += [control] if has_yielded else []  # "Load more" may have yet more
             else:
                 barren_shapes[control.shape] += 1
