@@ -33,6 +33,7 @@ _IS_CHUNK = re.compile(r"\.(?:m?js|css|wasm)(?:\?|\Z)").search
 _NAMES_CHUNKS = re.compile(r"\.u\s?=\s?(?:function\s?)?\(?[\w$]++\)?\s?\{?\s?\Z").search
 _ASKED_FOR = re.compile(r"""\.e\((\d++(?:e\d)?|"[\w~-]++")\)""")
 _PUBLIC_PATH = re.compile(r"""\.p\s?=\s?["']([^"'\s]{0,300}/)["']""")
+_HELD = re.compile(r"""\.js(?:on)?["']\s?:\s?(?:function\b|[({\[])""")
 
 
 class _Term(NamedTuple):
@@ -100,3 +101,12 @@ def _key(written: str) -> str:
     if short := re.fullmatch(r"([0-9]+)e([0-9])", written):
         return short[1] + "0" * int(short[2])
     return written.strip("\"'")
+
+
+def without_held_files(guesses: list[str], code: str) -> list[str]:
+    """A bundle that has `"util.js": function` holds that file, and will not ask for it."""
+    held = {
+        re.split("""["'/]""", code[max(found.start() - 200, 0) : found.start()])[-1]
+        for found in _HELD.finditer(code)
+    }
+    return [each for each in guesses if re.sub(r".*/|\.js(?:on)?\Z", "", each) not in held]

@@ -2,7 +2,7 @@
 
 import re
 
-from spider.content import conventions, css, encoding, playlist, scripts, types
+from spider.content import bundles, conventions, css, encoding, playlist, scripts, types
 from spider.content.collect import Collector
 from spider.content.links import Document
 from spider.content.markup import read_markup
@@ -27,6 +27,9 @@ def read(data: bytes, url: str, content_type: str, media: str, page_codec: str =
     elif media == types.SCRIPT:
         scripts.note_effects(text, url, document)
         collector.add(text, 0, scripts.find_links(text))
+        collector.finish(url)
+        document.guesses = bundles.without_held_files(document.guesses, text)
+        return document
     else:
         if media == types.MANIFEST or _HAS_ICONS.search(text):
             collector.add(text, 0, scripts.find_in_manifest(text))

@@ -43,6 +43,7 @@ from spider.policy.reasons import Reason
 from spider.policy.scope import Scope
 
 FRESH_MEMBERS = 3  # of each family that was given up, in each update
+MOST_VAIN_GUESSES = 80  # on one host, in all the families that have had no hit
 MOST_SCALES = 8  # Each remembers much of a host.
 DEEPEST = 20  # times --trap-limit, in links from a seed
 LEAST_FREE_DISK = 256 * 1024 * 1024
@@ -268,7 +269,8 @@ class Doubt:
             return 0
         pools = self._pools(host_of(family.pattern)) if pool and pools is None else pools
         room = family.room(limit)
-        return max(min(room, limit - pools[pool]), 0) if pool and pools is not None else room
+        shared = min(limit, MOST_VAIN_GUESSES) if family.provenance == Provenance.GUESSED else limit
+        return max(min(room, shared - pools[pool]), 0) if pool and pools is not None else room
 
     def _is_too_deep(self, known: Known) -> bool:
         return known.depth > (DEEPEST * self._options.trap_limit or math.inf)
