@@ -31,7 +31,7 @@ run: $(READY)
 
 trace: $(READY)
 	@rm -rf Pages/.spider/traced
-	@$(BIN)/spider demo --latency 60ms --out Pages/.spider/traced --trace Pages/.spider/trace.json
+	@$(BIN)/spider demo --no-browser --latency 60ms --out Pages/.spider/traced --trace Pages/.spider/trace.json
 
 # Most tests wait on a server or a browser, so three at a time fit on two cores.
 test: .venv/.dev

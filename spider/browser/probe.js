@@ -6,11 +6,12 @@
   // The page must stay where it is. Where it would have gone is reported as a link.
 
   const attempts = new Set(), everAttempted = new Set();
-  let hasNewAttempt = false;
+  const ofMenus = new Set();
+  let hasNewAttempt = false, isChoosing = false;
   function attempt(url) {
     hasNewAttempt ||= !everAttempted.has(url);
     everAttempted.add(url);
-    attempts.add(url);
+    (isChoosing ? ofMenus : attempts).add(url);
   }
   // A form that is nothing but a drop-down is a menu.
   function submit(form) {
@@ -240,7 +241,12 @@
       return [location.href, page.slice(0, LONGEST_PAGE), text, !!document.querySelector("script[type=module]")];
     },
 
-    takeLinks() {
+    // A drop-down leads where a link might. Only with a login could it set something instead.
+    takeLinks(mayBeLoggedIn) {
+      for (const url of ofMenus) {
+        if (mayBeLoggedIn) attempts.add(url);
+        else note(Object.assign(inert.createElement("a"), { href: marked(url) }).outerHTML);
+      }
       noteLinks();
       const robots = document.querySelector("meta[name=robots i]")?.outerHTML ?? "";
       return [location.href, unreported.length ? robots + unreported.splice(0).join("") : ""];
@@ -264,7 +270,9 @@
       beginStep();
       hasNewAttempt = false;
       [placeBefore, entryBefore] = [place(), navigation.currentEntry];
-      if (element instanceof HTMLSelectElement) chooseNext(element); else use(element);
+      isChoosing = element instanceof HTMLSelectElement;
+      if (isChoosing) chooseNext(element); else use(element);
+      isChoosing = false;
       return true;
     },
 

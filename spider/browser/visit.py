@@ -146,7 +146,7 @@ class Visit:
         return taken
 
     async def _take_links(self) -> None:
-        url, tags = await self._probe("takeLinks")
+        url, tags = await self._probe("takeLinks", self._renderings.may_be_logged_in)
         if tags:
             snapshot = self._snapshot(url, tags, has_loaded_data=False)
             self._finds += await asyncio.to_thread(self._renderings.take_links, self._row, snapshot)

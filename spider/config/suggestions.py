@@ -17,7 +17,7 @@ _FOR_WGET = {
     "-I accept-regex include-directories": "use --include REGEX",
     "-X reject-regex exclude-directories exclude-domains": "use --exclude REGEX",
     "-D domains": "use --host HOST",
-    "-H span-hosts": "use --host HOST, or --external-assets",
+    "-H span-hosts": "use --host HOST; what pages embed is fetched anyway",
     "-Q": "use --quota BYTES",
     "-w wait random-wait": "use --delay S",
     "-T read-timeout connect-timeout dns-timeout": "use --timeout S",

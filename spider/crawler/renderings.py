@@ -67,6 +67,11 @@ class Renderings:
         self._space, self._db = errands.run.space, errands.run.space.db
         self._texts: set[int] = set()  # the db's lock guards it
 
+    @property
+    def may_be_logged_in(self) -> bool:
+        """It only ever turns true, so it is read without the lock."""
+        return self._space.scope.may_be_logged_in
+
     def begin(self) -> bool:
         """False if there is nothing to do: the site is in trouble, or nothing has changed."""
         with self._errands.locked():

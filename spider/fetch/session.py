@@ -15,6 +15,7 @@ from spider.content.urls import host_of, resolve, split_fragment
 from spider.engine.messages import Response
 from spider.fetch.cookies import MAX_COOKIES_AT_ONCE, Cookies, Jars
 from spider.frontier.job import Job
+from spider.policy.clutter import switches_in
 from spider.policy.families import pattern_of
 from spider.policy.states import REDIRECT, SAVED
 
@@ -151,7 +152,7 @@ class Session:
         sent = dict(response.request.headers).get("Cookie", "").split("; ")
         # A switch goes without cookies, and gets one of its own to hold its choice. If it does
         # not, it is a page that wants ours.
-        is_switch = sent == [""] and "set-cookie" in response.headers
+        is_switch = switches_in(url) and "set-cookie" in response.headers
         if not is_switch and any(pair not in sent for _, pair in self._kept.pairs_for(url)):
             return [()]  # Those may also have been kept since it set out.
         offered = {name: pair.partition("=")[2] for name, pair in self._offered.pairs_for(url)}

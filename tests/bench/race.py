@@ -13,8 +13,13 @@ from typing import NamedTuple
 from tests.bench.sites import locate, nginx, scratch
 
 SPIDER = str(Path(sys.executable).with_name("spider"))
+PLAIN = ("--no-browser", "--no-external-assets")  # The manuals name hosts that are not ours.
 COMMANDS = {  # the command, its flags for so many requests in flight, and those for TLS
-    "spider": ("{spider} crawl {url} --out out --quiet", "--per-host {n}", "--ca-file {ca}"),
+    "spider": (
+        "{spider} crawl {url} --out out --quiet " + " ".join(PLAIN),
+        "--per-host {n}",
+        "--ca-file {ca}",
+    ),
     "wget": ("wget -q -m -k -E -p -np -P out {url}", "", "--ca-certificate={ca}"),
     "wget2": (
         "wget2 -q -m -k -E -p -np -P out {url}",

@@ -20,14 +20,15 @@ import spider
 from spider.content.read import read
 from spider.content.urls import resolve
 from spider.rounds.merge import Merger
-from tests.bench.race import SPIDER, measure
+from tests.bench.race import PLAIN, SPIDER, measure
 from tests.bench.sites import MANUALS, grow_tree, locate, nginx, scratch
 from tests.support.mirrors import files, run, start
 from tests.support.web import CLOSE, HANG, RESET, Reply, Site, page, raw
 
 
 def flags_for(url, work):
-    return ["--ca-file", work / "ca.pem"] if url.startswith("https") else ["--per-host", 8]
+    own = ["--ca-file", work / "ca.pem"] if url.startswith("https") else ["--per-host", 8]
+    return [*PLAIN, *own]
 
 
 def crawl(url, work, out, *options):
@@ -174,7 +175,7 @@ def interrupt():
     with scratch() as work, nginx(locate("python", work), work, latency_ms=20) as url:
         took = []
         for moment in (0.7, 1.2, 1.7):
-            with start(url, "--out", work / str(moment), "--per-host", 8) as crawler:
+            with start(url, "--out", work / str(moment), *flags_for(url, work)) as crawler:
                 time.sleep(moment)
                 began = time.monotonic()
                 crawler.send_signal(signal.SIGINT)

@@ -95,3 +95,22 @@ def test_a_cookie_that_every_answer_changes_is_no_login(serve, crawl):
     site = serve({"*": answer, "/robots.txt": "", "/p?x=1": page("/remove-stains")})
     assert causes(crawl(site, per_host=1)) == []
     assert site.requests("/remove-stains")
+
+
+def test_pages_that_got_a_notice_before_the_cookie_are_asked_for_again(serve, crawl, out):
+    def article(request):
+        return prose(request.path) if sent(request) else sets("We need cookies", "ok=81723")
+
+    articles = [f"/{n}" for n in range(20)]
+    site = serve({"/": page(*articles)} | dict.fromkeys(articles, article))
+    crawl(site, per_host=1)
+    assert [each for each in articles if b"We need" in saved(out, site.url(each))] == []
+
+
+def test_choices_on_offer_are_not_kept_along_with_a_key(serve, crawl, out):
+    choices = {f"/set{n}": sets("set", f"choice{n}=on") for n in range(12)}
+    routes = {"/": page(*choices, "/door"), "/door": sets(page("/inner"), "pass=81723")}
+    inner = {"/inner": lambda request: sent(request) if "pass" in sent(request) else Reply("", 403)}
+    site = serve(routes | choices | inner)
+    crawl(site, per_host=1)
+    assert saved(out, site.url("/inner")) == b"pass=81723"

@@ -67,6 +67,36 @@ def test_records_with_a_long_id_are_no_visitors(serve, crawl):
     assert crawl(site).saved == 7
 
 
+@pytest.mark.parametrize(
+    "own",
+    [
+        lambda n: f"<img src=/img.php?id={n}>",
+        lambda n: f"<a href=http://127.0.0.2:1/get/{n}>Download</a>",
+        lambda n: f"<iframe src=http://127.0.0.2:1/film/{n}></iframe>",
+    ],
+    ids=["a picture that the index has too", "a link that leads away", "a player"],
+)
+def test_pages_with_the_same_words_are_no_copies_if_they_show_other_things(serve, crawl, own):
+    views = {f"/view.php?id={n}": f"<p>From the album{own(n)}" for n in range(100)}
+    pictures = {"*": lambda request: Reply(request.path, type="image/png")}
+    site = serve({"/": page(*views, text="".join(map(own, range(100))))} | views | pictures)
+    crawl(site)
+    assert views.keys() <= set(site.paths())
+
+
+def test_a_chain_of_readings_is_no_calendar(serve, crawl):
+    days = {f"/?d={n}": page(f"/?d={n + 1}", text=f"<p>{1000 + n / 8} hPa") for n in range(100)}
+    assert crawl(serve({"/": page("/?d=0")} | days), trap_limit=5).saved == 101
+
+
+def test_revisions_that_mostly_read_alike_are_no_visitors(serve, crawl):
+    hashes = [f"/blob?h={random.Random(n).getrandbits(160):040x}" for n in range(30)]
+    texts = dict.fromkeys(["/blob", *hashes], "today") | {hashes[7]: prose("old")}
+    site = serve({"/": page(*hashes)} | texts)
+    crawl(site)
+    assert site.requests(hashes[7])
+
+
 # What is left out
 
 
@@ -138,8 +168,9 @@ def test_a_visitors_id_is_known_by_asking_without_it(serve, crawl, out, keep):
 
     def answer(request):
         id = f"{random.Random(next(serial)).getrandbits(128):032x}"
+        views = f"<p>Read {next(serial) + 100} times" * ("/t" in request.path and not keep)
         onward = (f"/t?n={n}&besuch={id}" for n in range(5))
-        return page(*onward, text=prose(request.path.partition("&")[0]))
+        return page(*onward, text=prose(request.path.partition("&")[0]) + views)
 
     site = serve({"*": answer, "/robots.txt": ""})
     result = crawl(site, keep_visitor_ids=keep, max_pages=500)

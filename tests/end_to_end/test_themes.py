@@ -8,7 +8,7 @@ import lxml.html
 import pytest
 
 from tests.support.mirrors import record, saved
-from tests.support.web import Reply, page
+from tests.support.web import Reply, page, prose
 
 
 def anything(request):
@@ -187,3 +187,12 @@ def test_guesses_that_hit_earn_more_tries(serve, crawl):
     front = page(text="<script src=/a.js></script>")
     site = serve({"/": front, "/a.js": f"load({json.dumps(tiles)})", **present})
     assert crawl(site).saved == 32
+
+
+def test_a_bundle_full_of_names_costs_few_wrong_guesses(serve, crawl):
+    names = json.dumps([f"/{word}/x/{word}.png" for word in prose(1, 200).split()[1:-1]])
+    held = '{"./util.js": function () { require("./util.js") }}'
+    site = serve({"/": "<script src=/a.js></script>", "/a.js": f"a = {names}; b = {held}"})
+    crawl(site)
+    assert 10 < len(site.paths()) < 100
+    assert "/util.js" not in site.paths()
