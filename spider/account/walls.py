@@ -12,6 +12,7 @@ from spider.db import queries
 from spider.db.documents import Stored
 from spider.db.rows import Row
 from spider.policy.changes import words_shown
+from spider.policy.clutter import switches_in
 from spider.policy.disaster import looks_like_login
 from spider.wording import command, counted
 
@@ -47,7 +48,7 @@ class Walls:
     def _login(self, redirects: list[tuple[str, str]]) -> CrawlWarning | None:
         """A site may show its front page to anyone, and one answer for all the rest."""
         barred = sum(looks_like_login(target) for _, target in redirects)
-        barred += queries.count_with_status(self._db, 401)
+        barred += queries.pages_with_status(self._db, 401)
         if barred < max(self._pages, FEW_PAGES):
             return None
         return CrawlWarning(
@@ -77,13 +78,16 @@ class Walls:
 
     def _all_lead_to_one(self, redirects: list[tuple[str, str]]) -> str:
         landings = Counter(
-            _path_of(target) for url, target in redirects if _path_of(url) != _path_of(target)
+            _path_of(target)
+            for url, target in redirects
+            if _path_of(url) != _path_of(target) and "#" not in target  # That is a part of a page.
         )
         for landing, count in landings.most_common(1):
             own = sum(_path_of(row.url) == landing for row in self._nearest_pages())
             if count >= FEW_PAGES and self._pages - own <= 1:
                 return f"{count:,} of the site's addresses redirect to one page, {landing}"
-        ways_in = (url for url, to in redirects if "?" in url and _path_of(url) == to)
+        backs = (url for url, to in redirects if "?" in url and _path_of(url) == to)
+        ways_in = (url for url in backs if not switches_in(url))
         if self._pages == 1 and (way_in := next(ways_in, None)):
             return f"{self._holds}, whose link {way_in} only leads back to it"
         return ""
@@ -94,20 +98,27 @@ class Walls:
         if len(rows) < FEW_PAGES or len({row.digest for row in rows}) < FEW_PAGES:
             return ""
         texts = set()
-        for stored in filter(None, (self._db.documents.get(row.id) for row in rows[1:])):
-            texts.add((words_shown(stored.characters), _files_of(stored)))
+        for row in rows[1:]:
+            if stored := self._db.documents.get(row.id):
+                texts.add((words_shown(stored.characters), self._links_of(row, stored)))
             if len(texts) > 1:
                 return ""
         is_notice = texts and len(texts.pop()[0].split()) >= WORDS_OF_A_NOTICE
         return f"The pages all say the same, such as {rows[-1].url}" if is_notice else ""
 
+    def _links_of(self, row: Row, stored: Stored) -> frozenset[str]:
+        """Without the queries of those that a reader follows, where a gate names the page."""
+        entries = self._db.by_ids(stored.targets)
+        pairs = zip(map(entries.__getitem__, stored.targets), stored.links, strict=True)
+        has_host = self._facts.scope.has_host
+        links = {
+            _path_of(to.url) if has_host(to.url) and not link.kind & Kind.FREE else to.url
+            for to, link in pairs
+        }
+        return frozenset(links - {_path_of(row.url)})
+
     def _nearest_pages(self) -> list[Row]:
         return queries.nearest_pages(self._db, PAGES_COMPARED)
-
-
-def _files_of(stored: Stored) -> frozenset[int]:
-    pairs = zip(stored.targets, stored.links, strict=True)
-    return frozenset(id for id, link in pairs if link.kind & Kind.FREE)
 
 
 def _path_of(url: str) -> str:

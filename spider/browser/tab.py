@@ -54,9 +54,11 @@ class Tab:
             trouble = await self._watch_over(chromium, visit)
             self._misses = None
             # Its requests to a host that the mirror lacked went nowhere. Now they would come here.
-            has_new_hosts = await asyncio.to_thread(misses.fetch_all, visit.unreached)
-            has_yielded |= visit.has_yielded or has_new_hosts
-            if not has_new_hosts:
+            has_yielded |= await asyncio.to_thread(misses.fetch_all, visit.unreached)
+            has_yielded |= visit.has_yielded
+            self._look_for_new_hosts()  # Another tab may have brought it.
+            now = self._server.site.addresses("127.0.0.1", self.port)
+            if not any(now.local(url) and not addresses.local(url) for url in visit.unreached):
                 break
         return Result(has_yielded, trouble)
 

@@ -5,6 +5,7 @@
 
 import asyncio
 import re
+import time
 from collections import Counter
 from dataclasses import dataclass, field
 from importlib.resources import files
@@ -293,7 +294,7 @@ class Visit:
             if request.method == "GET" or (request.method == "POST" and is_call):
                 body = (request.post_data_buffer or b"") if posted else None
                 call = Call.of(request.headers, body) if is_call else None
-                key = call.key_for(url, ()) if call and posted else url
+                key = call.key_for(url, (), time.time()) if call and posted else url
                 self.unreached[key] = request.resource_type.removesuffix("sheet"), call
 
     def _on_response(self, response: "Response") -> None:

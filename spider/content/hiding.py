@@ -31,5 +31,7 @@ def without_hidden(page: str, selectors: list[str]) -> str:
 
 
 def _in_ascii(selector: str) -> str:
-    """The page may be in any encoding."""
-    return "".join(each if each.isascii() else f"\\{ord(each):06x}" for each in selector)
+    """The page may be in any encoding, and may be XML."""
+    return "".join(
+        each if each.isascii() and each != "&" else f"\\{ord(each):06x}" for each in selector
+    )

@@ -31,7 +31,7 @@ def access_for(db: CrawlDb, settings: Settings, seeds: list[Seed], login: Creden
     if len(sites) == 1 and not db.meta.added_hosts:
         access.only_site = sites.pop()
     access.tokens = login.tokens
-    has_login = login.cookie_file or login.tokens or login.logins.keys() & origins
+    has_login = login.cookie_file or any(db.meta.storage.values()) or login.logins.keys() & origins
     access.logged_in = bool(has_login) or any(map(is_credential, settings.header))
     if settings.insecure:
         names = {split_host(host)[0] for host in hosts}

@@ -70,8 +70,10 @@ class Discovery:
             self._take_redirect(job, known, outcome)
         elif outcome.document and outcome.payload:
             targets = self._take_links(job, depth, outcome.document, outcome.payload)
-        for other in filter(None, map(self._db.find, outcome.to_ask_again)):
-            self.intake.queue_if_wanted(other)
+        if outcome.notice:  # The first that were given it could not know that it was one.
+            ids = queries.ids_with_digest(self._db, outcome.notice)
+            for other in self._db.by_ids(ids).values():
+                self.intake.queue_if_wanted(other)
         if outcome.varies_on:
             self._db.meta.note_vary(job.host, outcome.varies_on)
         if known.id in self.trials.awaited:

@@ -31,6 +31,7 @@ from spider.mirror.store import Store
 from spider.policy import reasons
 from spider.policy.families import (
     LARGEST_ROUND,
+    NEIGHBOURS,
     SMALL,
     Family,
     Provenance,
@@ -197,6 +198,8 @@ class Doubt:
         worth, onward, is_growing = self._scales_of(host).weigh(family, known)
         is_kept_anyway = self._options.keep_clutter and family.provenance == Provenance.LISTED
         family.note(worth, 0 if is_kept_anyway else family.cost_of(worth, onward, is_growing))
+        if worth != Worth.UNKNOWN:
+            family.is_chain = 0 < onward <= NEIGHBOURS and not is_growing and worth < Worth.NEWS
         self._book.move([known.id], Stage.WEIGHED, worth)
         if worth == Worth.NEWS and family.provenance != Provenance.GUESSED:
             self._redeem_the_way_to(known)

@@ -414,11 +414,16 @@ def ids_with_reason(db: CrawlDb, reason: Reason) -> list[int]:
     return [id for (id,) in db.rows("SELECT id FROM urls WHERE reason = ?", reason)]
 
 
-def count_with_status(db: CrawlDb, status: int) -> int:
-    return int(db.value("SELECT count(*) FROM urls WHERE status = ? AND linked", status))
+def pages_with_status(db: CrawlDb, status: int) -> int:
+    sql = "SELECT count(*) FROM urls WHERE status = ? AND kinds & ? AND linked"
+    return int(db.value(sql, status, Kind.SEED | Kind.VISITED))
 
 
 def is_whole_page(db: CrawlDb, row: Row) -> bool:
     """As opposed to a fragment, which a script puts into a page."""
     stored = db.documents.get(row.id) if row.media in PAGES else None
     return bool(stored and re.search(r"<(?:!doctype|html|head|body)\b", stored.characters, re.I))
+
+
+def ids_with_digest(db: CrawlDb, digest: str) -> list[int]:
+    return [id for (id,) in db.rows("SELECT id FROM urls WHERE digest = ?", digest)]

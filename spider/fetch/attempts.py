@@ -123,7 +123,8 @@ class Attempts:
         job.last_failure = outcome.reason
         if job.failures > self._options.retries or self._frontier.has_given_up(job.host):
             return None
-        if job.prerequisite and not requests.is_own(job.host) and job.failures > 1:
+        has_had_its_time = job.failures > 1 or fault is Fault.TIMEOUT
+        if job.prerequisite and has_had_its_time and not requests.is_own(job.host):
             return None  # Old pages name many hosts that have closed.
         if asked:
             outcome.retry_was_asked = True

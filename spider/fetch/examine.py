@@ -52,7 +52,7 @@ class Outcome:
     payload: Payload | None = None  # None after a 304
     document: Document | None = None  # None if it has no links, or has not changed
     sitemaps: list[str] = field(default_factory=list)  # those that a robots.txt names
-    to_ask_again: list[str] = field(default_factory=list)  # They lacked a cookie that we now have.
+    notice: str = ""  # the digest of the page that it got until it had a cookie
     may_be_logged_in: bool = False  # see `Access`
     retry_in: float | None = None  # the seconds until the next try, if there is to be one
     retry_was_asked: bool = False  # The server has named that time.

@@ -7,7 +7,7 @@ away. That request is then tried with them, and those that let it in are kept to
 """
 
 import threading
-from collections import Counter
+from collections import Counter, deque
 from typing import TYPE_CHECKING
 
 from spider.config.cookies import cookies_for
@@ -47,8 +47,7 @@ class Session:
         self._lock = threading.Lock()
         self._vain_tries: Counter[tuple[str, ...]] = Counter()
         self._times_needed: Counter[str] = Counter()  # by name
-        self._digests: dict[str, str] = {}  # of the last pages, by URL
-        self._notices: set[str] = set()
+        self._digests: deque[str] = deque(maxlen=PAGES_REMEMBERED)
 
     def header_for(self, job: Job, url: str) -> str:
         pairs = self._kept.pairs_for(url)
@@ -107,7 +106,7 @@ class Session:
         if job.cookie_tries and not is_turned_away:
             if outcome.state == SAVED:
                 self._keep(url, job.cookie_tries[0])
-                outcome.to_ask_again = self._given_the_notice(job.notice)
+                outcome.notice = job.notice
             job.cookie_tries = []
         elif job.cookie_tries:
             if job.cookie_tries.pop(0) and not job.cookie_tries:
@@ -118,14 +117,6 @@ class Session:
             job.notice = outcome.payload.digest if outcome.payload else ""
             job.cookie_tries = self._tries_for(url, response, outcome)
         return bool(job.cookie_tries)
-
-    def _given_the_notice(self, digest: str) -> list[str]:
-        """The first that got it could not know that it was one."""
-        with self._lock:
-            urls = [url for url, each in self._digests.items() if each == digest]
-            self._digests |= dict.fromkeys(urls, "")
-            self._notices.add(digest)
-        return urls
 
     def _refusal_in(self, response: Response, outcome: "Outcome") -> tuple[str, ...]:
         """With the names of the cookies that are on offer against it."""
@@ -141,10 +132,8 @@ class Session:
             return response.status in TURNS_AWAY
         digest = outcome.payload.digest
         with self._lock:  # One notice may stand in for every page.
-            is_repeat = digest in self._notices or digest in self._digests.values()
-            self._digests[job.url] = digest
-            if len(self._digests) > PAGES_REMEMBERED:
-                del self._digests[next(iter(self._digests))]
+            is_repeat = digest in self._digests
+            self._digests.append(digest)
         return is_repeat and not self._is_logged_in
 
     def _tries_for(self, url: str, response: Response, outcome: "Outcome") -> list[tuple[str, ...]]:

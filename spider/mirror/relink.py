@@ -7,6 +7,7 @@ before one of their targets moved are written again, from their original bytes.
 """
 
 import hashlib
+import re
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ from spider.mirror.store import DISPLACED, Store, digest_of
 from spider.policy import privacy
 
 _PAGE_ENDINGS = (".html", ".htm", ".xhtml")
+_HAS_HANDLER = re.compile(rb" on[a-z]{3,20}=").search
 _POLICY_TAG = '<meta http-equiv="Content-Security-Policy" content="{}"/>'
 
 
@@ -33,6 +35,7 @@ class Destination(NamedTuple):
     file: str | None
     url: str
     fragment: str = ""  # that of a redirect on the way
+    landing: str = ""  # where the live URL is known to redirect to
 
     def rest(self, has_scripts: bool) -> str:
         """What follows the file's name. A page's script may read the query from its address."""
@@ -61,7 +64,7 @@ def destination_of(db: CrawlDb, known: Known, store: Store | None = None) -> Des
         return Destination(expected_path(end, store), url, fragment)
     # The redirects lead to nothing that we have, but one of these URLs may once have been a page.
     old_copy = next((step.path for step in reversed(chain) if step.path), None)
-    return Destination(old_copy, known.url)
+    return Destination(old_copy, known.url, landing=end.url)
 
 
 def destinations_of(
@@ -96,7 +99,12 @@ def for_offline(
         if to.file or not link.kind & Kind.MENTION
     ]
     repairs, embedded = layout.repairs, Kind.ASSET | Kind.FRAME
-    live = [(to.url, link.kind) for link, to in pairs if not to.file and link.kind & embedded]
+    live = [
+        (url, link.kind)
+        for link, to in pairs
+        if not to.file and link.kind & embedded
+        for url in (to.url, to.landing or to.url)
+    ]
     if has_scripts or (live and path.endswith(_PAGE_ENDINGS)):
         policy = privacy.policy_for(privacy.OF_FILES, live, leaves_assets_live=leaves_assets_live)
         at = start_of_head(View(original, layout.codec))
@@ -106,7 +114,7 @@ def for_offline(
 
 def _may_run_code(page: bytes, codec: str) -> bool:
     lower = page.lower().replace(b"\0", b"") if codec.startswith("utf-16") else page.lower()
-    return b"<script" in lower or b"onload" in lower or b"onerror" in lower
+    return b"<script" in lower or bool(_HAS_HANDLER(lower))
 
 
 def relink(db: CrawlDb, store: Store, progress: Callable[[int, int], None]) -> None:

@@ -9,12 +9,15 @@ Any other parameter is one only if the mirror shows that two of its values got t
 import re
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
+from datetime import datetime
 
 from spider.content import types
 from spider.content.urls import parameters_of, without_parameter
 
 _A_WHILE = 120  # seconds; a script that reads the clock sends its request at once
 _MOMENT = re.compile(r"(?:\w+=)?(\d{10})(?:\d{3}|\.\d+)?", re.A)
+_TIME = re.compile(r"\b(\d{10})(?:\d{3})?\b|\d{4}-\d\d-\d\dT[\d:.]{5,20}(?:Z|[+-]\d\d:\d\d)", re.A)
 _IS_BUSTER = re.compile(
     r"(?:_|_?(?:no|anti)[-_]?cache|_?cache[-_]?bust(?:er)?|bust)(?:=.*)?|(?:\w+=)?0\.\d{12,}"
     # SvelteKit names the parts of its data that it lacks, and the whole will do for any of them.
@@ -30,6 +33,18 @@ def without_busters(url: str, now: float) -> str:
     path, _, query = url.partition("?")
     kept = [each for each in query.split("&") if each and not _is_buster(each, now)]
     return f"{path}?{'&'.join(kept)}" if kept else path
+
+
+def without_the_present(text: str, now: float) -> str:
+    """A query for coming events names the time at which it is sent."""
+
+    def blanked(found: re.Match[str]) -> str:
+        with suppress(ValueError):
+            moment = int(found[1]) if found[1] else datetime.fromisoformat(found[0]).timestamp()
+            return "now" if abs(moment - now) < _A_WHILE else found[0]
+        return found[0]
+
+    return _TIME.sub(blanked, text)
 
 
 def idle_parameters(answers: Mapping[str, str | None]) -> set[str]:

@@ -14,6 +14,8 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
+from spider.policy.busters import without_the_present
+
 LARGEST_BODY, LARGEST_HEADERS = 64 * 1024, 8 * 1024
 _KEY = re.compile(r"[?&]spider-call=\d+\Z")
 _IS_THE_BROWSERS = re.compile(
@@ -44,10 +46,12 @@ class Call(NamedTuple):
             return cls(own) if own.keys() - {"content-type"} else None
         return cls(own, _canonical(body).decode("latin-1"))
 
-    def key_for(self, url: str, varying: Iterable[str]) -> str:
+    def key_for(self, url: str, varying: Iterable[str], now: float) -> str:
         """`varying` has the names in the site's Vary. Other headers may differ each time."""
         chosen = sorted((name, self.headers[name]) for name in self.headers.keys() & varying)
-        what = [self.body] if self.body is not None else [_wanted_type(self.headers), chosen]
+        what: list[object] = [_wanted_type(self.headers), chosen]
+        if self.body is not None:
+            what = [without_the_present(self.body, now)]
         # In figures alone, so that it is not taken for a token.
         number = int.from_bytes(hashlib.sha256(json.dumps(what).encode()).digest()[:8])
         return f"{url}{'&' if '?' in url else '?'}spider-call={number}"

@@ -21,6 +21,7 @@ STEP, VARIED, DEAR = 1, 4, 16
 MISSED = 52  # So guesses get 10 tries.
 LONGER_THAN_USUAL, MOST_PATIENCE = 12, 8  # see `Family.patience`
 LARGEST_ROUND = 5000
+NEIGHBOURS = 2  # A page of a chain links to the one before it, and to the next.
 
 DEEP = 8  # links from a seed, or segments of a path
 PLAIN_PAGES = 4  # times --trap-limit, in each family
@@ -121,7 +122,7 @@ class Family:
     paid: int = 0  # for all its news
     run: int = 0  # It grows while answers cost nothing, and so does the next round.
     richness: int = 0  # The same, but only news makes it grow.
-    is_chain: bool = False  # Its last barren answer was a step.
+    is_chain: bool = False  # Its last barren answer led on to only a member or two.
     # The ways to the page that a member copies, which have held for all its copies so far. They
     # are "holder", "page URL" and "without NAME". None until there has been a copy.
     ways: list[str] | None = None
@@ -151,7 +152,9 @@ class Family:
             return 0 if is_needed else DEAR
         if is_growing:
             return DEAR
-        if 0 < onward <= 2 or worth == Worth.FIGURES:  # A chain cannot be sampled, only followed.
+        if (
+            0 < onward <= NEIGHBOURS or worth == Worth.FIGURES
+        ):  # A chain cannot be sampled, only followed.
             return STEP
         return VARIED if worth == Worth.VARIETY and onward <= DEAR else DEAR
 
@@ -161,7 +164,6 @@ class Family:
         self.spent += cost
         self.richness = self.richness + 1 if worth == Worth.NEWS else max(self.richness - 2, 0)
         self.run = max(self.run - 2, 0) if cost else self.run + 1
-        self.is_chain = cost == STEP
         if worth == Worth.NEWS:
             self.note_news()
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 
 from spider.content.links import Kind
-from spider.content.urls import origin_of
+from spider.content.urls import origin_of, www_twin
 from spider.policy.trackers import PLAYERS, is_tracker
 
 OF_FILES = "'self' file:"
@@ -21,9 +21,15 @@ def policy_for(own: str, live: Iterable[tuple[str, int]], *, leaves_assets_live:
     for url, kind in live:
         if kind & (Kind.FRAME | Kind.ASSET) and _IS_PLAIN(origin_of(url)) and not is_tracker(url):
             if kind & Kind.FRAME:
-                frames.add(origin_of(url))
+                frames.update(_with_twin(origin_of(url)))
             elif leaves_assets_live:  # The user has chosen to read these from where they are.
                 assets.add(origin_of(url))
     policy = " ".join(["default-src", own, _ANY_CODE, *sorted(assets)])
     policy += " ".join(["; frame-src", own, "data: blob:", *sorted(frames)])
     return f"{policy}; font-src * {own} data:" if assets else policy
+
+
+def _with_twin(origin: str) -> list[str]:
+    """Many a host redirects to it."""
+    scheme, _, host = origin.partition("://")
+    return [origin, f"{scheme}://{www_twin(host)}"]

@@ -16,6 +16,8 @@ from spider.policy.keys import is_name_of_key, is_opaque
 
 FAR_FUTURE = 4_102_444_800
 _JWT = re.compile(r"(eyJ[\w-]*)\.([\w-]+)\.[\w-]*", re.A)
+_SCHEME = re.compile(r"\A(?:Bearer|Basic|Token) (?=\S{8,}\Z)", re.I)
+_NAMES_A_THING = re.compile(r"https?://|.* |\w{8}(?:-\w{4}){3}-\w{12}\Z").match  # or is a text
 _STAND_IN = re.compile(r"(?:eyJ[\w-]*\.[\w-]+\.)?(spiderstandin\d{10})", re.A)
 
 
@@ -49,8 +51,9 @@ def with_secrets(text: str, secrets: Mapping[str, str]) -> str:
 def _is_secret(name: str, value: str) -> bool:
     if is_name_of_key(name):
         return len(value) >= 8
-    is_of_a_thing = name.lower().endswith("id") or "/" in value[:8] or " " in value
-    return bool(_JWT.fullmatch(value)) or (is_opaque(value) and not is_of_a_thing)
+    token = _SCHEME.sub("", value)
+    is_of_a_thing = name.lower().endswith("id") or _NAMES_A_THING(token)
+    return token != value or bool(_JWT.fullmatch(token)) or (is_opaque(token) and not is_of_a_thing)
 
 
 def _claims_of(token: str) -> str:

@@ -18,9 +18,9 @@ class Variant(NamedTuple):
     header: str | None = None  # by which the site is known to answer otherwise than the URL's copy
 
 
-def variant_for(db: CrawlDb, url: str, call: Call) -> Variant:
+def variant_for(db: CrawlDb, url: str, call: Call, now: float) -> Variant:
     sent = [name for name in db.meta.varies_on.get(host_of(url), ()) if name in call.headers]
-    key = call.key_for(url, sent)
+    key = call.key_for(url, sent, now)
     if call.body is not None:
         return Variant(key, "content-length")
     own = queries.landing_row(db, url)

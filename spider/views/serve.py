@@ -195,10 +195,9 @@ class _Handler(Responder):
         if not url or not target.startswith("/") or "Upgrade" in self.headers:
             self._not_found(db, None)
             return
-        call = self._call()
-        key, header = (
-            variant_for(db, without_busters(url, time.time()), call) if call else Variant()
-        )
+        key, header = Variant()
+        if call := self._call():
+            key, header = variant_for(db, without_busters(url, now := time.time()), call, now)
         if key and (row := self._find_variant(db, key, url)):
             self._answer(db, view, row)
         elif header:
@@ -251,7 +250,8 @@ class _Handler(Responder):
             return
         is_opened = self.headers.get("Sec-Fetch-Dest") in ("document", "iframe", "frame")
         data = view.content(row, is_opened=is_opened)
-        is_guarded = row.media in types.MARKUP and self.server.browser_account is None
+        is_for_the_crawl = self.server.browser_account is not None
+        is_guarded = row.media in (*types.MARKUP, types.SCRIPT) and not is_for_the_crawl
         headers = {"Content-Security-Policy": view.policy_for(row)} if is_guarded else {}
         served_as = row.content_type if row.content_type and row.content_type.isprintable() else ""
         if types.named_type(served_as) in ("", types.TEXT, types.BINARY, types.HTML):

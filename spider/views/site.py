@@ -82,11 +82,14 @@ class Viewpoint:
         return f"/.{target}" if target.startswith("//") else target  # else it would name a host
 
     def policy_for(self, row: Row) -> str:
-        stored, live = self._db.documents.get(row.id), []
-        if stored:
+        """A script needs one too, since a worker goes by that of its own file."""
+        live = []
+        if row.media in types.MARKUP and (stored := self._db.documents.get(row.id)):
             entries = self._db.by_ids(stored.targets)
             pairs = zip(map(entries.__getitem__, stored.targets), stored.links, strict=True)
-            live = [(known.url, link.kind) for known, link in pairs if not known.path]
+            for known, link in pairs:
+                if not known.path and link.kind & (Kind.ASSET | Kind.FRAME):
+                    live += [(step.url, link.kind) for step in self._db.redirect_chain(known)]
         own, is_by_choice = self.addresses.as_sources, self._db.meta.leaves_assets_live
         return privacy.policy_for(own, live, leaves_assets_live=is_by_choice)
 

@@ -8,7 +8,7 @@ import pytest
 
 import spider
 from spider.browser import chromium
-from tests.support.mirrors import causes, run
+from tests.support.mirrors import causes, run, saved
 from tests.support.serving import served
 from tests.support.web import Reply, page, prose
 
@@ -167,6 +167,15 @@ def test_a_token_in_local_storage_opens_the_site_and_stays_out_of_the_copy(serve
     assert not [
         each for each in out.rglob("*") if each.is_file() and token.encode() in each.read_bytes()
     ]
+
+
+def test_pages_that_share_a_call_to_another_host_are_all_rendered(serve, crawl, out):
+    api = serve({"/a": data(prose("shared"), **{"Access-Control-Allow-Origin": "*"})}, "127.0.0.2")
+    shell = f"<body><script>fetch('{api.url('/')}' + 'a').then(r => r.json()).then(show)</script>"
+    pages = {f"/{n}": TOOLS + shell for n in range(4)}
+    site = serve({"/": page(*pages)} | pages)
+    crawl(site)
+    assert all(prose("shared")[3:40].encode() in saved(out, site.url(each)) for each in pages)
 
 
 # When the browser starts

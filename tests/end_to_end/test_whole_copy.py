@@ -107,9 +107,19 @@ def test_what_cannot_be_had_is_said_for_as_long_as_it_is_so(serve, crawl, routes
     assert cause not in causes(crawl(site, force=True))
 
 
-def test_a_gallery_whose_pages_have_the_same_words_is_no_gate(serve, crawl):
-    photos = {path: f"<p>A photo from our album<img src={path}.png>" for path in POSTS}
-    assert causes(crawl(serve({"/": page(*POSTS), "*": FILE} | photos))) == []
+@pytest.mark.parametrize(
+    "routes",
+    [
+        {"/": page(*POSTS), "*": FILE}
+        | {path: f"<p>A photo from our album<img src={path}.png>" for path in POSTS},
+        {"/": page(*POSTS)} | {path: redirect(f"/#{path[-1]}") for path in POSTS},
+        {"/": page("/?lang=en"), "/?lang=en": redirect("/")},
+        {"/": "".join(f"<img src={path}.png>" for path in POSTS), "*": Reply("", 401)},
+    ],
+    ids=["a gallery", "one long page", "a switch", "pictures that are refused"],
+)
+def test_an_open_site_is_not_taken_for_a_gate(serve, crawl, routes):
+    assert causes(crawl(serve(routes))) == []
 
 
 # Nothing fills the disk

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import time
 
 import pytest
 from hypothesis import given
@@ -9,6 +10,8 @@ from hypothesis import strategies as st
 
 from spider.policy.calls import Call, without_key
 from spider.policy.storage import with_secrets, with_stand_ins
+
+ISO = "%Y-%m-%dT%H:%M:%S.000Z"
 
 
 def posting(body):
@@ -49,8 +52,8 @@ def test_what_was_checked_is_what_is_sent():
 
 @given(st.dictionaries(st.text(), st.integers()), st.sampled_from(["http://h/a", "http://h/?b=1"]))
 def test_a_key_does_not_depend_on_the_order_of_fields(fields, url):
-    key = posting(fields).key_for(url, ())
-    assert key == posting(dict(reversed(fields.items()))).key_for(url, ())
+    key = posting(fields).key_for(url, (), 0)
+    assert key == posting(dict(reversed(fields.items()))).key_for(url, (), 0)
     assert (key != url, without_key(key)) == (True, url)
 
 
@@ -65,3 +68,30 @@ def test_a_jwt_keeps_its_claims_and_loses_its_signature():
     assert "sig1" not in public["t"]
     _, renewed = with_stand_ins("http://h", {"t": jwt(2)})
     assert with_secrets(f"Bearer {public['t']}", renewed) == f"Bearer {jwt(2)}"
+
+
+@pytest.mark.parametrize(
+    "spell", [lambda t: t * 1000, lambda t: time.strftime(ISO, time.gmtime(t))]
+)
+def test_a_key_does_not_depend_on_the_present_time(spell):
+    def key(asked_for, at):
+        return posting({"from": spell(asked_for)}).key_for("http://h/", (), at)
+
+    monday, friday = 1_800_000_000, 1_800_400_000
+    assert key(monday, at=monday) == key(friday, at=friday) != key(monday, at=friday)
+
+
+@pytest.mark.parametrize(
+    ("value", "is_secret"),
+    [
+        ("Bearer Zr81xT4vLp09wKd7", True),
+        ("Basic YWRhOnplYnJh", True),
+        ("aB3/x9Kq7Lm2Zt8Rw4Yp1Vn6==", True),
+        ("3f2b8c1e-7a4d-4e9b-b1c5-9d0e6f2a8c47", False),
+        ("https://h/a/Zr81xT4vLp09wKd7.png", False),
+        ("Ada Lovelace", False),
+    ],
+)
+def test_what_is_a_secret_under_any_name(value, is_secret):
+    public, secrets = with_stand_ins("http://h", {"current": value})
+    assert (public["current"] != value, [*secrets.values()] == [value]) == (is_secret, is_secret)
