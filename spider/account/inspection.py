@@ -70,7 +70,8 @@ class Inspection:
             )
         elif re.search("<script", page, re.I) and _is_empty(page):
             rendering = self._db.documents.rendering_of(row)
-            if not rendering or _is_empty(rendering.characters):
+            is_told = rendering and queries.browsing_troubles(self._db)
+            if not rendering or (_is_empty(rendering.characters) and not is_told):
                 yield from self._of_shell(row)
 
     def _of_shell(self, row: Row) -> Iterator[CrawlWarning]:

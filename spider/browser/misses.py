@@ -69,6 +69,16 @@ class Misses:
         ]
         return any(brought)
 
+    def wait_for_all(self) -> None:
+        """Until the crawl has nothing left to fetch. That time is the site's."""
+        with self._lock:
+            self._under_way += 1
+        try:
+            self._errands.wait_until_idle()
+        finally:
+            with self._lock:
+                self._under_way -= 1
+
     def are_under_way(self) -> bool:
         with self._lock:
             return bool(self._under_way)

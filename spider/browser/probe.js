@@ -7,9 +7,9 @@
 
   const attempts = new Set(), everAttempted = new Set();
   const ofMenus = new Set();
-  let hasNewAttempt = false, isChoosing = false;
+  let newAttempts = [], isChoosing = false;
   function attempt(url) {
-    hasNewAttempt ||= !everAttempted.has(url);
+    if (!everAttempted.has(url)) newAttempts.push(url);
     everAttempted.add(url);
     (isChoosing ? ofMenus : attempts).add(url);
   }
@@ -268,7 +268,7 @@
       const element = controls[number];
       if (!element.isConnected) return false;
       beginStep();
-      hasNewAttempt = false;
+      newAttempts = [];
       [placeBefore, entryBefore] = [place(), navigation.currentEntry];
       isChoosing = element instanceof HTMLSelectElement;
       if (isChoosing) chooseNext(element); else use(element);
@@ -276,7 +276,8 @@
       return true;
     },
 
-    hasTriedToLeave: () => hasNewAttempt,
+    newAttempts: () => newAttempts,
+    takeNewAttempts: () => newAttempts.splice(0),
 
     // If a control has led to another page of the application.
     goBack() {

@@ -52,6 +52,8 @@ class BrowsingStats:
     barren_controls: Counter[str] = field(default_factory=Counter)
     barren_links: int = 0
     walked: set[str] = field(default_factory=set)
+    menus: dict[str, list[str]] = field(default_factory=dict)  # by name: where each first led
+    is_choosing: bool = False  # One tab at a time uses a menu.
 
 
 class Visit:
@@ -80,14 +82,14 @@ class Visit:
         self._has_loaded_data = False
         self._unanswered = ""
         self._finds = 0  # new links
-        self._has_new_text = False
+        self._is_rendered = self._has_new_text = False
         self._is_route = "#" in row.url
         self._words: list[str] = []
 
     @property
     def has_yielded(self) -> bool:
         """A calendar's routes have new links and new data without end, but no new words."""
-        if self._is_route:
+        if self._is_route or (self._is_rendered and "?" in self._row.url):
             return self._has_new_text
         return bool(self._finds or self._has_new_text or self._misses.brought())
 
@@ -139,7 +141,7 @@ class Visit:
         url, page, text, has_modules = await self._probe("snapshot")
         snapshot = self._snapshot(url, page, has_loaded_data=self._has_loaded_data or has_modules)
         taken = await asyncio.to_thread(self._renderings.take_page, self._row, snapshot)
-        self._finds, self._has_new_text = taken.new_urls, taken.is_new_text
+        self._finds, self._is_rendered, self._has_new_text, _ = taken
         by_initial = {
             word[0]: word for word in reversed(re.findall(r"[^\W\d_]{4,12}", text.lower()))
         }
@@ -162,9 +164,11 @@ class Visit:
             control = todo.pop()
             if barren[control.name] >= SAME_CONTROL or barren_shapes[control.shape] >= SAME_SHAPE:
                 continue
-            has_yielded = await self._press(control)
+            is_menu = control.shape.startswith("select ")
+            has_yielded = await (self._choose(control) if is_menu else self._press(control))
             revealed = await self._new_controls()
-            if has_yielded or await self._probe("hasTriedToLeave"):
+            leads_away = await self._probe("takeNewAttempts")
+            if has_yielded or leads_away:
                 barren[control.name] = barren_shapes[control.shape] = 0
                 deadline = self._now + FOR_CONTROLS
                 todo += [control] if has_yielded else []  # "Load more" may have yet more
@@ -177,6 +181,25 @@ class Visit:
             todo += revealed
         if len(self._misses.brought()) == at_first:
             barren.update(openers)
+
+    async def _choose(self, menu: Control) -> bool:
+        """Each list of a shop has the same menu of sorts, so see first what that has led to."""
+        while self._stats.is_choosing:
+            await self._probe("isBusy")  # It takes a frame, and shows that the page is alive.
+        urls = self._stats.menus.get(menu.name, [])
+        self._stats.is_choosing = True
+        try:
+            if await asyncio.to_thread(self._renderings.only_repeat, urls):
+                return False
+            has_yielded = await self._press(menu)
+            urls = list(filter(None, map(self._live, await self._probe("newAttempts"))))
+            if urls and menu.name not in self._stats.menus:
+                self._stats.menus[menu.name] = urls
+                await self._take_links()
+                await asyncio.to_thread(self._misses.wait_for_all)
+            return has_yielded
+        finally:
+            self._stats.is_choosing = False
 
     async def _new_controls(self) -> list[Control]:
         """The last first, and none that says that it would change something."""

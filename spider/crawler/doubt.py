@@ -191,8 +191,12 @@ class Doubt:
         targets = self._db.documents.targets_of(barren.id)
         for child in self._known(self._book.children_among(barren.id, targets)):
             if self._book.is_doubted(child.id):
-                self._db.leave(child, reasons.TRAP, None)
-                self._db.drop_mention(child, child.kinds, Opinion.LEFT)
+                self._forget(child)
+
+    def _forget(self, known: Known) -> None:
+        """It joins no family. A link from any other page brings it back."""
+        self._db.leave(known, reasons.TRAP, None)
+        self._db.drop_mention(known, known.kinds, Opinion.LEFT)
 
     def _weigh(self, family: Family, known: Known, host: str) -> Worth:
         worth, onward, is_growing = self._scales_of(host).weigh(family, known)
@@ -237,6 +241,9 @@ class Doubt:
     def _enrol(self, host: str) -> None:
         groups = defaultdict[tuple[str, Provenance], list[Suspect]](list)
         for suspect in self._book.take_suspects(host):
+            if suspect.is_beyond_a_vain_try:
+                self._forget(*self._known([suspect.id]))
+                continue
             provenance = Provenance.SELF_FED if suspect.is_self_fed else Provenance.LISTED
             if not suspect.kinds & Kind.FETCHED & ~Kind.GUESS:
                 provenance = Provenance.GUESSED

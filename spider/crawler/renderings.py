@@ -33,6 +33,7 @@ from spider.policy import reasons
 from spider.policy.actions import signs_in
 from spider.policy.buttons import Why, says_it_acts
 from spider.policy.changes import TextChange
+from spider.policy.families import Worth
 from spider.policy.marking import mark_actions
 from spider.policy.opinions import Opinion
 from spider.policy.states import SAVED
@@ -123,6 +124,13 @@ class Renderings:
                 and known.kinds & (Kind.SEED | Kind.VISITED)
                 and types.expected_type(known.path or known.url) in types.PAGES
             }
+
+    def only_repeat(self, urls: list[str]) -> bool:
+        """Whether all these pages were found to show only what others do."""
+        with self._errands.locked():
+            members = [self._db.doubts.get(self._known(url).id) for url in urls]
+        worths = [member.worth if member else None for member in members]
+        return bool(worths) and all(worth is not None and worth <= Worth.REPEAT for worth in worths)
 
     def take_page(self, row: Row, snapshot: DomSnapshot) -> Taken:
         """For the page as it was once it had settled, before any of its controls was used."""

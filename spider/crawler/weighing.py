@@ -24,6 +24,7 @@ from spider.policy.states import FAILED, GONE
 # A query most often shows other pages' items again, so those pages must be known. Reading them all
 # could take longer than it saves, so it is done in step with the answers that are weighed.
 FIRST_LEARNT, LEARNT_FOR_AN_ANSWER, MOST_LEARNT = 300, 30, 20_000
+LONGEST_SHELL = 200  # characters of text
 # A calendar offers feeds for each day, however empty, so their figures are always new.
 _FEEDS, _TABLES = (types.XML, "text/calendar"), ("text/csv", "text/tab-separated-values")
 
@@ -34,6 +35,7 @@ class Page(NamedTuple):
     files: set[int]
     signature: int
     targets: list[Known]
+    is_shell: bool  # It has scripts, and next to no words.
 
 
 class Weighed(NamedTuple):
@@ -80,11 +82,13 @@ class Scales:
             return Weighed(Worth.NEWS if is_news else Worth.VARIETY)
         self._learn_around(known)
         worth = self._learn(row.id, page)
+        children = self._children_of(row.id, page)
+        if worth == Worth.COPY and page.is_shell and not children:
+            return Weighed(Worth.UNKNOWN)  # An application sends one page for all its addresses.
         if worth == Worth.COPY:
             self._narrow_ways(family, known, page)
         elif worth == Worth.REPEAT:
             family.ways = []
-        children = self._children_of(row.id, page)
         # Where all the pages read the same, only their downloads can be what they are for.
         pages_vary = worth != Worth.COPY or family.ways == []
         exports = [each for each in children if pages_vary and self._is_export(page.url, each)]
@@ -108,9 +112,9 @@ class Scales:
         pairs = zip(targets, stored.links, strict=True)
         files = {self._identity_of(to) for to, link in pairs if self._is_content(url, to, link)}
         passages = passages_of(stored.characters)
-        return Page(
-            url, passages, files, self._knowledge.signature_of(url, passages, files), targets
-        )
+        signature = self._knowledge.signature_of(url, passages, files)
+        is_shell = sum(map(len, passages.text)) < LONGEST_SHELL and b"<script" in stored.original
+        return Page(url, passages, files, signature, targets, is_shell)
 
     def _is_content(self, page: str, target: Known, link: Link) -> bool:
         """What it embeds, offers or points to elsewhere. A button to share it only repeats it."""

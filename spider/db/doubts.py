@@ -6,6 +6,7 @@ from dataclasses import asdict
 from enum import IntEnum
 from typing import NamedTuple
 
+from spider.content.links import Kind
 from spider.db.database import Database
 from spider.frontier.job import DOUBTED, SUSPECTED
 from spider.policy.families import Family, Provenance, Worth
@@ -43,8 +44,14 @@ class Suspect(NamedTuple):
     depth: int
     was_member: bool
     holder: str | None
+    holders_kinds: int
     holders_worth: int
     prior_worth: int  # that of the holder's own holder
+
+    @property
+    def is_beyond_a_vain_try(self) -> bool:
+        """Only a script led to its holder, as a drop-down of sorts does, and that was no news."""
+        return bool(self.holders_kinds & Kind.ASKED) and self.holders_worth <= Worth.REPEAT
 
     @property
     def is_self_fed(self) -> bool:
@@ -102,6 +109,7 @@ class DoubtBook:
         """Those that have no family yet, in the order of their URLs. The caller enrols them."""
         rows = self._db.rows(
             "SELECT u.id, u.url, u.kinds, u.depth, own.id NOT NULL, holder.url,"
+            " coalesce(holder.kinds, 0),"
             " coalesce(weighed.worth, ?1), coalesce(prior.worth, ?1)"
             " FROM urls u LEFT JOIN doubts own USING (id)"
             " LEFT JOIN urls holder ON holder.id = u.referrer"

@@ -233,11 +233,12 @@ class _Handler(Responder):
                 self.server.fetch(self._errand(url)._replace(url=key))
             db.reload()
             row = find_row(db, key)
-        if row and row.location and row.status == 200:  # It shares another URL's file.
-            return queries.landing_row(db, row.url)
         return row if row and (row.path or row.location) else None
 
     def _answer(self, db: CrawlDb, view: Viewpoint, row: Row) -> None:
+        is_copy = row.location and row.status not in REDIRECTS
+        if is_copy and (row.location or "").partition("?")[0] == row.url.partition("?")[0]:
+            row = queries.landing_row(db, row.url) or row  # Its scripts may read the query.
         if row.location:
             location, fragment = split_fragment(row.location)
             if self.server.fetch and not self._addresses.local(location):

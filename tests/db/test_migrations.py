@@ -92,11 +92,11 @@ def test_the_first_update_downloads_nothing_again_and_keeps_its_verdicts(
 ):
     monkeypatch.setattr(workspace, "READERS", 2)  # New kinds of link have all pages read anew.
     site, before = serve(routes()), files("mirror")
-    spider.update("mirror", proxy=site.url())
+    result = spider.update("mirror", proxy=site.url())
     answered = {request.path.removeprefix(ORIGIN): request.status for request in site.log}
     assert [answered[f"/site/{name}"] for name in ("", "quiet", "plain")] == [304] * 3
     assert not answered.keys() & {"/site/unfollowed", "/site/secret"}
-    assert files("mirror") | {"index.html": b""} == before | {"index.html": b""}
+    assert (result.changes, files("mirror").keys()) == ({}, before.keys())
 
 
 def test_a_new_reading_option_makes_no_mirror_download_again(serve, crawl, out, monkeypatch):

@@ -273,7 +273,7 @@ def test_endless_routes_are_cut_and_a_limit_is_told(serve, crawl, out):
         document.body.innerHTML = `<a href="#/${day + 1}">Next</a> day `
             + "x".repeat(day))</script>"""
     site = serve(catch_all(f"{ICON}<body>{GET}{calendar}"))
-    assert causes(crawl(site, max_pages=3)) == ["browser"]
+    assert causes(crawl(site, max_pages=2, no_guess=True)) == ["browser"]
     assert "--trap-limit" in crawl(site, browser=True, trap_limit=3).warnings[0]
     assert sum("@" in name for name in files(out)) == 3
 

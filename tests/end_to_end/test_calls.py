@@ -136,6 +136,19 @@ def test_a_drop_down_leads_to_saved_pages(serve, crawl, out, tab, menu):
         tab.wait_for_selector("h2:text('Topic 5')")
 
 
+def test_an_application_that_sends_one_page_for_each_query_is_whole(serve, crawl, out, tab):
+    shell = TOOLS + "<body><script>ask(['api', location.search.slice(4)]).then(show)</script>"
+    items = {f"/item?id={n}": shell for n in range(40)}
+    texts = {f"/api/{n}": data(prose(n, 3)) for n in range(40)}
+    site = serve({"/": page(*items)} | items | texts)
+    crawl(site)
+    assert texts.keys() <= set(site.paths())
+    with served(out) as server:
+        tab.goto(f"{server.address}/item?id=39")
+        tab.wait_for_selector(f"p:text('{prose(39, 3)[3:-4]}')")
+    assert prose(39, 3).encode() in saved(out, site.url("/item?id=39"))
+
+
 def test_a_page_that_registers_a_service_worker_goes_on(serve, crawl, out, tab):
     home = """<script>navigator.serviceWorker.register("/sw" + "." + "js")
         .then(worker => worker.scope && navigator.serviceWorker.ready)

@@ -23,10 +23,10 @@ def test_no_text_is_lost_from_small_families(serve, crawl, out, seed):
     assert made.lost_from(out) == []
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(len(ENDLESS)))
 def test_with_endless_families_beside_them_the_crawl_ends(serve, crawl, out, seed):
     made = with_small_families(seed)
-    for kind in (ENDLESS[seed % len(ENDLESS)], made.dice.choice(ENDLESS)):
+    for kind in (ENDLESS[seed], made.dice.choice(ENDLESS)):
         made.add_endless(kind)
     result = crawl(serve(made.routes), max_pages=8000)
     assert (result.remaining, result.exit_status) == (0, 0)

@@ -34,7 +34,7 @@ def anything(request):
         ),
         ('<img data-src="/p/a_%7Bwidth%7D.png">', "/p/a_1600.png", '"p/a_1600.png"'),
         ("<img onmouseover=\"this.src='/p/a.png'\">", "/p/a.png", "'p/a.png'"),
-        ("<td onclick=\"location.href='/rooms?id=3'\">", "/rooms?id=3", "'rooms@id=3.html'"),
+        ("<td onclick=\"location.href='/rooms?id=3'\">", "/rooms?id=3", "'rooms@id=3.html?id=3'"),
         ("<a href=\"javascript:popUp('/big.htm',9)\">", "/big.htm", "popUp('big.htm',9)"),
         ('<select><option value="/y/1999.htm">', "/y/1999.htm", '"y/1999.htm"'),
         ('<tr data-href="/people/7">', "/people/7", '"people/7.html"'),
