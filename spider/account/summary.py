@@ -7,7 +7,6 @@ from spider.account.left_out import left_out_of
 from spider.account.logins import why_login_fails
 from spider.account.outside import left_outside
 from spider.account.result import CrawlResult, CrawlWarning, Problem
-from spider.content.links import Sign
 from spider.content.urls import host_of
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
@@ -68,8 +67,7 @@ def summarize(
 
 def needs_of(db: CrawlDb) -> list[str]:
     """What it would take for all of the site to work: `serve`, `--external-assets`, `--browser`."""
-    has_scripts = Sign.SCRIPTS in db.meta.signs
-    needs_browser = has_scripts and db.meta.browsed_state != queries.state_of_copies(db)
+    needs_browser = db.meta.has_scripts and db.meta.browsed_state != queries.state_of_copies(db)
     needs = {
         "serve": db.meta.needs_server,
         "--external-assets": any(queries.left_out(db, reasons.OTHER_HOST_ASSET, ~0)),

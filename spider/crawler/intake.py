@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from spider.config.plugins import PluginError, Plugins
+from spider.content.conventions import USUAL_PATHS
 from spider.content.links import Kind, Link, unwritten
 from spider.content.urls import host_of, target_of, with_tidy_escapes
 from spider.db.crawldb import CrawlDb, NewUrl
@@ -171,6 +172,8 @@ class Intake:
     def priority_for(self, url: Sighted, source: Source, usual: int) -> int:
         """For a URL that has never been fetched. Assets and downloads do not wait."""
         if usual < PAGES or source.is_redirect or url.kinds & (Kind.LISTED | Kind.SITEMAP):
+            return usual
+        if usual == GUESSES and url.url.endswith(USUAL_PATHS):  # These two are of no family.
             return usual
         is_suspect = usual == GUESSES or self.suspicion.suspects(
             url.url, url.depth, source.url or url.url, is_holder_doubted=source.is_doubted

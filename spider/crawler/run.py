@@ -15,7 +15,6 @@ from spider.account.result import CrawlResult
 from spider.account.summary import causes_of, ending_of_run, summarize
 from spider.account.warnings import warnings_of
 from spider.config.options import OPTIONS, Settings
-from spider.content.links import Sign
 from spider.crawler import copies, moving, review
 from spider.crawler.archiving import RunArchive
 from spider.crawler.judge import Judge
@@ -103,7 +102,7 @@ class Run:
 
     @property
     def browses(self) -> bool:
-        return self.may_browse and Sign.SCRIPTS in self.space.db.meta.signs
+        return self.may_browse and self.space.db.meta.has_scripts
 
     # Beginning
 

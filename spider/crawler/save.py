@@ -51,6 +51,7 @@ class Draft:
     comparison: Comparison
     stored: Stored | None  # its document, with the old rendering if the file still shows that
     destinations: list[relink.Destination]
+    site_has_scripts: bool
     written_at: int  # the tick at which those destinations were right
     # `_write` fills in the rest.
     file_digest: str = ""
@@ -138,6 +139,7 @@ class Saver:
             comparison=comparison,
             stored=stored,
             destinations=destinations,
+            site_has_scripts=self._db.meta.has_scripts,
             written_at=self._db.tick(),
         )
 
@@ -150,6 +152,7 @@ class Saver:
                 shown,
                 draft.path,
                 draft.destinations,
+                site_has_scripts=draft.site_has_scripts,
                 leaves_assets_live=not self._options.external_assets,
             )
         is_as_served = data is None or data is payload.data

@@ -1,5 +1,6 @@
 """What a worker does with one response, from top to bottom."""
 
+import errno
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -14,11 +15,11 @@ from spider.crawler.save import Saver
 from spider.db.crawldb import CrawlDb
 from spider.engine.messages import Response
 from spider.fetch.attempts import Attempts
-from spider.fetch.disk import check_room
 from spider.fetch.examine import Outcome
 from spider.fetch.logs import CrawlLog, add_exchange, log_entry
 from spider.frontier.frontier import Frontier
 from spider.frontier.job import Job
+from spider.mirror.store import room_in
 from spider.policy import reasons
 from spider.policy.reasons import Reason
 from spider.policy.states import SAVED
@@ -61,7 +62,8 @@ class Worker:
     def checkpoint(self) -> None:
         with self._db.lock:
             self._keeper.checkpoint()
-        check_room(self._db.folder)
+        if room_in(self._db.folder) <= 0:
+            raise OSError(errno.ENOSPC, "the disk is nearly full", self._db.folder)
 
 
 @dataclass

@@ -4,6 +4,7 @@ import hashlib
 import json
 from typing import Any, Generic, TypeVar
 
+from spider.content.links import Sign
 from spider.db.database import Database
 from spider.policy.passes import PassEvent, PassState, state_after
 
@@ -76,6 +77,10 @@ class Meta:
 
     def __init__(self, db: Database) -> None:
         self._db = db
+
+    @property
+    def has_scripts(self) -> bool:
+        return Sign.SCRIPTS in self.signs
 
     def move_pass(self, event: PassEvent) -> None:
         self.pass_state = state_after(self.pass_state, event)

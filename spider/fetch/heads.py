@@ -11,10 +11,10 @@ from spider.content.links import Kind
 from spider.content.sniff import Labels, media_type
 from spider.engine.body import MEMORY_LIMIT, Body
 from spider.engine.messages import Fault, Response
-from spider.fetch.disk import room_in
 from spider.fetch.faults import BodyRefusedError
 from spider.fetch.options import BodyOptions
 from spider.frontier.job import Job
+from spider.mirror.store import room_in
 from spider.policy import reasons
 from spider.policy.reasons import Reason
 from spider.policy.selection import LEAD_ONWARD, Selection

@@ -25,7 +25,6 @@ from spider.frontier.job import ASSETS, PAGES, Job, Prerequisite
 from spider.frontier.options import FrontierOptions
 from spider.frontier.pace import Feedback, Pace, ServerSignal
 from spider.policy import reasons
-from spider.policy.calls import without_key
 from spider.policy.reasons import Reason
 
 JOBS_IN_MEMORY = 20_000  # about; shared out among the hosts
@@ -376,7 +375,7 @@ class Frontier:
             if self._trace and host.key:
                 self._trace.queued(host.prerequisite.url)
             return host.prerequisite
-        if rules and rules.bars_any and not rules.allows(without_key(job.url)):
+        if rules and rules.bars_any and not rules.allows(job.plain_url):
             job.refusal = reasons.ROBOTS
         elif job.is_page and host.pages >= (self._options.max_host_pages or math.inf):
             job.refusal = reasons.HOST_HAS_HAD_SHARE

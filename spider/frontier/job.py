@@ -104,8 +104,13 @@ class Job:
     @property
     def url_to_ask(self) -> str:
         if self.via or not self.written:
-            return self.via or without_key(self.url)
+            return self.via or self.plain_url
         return without_key(origin_of(self.url) + self.written)
+
+    @property
+    def plain_url(self) -> str:
+        """Without the key of a script's call."""
+        return without_key(self.url) if self.kinds & Kind.ASKED else self.url
 
     @property
     def call(self) -> Call | None:

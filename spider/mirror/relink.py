@@ -87,12 +87,18 @@ def destinations_in(db: CrawlDb, stored: Stored, store: Store | None) -> list[De
 
 
 def for_offline(
-    layout: Stored, path: str, destinations: list[Destination], *, leaves_assets_live: bool
+    layout: Stored,
+    path: str,
+    destinations: list[Destination],
+    *,
+    site_has_scripts: bool,
+    leaves_assets_live: bool,
 ) -> bytes:
     """What the file at `path` should hold."""
     original, folder = layout.original or b"", path[: path.rindex("/") + 1]
     pairs = list(zip(layout.links, destinations, strict=True))
-    has_scripts = path.endswith(_PAGE_ENDINGS) and _may_run_code(original, layout.codec)
+    is_page = path.endswith(_PAGE_ENDINGS)
+    has_scripts = site_has_scripts and is_page and _may_run_code(original, layout.codec)
     targets = [
         (link, reference(folder, to.file) + to.rest(has_scripts) if to.file else to.url)
         for link, to in pairs
@@ -105,7 +111,7 @@ def for_offline(
         if not to.file and link.kind & embedded
         for url in (to.url, to.landing or to.url)
     ]
-    if has_scripts or (live and path.endswith(_PAGE_ENDINGS)):
+    if has_scripts or (live and is_page):
         policy = privacy.policy_for(privacy.OF_FILES, live, leaves_assets_live=leaves_assets_live)
         at = start_of_head(View(original, layout.codec))
         repairs = [*repairs, (at, at, _POLICY_TAG.format(policy))]
@@ -143,7 +149,11 @@ def write_again(
     shown = stored.shown
     destinations = destinations_in(db, shown, store if assume_saved else None)
     data = for_offline(
-        shown, copy.path, destinations, leaves_assets_live=db.meta.leaves_assets_live
+        shown,
+        copy.path,
+        destinations,
+        site_has_scripts=db.meta.has_scripts,
+        leaves_assets_live=db.meta.leaves_assets_live,
     )
     digest, on_disk = hashlib.sha256(data).hexdigest(), digest_of(store.path(copy.path))
     if on_disk != digest:

@@ -3,6 +3,7 @@
 import errno
 import hashlib
 import os
+import shutil
 import threading
 import time
 from collections.abc import Iterable
@@ -19,6 +20,9 @@ from spider.mirror import names
 MAX_REMEMBERED_FOLDERS = 10_000
 # The shelves for what is moved aside: a person's files, and those that a killed run did not record.
 DISPLACED, UNRECORDED = "displaced", "unrecorded"
+
+# A crawl leaves this much free, or a twentieth of a smaller disk, to finish in good order.
+RESERVE = 100 * 1024 * 1024
 
 
 class ForeignFolderError(UsageError):
@@ -288,3 +292,9 @@ def _write_all(fd: int, data: bytes) -> None:
     rest = memoryview(data)
     while rest:
         rest = rest[os.write(fd, rest) :]
+
+
+def room_in(folder: str) -> int:
+    """How many more bytes a crawl may write there."""
+    usage = shutil.disk_usage(folder)
+    return usage.free - min(RESERVE, usage.total // 20)
