@@ -3,8 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from spider.content.conventions import USUAL_PATHS
-from spider.content.urls import origin_of
+from spider.content.urls import USUAL_PATHS, origin_of
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.policy import reasons

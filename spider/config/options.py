@@ -86,7 +86,7 @@ class Settings:
     dry_run: bool = _switch(SITE, "print each URL that would be saved, and keep nothing")
 
     max_pages: int | None = _one(SCOPE, "N", whole(0), "",
-        "stop after fetching this many URLs, robots.txt and sitemaps aside")
+        "stop after fetching this many URLs, robots.txt, sitemaps and /favicon.ico aside")
     max_depth: int | None = _one(SCOPE, "N", whole(0), "",
         "most link hops from a seed; assets and redirects cost none")
     max_host_pages: int | None = _one(SCOPE, "N", whole(1), "", "most pages from one host")

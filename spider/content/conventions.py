@@ -143,7 +143,3 @@ def _loading(url: str, names: list[str]) -> Document:
         if target := resolve(url, name):
             document.add_unwritten(target, Kind.ASSET)
     return document
-
-
-# Browsers and search engines ask for these unprompted, so no page need link to them.
-USUAL_ICON, USUAL_SITEMAP = USUAL_PATHS = ("/favicon.ico", "/sitemap.xml")

@@ -20,6 +20,8 @@ _IS_PLAIN_FROM_ROOT = re.compile(r"(?:/[\w-][\w.-]*+)++/?", re.A).fullmatch
 # One that begins with a path means the same from every page of a folder. A long one is not kept.
 _IS_SAME_IN_FOLDER = re.compile(r"[\w./][^:]{0,300}+", re.A).fullmatch
 _parse_base = lru_cache(256)(can_ada.parse)
+# Browsers and search engines ask for these unprompted, so no page need link to them.
+USUAL_ICON, USUAL_SITEMAP = USUAL_PATHS = ("/favicon.ico", "/sitemap.xml")
 
 
 def _escaped_reference(error: UnicodeError) -> tuple[str, int]:

@@ -9,9 +9,15 @@ from dataclasses import dataclass, field
 
 from spider.config.plugins import Plugins
 from spider.content import types
-from spider.content.conventions import USUAL_ICON, USUAL_PATHS
 from spider.content.links import Document, Kind, Sign, unwritten
-from spider.content.urls import host_of, index_twin, resolve, split_fragment
+from spider.content.urls import (
+    USUAL_ICON,
+    USUAL_PATHS,
+    host_of,
+    index_twin,
+    resolve,
+    split_fragment,
+)
 from spider.crawler.comparison import Comparison
 from spider.crawler.folders import Folders
 from spider.crawler.guesses import Guesser

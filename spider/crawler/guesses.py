@@ -10,10 +10,9 @@ The crawl db's lock guards all of this.
 from collections.abc import Iterable
 from dataclasses import replace
 
-from spider.content.conventions import USUAL_ICON, USUAL_SITEMAP
 from spider.content.links import Document, Kind
 from spider.content.types import ASSET_ENDINGS, DATA_ENDINGS, ending_of
-from spider.content.urls import folder_of, origin_of, resolve, target_of
+from spider.content.urls import USUAL_ICON, USUAL_SITEMAP, folder_of, origin_of, resolve, target_of
 from spider.crawler.intake import Intake, Source
 from spider.db import queries
 from spider.db.crawldb import CrawlDb

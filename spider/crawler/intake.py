@@ -10,9 +10,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from spider.config.plugins import PluginError, Plugins
-from spider.content.conventions import USUAL_PATHS
 from spider.content.links import Kind, Link, unwritten
-from spider.content.urls import host_of, target_of, with_tidy_escapes
+from spider.content.urls import USUAL_PATHS, host_of, target_of, with_tidy_escapes
 from spider.db.crawldb import CrawlDb, NewUrl
 from spider.db.rows import Known
 from spider.frontier.job import (

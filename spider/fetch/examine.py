@@ -7,12 +7,11 @@ from urllib.parse import quote
 
 from spider.config.plugins import Page, Plugins
 from spider.content import data_files, feeds, hiding, playlist, sitemap, types
-from spider.content.conventions import USUAL_SITEMAP
 from spider.content.links import Document, Kind, UnreadableError
 from spider.content.markup import says_nofollow
 from spider.content.read import read
 from spider.content.tags import refresh_target
-from spider.content.urls import resolve
+from spider.content.urls import USUAL_SITEMAP, resolve
 from spider.engine.messages import Fault, FetchError, Response
 from spider.fetch.faults import MEANINGS, reason_for, reason_of
 from spider.fetch.heads import is_bot_check, labels_of, varies_on

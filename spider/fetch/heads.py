@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from functools import partial
 
 from spider.content import sitemap, types
-from spider.content.conventions import USUAL_SITEMAP
 from spider.content.links import Kind
 from spider.content.sniff import Labels, media_type
+from spider.content.urls import USUAL_SITEMAP
 from spider.engine.body import MEMORY_LIMIT, Body
 from spider.engine.messages import Fault, Response
 from spider.fetch.faults import BodyRefusedError

@@ -15,7 +15,7 @@ import threading
 from collections.abc import Callable
 
 from spider.content.links import Kind
-from spider.content.urls import origin_of
+from spider.content.urls import USUAL_PATHS, origin_of
 from spider.core import robots
 from spider.core.pending import Pending
 from spider.engine.trace import Trace, watched
@@ -333,7 +333,8 @@ class Frontier:
         self._begun += 1
         if job.prerequisite or job.refusal:
             return
-        if job.kinds & Kind.FETCHED != Kind.SITEMAP:
+        is_unprompted = job.is_guess and job.url.endswith(USUAL_PATHS)
+        if job.kinds & Kind.FETCHED != Kind.SITEMAP and not is_unprompted:
             self._allowance -= 1
         if job.is_page:
             host.pages += 1
