@@ -36,7 +36,8 @@ def is_choice(value: str) -> bool:
 class Session:
     """`wants_another_try` runs on the workers, and the rest on the loop.
 
-    The loop owns what stands above `_lock`, which guards what stands below. Each jar has its own.
+    The loop owns what stands above `_lock`, which guards what stands below, and the moving of
+    cookies from one jar to the other.
     """
 
     def __init__(self, jars: Jars, *, is_logged_in: bool) -> None:
@@ -46,13 +47,14 @@ class Session:
         self._redirects: dict[str, str] = {}
         self._lock = threading.Lock()
         self._vain_tries: Counter[tuple[str, ...]] = Counter()
-        self._times_needed: Counter[str] = Counter()  # by name
+        self._must_be_fresh: set[str] = set()  # names whose older values the site has refused
         self._digests: deque[str] = deque(maxlen=PAGES_REMEMBERED)
 
     def header_for(self, job: Job, url: str) -> str:
-        pairs = self._kept.pairs_for(url)
-        if job.cookie_tries:
-            offered = dict(self._offered.pairs_for(url))
+        with self._lock:
+            pairs = self._kept.pairs_for(url)
+            offered = dict(self._offered.pairs_for(url)) if job.cookie_tries else {}
+        if offered:
             names = offered.keys() & job.cookie_tries[0]
             pairs = [pair for pair in pairs if pair[0] not in names]
             pairs += ((name, offered[name]) for name in sorted(names))
@@ -72,6 +74,10 @@ class Session:
 
     def take(self, response: Response, *, is_decisive: bool) -> list[str]:
         """Returns the values that are new. A seed is decisive, and so is a gate."""
+        with self._lock:
+            return self._take(response, is_decisive)
+
+    def _take(self, response: Response, is_decisive: bool) -> list[str]:
         url, is_redirect = response.request.url, "location" in response.headers
         held, values = dict(self._kept.pairs_for(url)), []
         for line in response.lines_of("set-cookie")[:MAX_COOKIES_AT_ONCE]:
@@ -91,9 +97,8 @@ class Session:
 
     def _is_renewal(self, name: str, value: str, held: str | None) -> bool:
         """A site may end a login whose cookie is out of date, so no refusal is waited for."""
-        with self._lock:
-            if self._times_needed[name] > 1:  # It changes with each answer.
-                return True
+        if name in self._must_be_fresh:
+            return True
         if not (held and self._is_logged_in):
             return False
         is_trail = held.partition("=")[2] in value
@@ -109,7 +114,10 @@ class Session:
                 outcome.notice = job.notice
             job.cookie_tries = []
         elif job.cookie_tries:
-            if job.cookie_tries.pop(0) and not job.cookie_tries:
+            if not job.cookie_tries.pop(0) and not job.has_retried_cookies:
+                job.has_retried_cookies = True  # The kept ones were not enough.
+                job.cookie_tries = self._tries_for(url, response, outcome)
+            elif not job.cookie_tries:
                 with self._lock:
                     self._vain_tries[self._refusal_in(response, outcome)] += 1
         elif is_turned_away and not job.has_tried_cookies:
@@ -156,10 +164,10 @@ class Session:
         return list(dict.fromkeys(filter(None, [*singles, keys, names])))
 
     def _keep(self, url: str, names: tuple[str, ...]) -> None:
-        offered = cookies_for([host_of(url)], self._offered.all())
-        needed = [cookie for cookie in offered if cookie.name in names]
-        self._kept.add(needed)
-        self._offered.remove(needed)
-        with self._lock:
-            self._times_needed.update(cookie.name for cookie in needed)
+        with self._lock:  # Else the loop could be offered a newer value in between.
+            offered = cookies_for([host_of(url)], self._offered.all())
+            needed = [cookie for cookie in offered if cookie.name in names]
+            self._must_be_fresh |= dict(self._kept.pairs_for(url)).keys() & names
+            self._kept.add(needed)
+            self._offered.remove(needed)
             self._vain_tries.clear()

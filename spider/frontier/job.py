@@ -85,6 +85,7 @@ class Job:
     # The offered cookies that it is to be tried with, by name: see `fetch.session`.
     cookie_tries: list[tuple[str, ...]] = field(default_factory=list)
     has_tried_cookies: bool = False
+    has_retried_cookies: bool = False
     notice: str = ""  # the digest of the page by which it was turned away
     last_failure: Reason | None = None
 

@@ -114,3 +114,14 @@ def test_choices_on_offer_are_not_kept_along_with_a_key(serve, crawl, out):
     site = serve(routes | choices | inner)
     crawl(site, per_host=1)
     assert saved(out, site.url("/inner")) == b"pass=81723"
+
+
+def test_a_ticket_that_each_answer_replaces_is_kept_up_to_date(serve, crawl):
+    def answer(request):
+        if tickets and sent(request) != tickets[-1]:
+            return Reply("", 403)
+        tickets.append(f"ticket={len(tickets)}")
+        return sets(page(*pages, text=prose(request.path)), tickets[-1])
+
+    tickets, pages = [], ["/", *(f"/{n}" for n in range(40))]
+    assert crawl(serve(dict.fromkeys(pages, answer)), per_host=1).saved == 41
