@@ -79,7 +79,9 @@ class Renderings:
             judge, meta = self._errands.run.judge, self._db.meta
             if judge.held_back or judge.blocked:
                 return False
-            is_same = meta.browsed_state == queries.state_of_copies(self._db)
+            is_same = meta.browsed_state == queries.state_of_copies(self._db) or (
+                self._errands.run.was_browsed and not queries.may_change_what_scripts_do(self._db)
+            )
             settings = self._space.settings
             must_retry = settings.refresh or (
                 settings.browser and queries.browsing_troubles(self._db)

@@ -71,6 +71,7 @@ class Run:
         self.space = space
         self.may_browse = False  # Chromium is at hand, and the user has not turned it off.
         self.browser_failure = ""
+        self.was_browsed = False  # The browser had seen the mirror as it was before this run.
         db, settings, scope = space.db, space.settings, space.scope
         self.archive = RunArchive(db, settings.warc, settings.header) if settings.warc else None
         log = state_path(db.folder, "crawl.log")
@@ -109,6 +110,7 @@ class Run:
     def begin(self) -> Counter[str]:
         """Resume the pass or begin the next. Returns how many URLs of each host wait."""
         space, db = self.space, self.space.db
+        self.was_browsed = self.browses and db.meta.browsed_state == queries.state_of_copies(db)
         asks_anew = space.settings.refresh or db.meta.pass_state == PassState.TAKEN_BACK
         last_pass, want = db.current_pass, self._choose_pass()
         self._take_number("crawl" if db.current_pass == 1 else "update", db.current_pass)

@@ -8,7 +8,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from spider.content.links import Kind
-from spider.content.types import PAGES, READABLE
+from spider.content.types import PAGES, READABLE, XML
 from spider.db import history
 from spider.db.crawldb import CrawlDb
 from spider.db.rows import Copy, Row, reason_in
@@ -427,3 +427,12 @@ def is_whole_page(db: CrawlDb, row: Row) -> bool:
 
 def ids_with_digest(db: CrawlDb, digest: str) -> list[int]:
     return [id for (id,) in db.rows("SELECT id FROM urls WHERE digest = ?", digest)]
+
+
+def may_change_what_scripts_do(db: CrawlDb) -> bool:
+    """Whether this pass has changed more than the tokens of pages, and the feeds that they name."""
+    sql = (
+        "SELECT 1 FROM urls WHERE change NOT NULL AND (change != 'token' OR is_rendered)"
+        " AND (media IS NOT ? OR kinds & ?) LIMIT 1"
+    )
+    return bool(db.value(sql, XML, Kind.ASSET | Kind.GUESS))

@@ -210,6 +210,8 @@ def test_only_new_scripts_start_a_browser(serve, crawl, launches):
     assert (crawl(site, browser=False).needs, launches) == (["--browser"], [])
     for _ in range(2):
         assert (crawl(site).needs, launches) == ([], [1])
+    site.routes["/"] += "<input type=hidden value=another-token>"
+    assert (crawl(site).needs, launches) == ([], [1])
 
 
 def test_a_browser_that_fails_costs_a_warning_and_is_tried_again(serve, crawl, monkeypatch):
