@@ -7,7 +7,7 @@ from typing import Any, Self
 from spider.account.left_out import LeftOut
 from spider.account.result import CrawlResult, CrawlWarning, Problem
 from spider.config.load import load_settings, parse_keywords, settings_from
-from spider.config.options import Settings
+from spider.config.options import PASSWORD_VARIABLE, Settings
 from spider.config.plugins import Page
 from spider.config.seeds import read_seeds
 from spider.crawler.adding import Adding, AddResult, settings_for_errands
@@ -18,8 +18,10 @@ from spider.crawler.undo import undo as put_back
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.db.database import explaining_disk_errors, explaining_read_errors
+from spider.errors import UsageError
 from spider.fetch.monitor import Monitor
 from spider.launch import draw_timeline, new_crawl
+from spider.logging_in.result import LoginResult
 from spider.publish.pack import PackResult, pack
 from spider.publish.relocate import Leftover
 from spider.publish.static import PublishResult, publish
@@ -29,6 +31,7 @@ from spider.views.pages import served_bytes
 from spider.views.records import UrlRecord
 from spider.views.search import Hit, Index
 from spider.views.status import status_of
+from spider.views.verdict import Verification
 
 __all__ = [
     "AddResult",
@@ -37,6 +40,7 @@ __all__ = [
     "Hit",
     "LeftOut",
     "Leftover",
+    "LoginResult",
     "Mirror",
     "PackResult",
     "Page",
@@ -45,8 +49,10 @@ __all__ = [
     "Run",
     "UndoResult",
     "UrlRecord",
+    "Verification",
     "add",
     "crawl",
+    "login",
     "undo",
     "update",
 ]
@@ -85,6 +91,25 @@ def add(folder: str | os.PathLike[str], urls: str | Iterable[str], **options: ob
     settings = settings_for_errands(os.fspath(folder), parse_keywords(options))
     Crawl(settings, Monitor(), adding).run()
     return adding.result
+
+
+def login(
+    url: str,
+    out: str | os.PathLike[str] | None = None,
+    *,
+    user: str | None = None,
+    password: str | None = None,
+    **options: object,
+) -> LoginResult:
+    """What `spider login` does. Raises SpiderError if the site does not let us in."""
+    from spider.logging_in.logging_in import log_in, settings_for_login
+
+    password = password or os.environ.get(PASSWORD_VARIABLE)
+    if user and not password:
+        raise UsageError(f"give a password, or set {PASSWORD_VARIABLE}")
+    flags = parse_keywords({"url": url, "out": out} | options)
+    settings = settings_for_login(settings_from({}, flags), flags)
+    return log_in(settings, Monitor(), user or "", password or "")
 
 
 def undo(folder: str | os.PathLike[str], to: int | None = None) -> UndoResult:
@@ -132,6 +157,21 @@ class Mirror:
     def status(self) -> dict[str, Any]:
         """What `spider status --json` prints."""
         return status_of(self._db)
+
+    def verify(
+        self,
+        *,
+        live: bool = False,
+        against: str | os.PathLike[str] | None = None,
+        **options: object,
+    ) -> Verification:
+        """What `spider verify` does. `options`, such as `ca_file`, are for reaching the site."""
+        from spider.verify.verifying import verify
+
+        if self._db.at:
+            raise UsageError("only the mirror as it is now can be verified")
+        path, given = os.fspath(against) if against else None, parse_keywords(options)
+        return verify(self._db.folder, Monitor(), live=live, against=path, options=given)
 
     def history(self) -> list[Run]:
         return runs_of(self._db)

@@ -1,11 +1,12 @@
 """What the command line and the API both do to start a crawl."""
 
+import os
 from functools import partial
 from typing import Protocol
 
 from spider.account.result import CrawlResult
 from spider.browser.finding import what_is_lacking
-from spider.config.options import Settings
+from spider.config.options import PASSWORD_VARIABLE, Settings
 from spider.crawler.crawl import Crawl
 from spider.crawler.errands import Companion
 from spider.errors import UsageError
@@ -31,6 +32,10 @@ def new_crawl(settings: Settings, monitor: Monitor) -> Runnable:
         from spider.crawler.dry_run import DryRun
 
         return DryRun(settings, monitor, explorer)
+    if password := os.environ.get(PASSWORD_VARIABLE):
+        from spider.logging_in.logging_in import renew
+
+        renew(settings, monitor, password)
     if not settings.cluster:
         return Crawl(settings, monitor, explorer=explorer)
     from spider.rounds.coordinator import Coordinator

@@ -22,6 +22,7 @@ SOURCES = {path: ast.parse(path.read_text()) for path in (ROOT / "spider").rglob
 PAGES = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
 LAYERS = [
     {"__init__", "__main__", "cli", "api", "launch", "demo"},
+    {"verify", "logging_in"},
     {"browser", "publish"},
     {"rounds", "views"},
     *({name} for name in ("crawler", "account", "fetch", "mirror", "db", "frontier", "policy")),

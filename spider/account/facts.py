@@ -39,6 +39,7 @@ class Login:
     given_cookies: list[Cookie]  # all of that file's
     has_cookies_from_file: bool  # in this run or an earlier one
     sends_cookies: bool  # to a seed
+    entry: tuple[str, str] | None  # the URL and the user that `spider login` was given
     works: bool  # That was seen in this run.
     pages_without_mark: int
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from spider.account.facts import Facts
+from spider.account.logins import with_login
 from spider.account.outside import flags_to_take
 from spider.account.result import CrawlWarning
 from spider.account.walls import FEW_PAGES, Walls
@@ -65,8 +66,7 @@ class Inspection:
             yield CrawlWarning(
                 "login_page",
                 f"The seed leads to a login page, {row.url}, so the mirror lacks what lies behind"
-                " it. Log in with a browser, save its cookies, and run"
-                f" {self._update('--cookies', 'FILE')}.",
+                f" it. Log in with {with_login(self._facts)}.",
             )
         elif re.search("<script", page, re.I) and _is_empty(page):
             rendering = self._db.documents.rendering_of(row)

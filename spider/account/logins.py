@@ -7,7 +7,7 @@ from spider.account.result import CrawlWarning
 from spider.config.cookies import cookies_for, unexpired
 from spider.config.headers import is_credential
 from spider.policy.keys import is_name_of_key
-from spider.wording import counted
+from spider.wording import command, counted
 
 
 def warnings_of(facts: Facts) -> Iterator[CrawlWarning]:
@@ -16,7 +16,7 @@ def warnings_of(facts: Facts) -> Iterator[CrawlWarning]:
     if login.has_tokens:
         return
     has_header = any(n.lower() == "cookie" or is_name_of_key(n) for n in login.header_names)
-    is_meant = has_header or login.has_cookies_from_file or login.has_password
+    is_meant = has_header or login.has_cookies_from_file or login.has_password or login.entry
     if login.pages_without_mark and is_meant:
         sampled = counted(login.pages_without_mark, "sampled URL")
         what = f"The login seems to do nothing, since the site shows {sampled} the same without it"
@@ -26,15 +26,19 @@ def warnings_of(facts: Facts) -> Iterator[CrawlWarning]:
         return
     yield CrawlWarning(
         "login_does_nothing",
-        f"{what}: {why_login_fails(facts)}. Log in again, and run {with_login(facts)}.",
+        f"{what}: {why_login_fails(facts)}. Log in again with {with_login(facts)}.",
     )
 
 
 def with_login(facts: Facts) -> str:
-    """The command that gives a new login, in the way that the old one was given."""
+    """The commands that give a new login, and use it."""
     if names := list(filter(is_credential, facts.login.header_names)):
         return facts.update("--header", f"{names[0]}: VALUE")
-    return facts.update("--cookies", "FILE")
+    url, user = facts.login.entry or (facts.seeds[0], "")
+    log_in = command("login", url, "--out", facts.db.folder, *(["--user", user] if user else []))
+    if facts.login.has_cookies_from_file and not facts.login.entry:
+        return f"{facts.update('--cookies', 'FILE')}, or with {log_in} and {facts.update()}"
+    return f"{log_in}, and then run {facts.update()}"
 
 
 def why_login_fails(facts: Facts) -> str:
@@ -49,6 +53,6 @@ def why_login_fails(facts: Facts) -> str:
         return f"the cookies in {file} are only for https, or for another path"
     if login.has_password:
         return "the password may be wrong, or the site may want its own form filled in"
-    if login.has_cookies_from_file:
+    if login.has_cookies_from_file or login.entry:
         return "the session may have ended, or be tied to the browser's --user-agent"
     return "the header's value may be wrong, or out of date"

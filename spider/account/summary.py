@@ -89,7 +89,7 @@ def _why_lost(facts: Facts, url: str) -> str | None:
     if row.status in (401, 403) and row.host != host_of(url):
         return f"{row.reason}. Credentials go only to the host named, so use {row.url}"
     if row.reason == reasons.HTTP.of(401) and not facts.login.is_given:
-        return f"{row.reason}. To log in, put user:password@ before the host, or give --cookies"
+        return f"{row.reason}. To log in, put user:password@ before the host, or use `spider login`"
     if (
         row.status in (401, 403)
         and facts.login.is_given

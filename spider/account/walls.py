@@ -53,7 +53,7 @@ class Walls:
             return None
         return CrawlWarning(
             "login_page",
-            f"{self._holds}, because {barred:,} more ask for a login. Log in, and run"
+            f"{self._holds}, because {barred:,} more ask for a login. Log in with"
             f" {with_login(self._facts)}.",
         )
 
@@ -72,8 +72,8 @@ class Walls:
             return None
         return CrawlWarning(
             "gate",
-            f"{found}. That may be a gate, which asks for consent or for your age. Pass it in a"
-            f" browser, save its cookies, and run {self._facts.update('--cookies', 'FILE')}.",
+            f"{found}. That may be a gate, which asks for consent or for your age. Pass it with"
+            f" {with_login(self._facts)}.",
         )
 
     def _all_lead_to_one(self, redirects: list[tuple[str, str]]) -> str:

@@ -61,7 +61,7 @@ def _of_the_site(facts: Facts) -> Iterator[CrawlWarning]:
     for finding in dict.fromkeys(facts.held_back.values()):
         again = f"Once the site is back, run {update}."
         if facts.db.meta.was_logged_in:
-            again += f" If the login has lapsed, log in again and run {logins.with_login(facts)}."
+            again += f" If the login has lapsed, log in again with {logins.with_login(facts)}."
         yield CrawlWarning(
             "held_back",
             f"The update was held back, because {finding.what}: {finding.example}. The mirror is as"
@@ -87,7 +87,7 @@ def _of_the_site(facts: Facts) -> Iterator[CrawlWarning]:
             yield CrawlWarning(
                 "refused",
                 f"{host} refused {counted(refusals.total, 'page')}: {refusals.example}. If they"
-                f" need a login, run {logins.with_login(facts)}.",
+                f" need a login, log in with {logins.with_login(facts)}.",
             )
 
 

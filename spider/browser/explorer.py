@@ -8,22 +8,22 @@ import asyncio
 from collections import deque
 from contextlib import ExitStack, closing
 
-from spider.browser.chromium import Chromium
-from spider.browser.finding import chromium_path
+from spider.browser.chromium import Chromium, in_parallel, open_chromium
+from spider.browser.misses import Misses
 from spider.browser.sampling import Sampler
-from spider.browser.tab import Tab
-from spider.browser.unprivileged import account_for_chromium
-from spider.browser.visit import BrowsingStats
+from spider.browser.tab import TABS, Tab
+from spider.browser.visit import BrowsingStats, Visit
 from spider.content.links import Kind
-from spider.crawler.errands import Errands
+from spider.crawler.errands import Errand, Errands
 from spider.crawler.renderings import Renderings
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.db.rows import Row
 from spider.errors import SpiderError
 from spider.fetch.monitor import Monitor
+from spider.views import verdict
 
-TABS = 3
+MOST_VISITS = 3  # to one page, if each brings a new host into the mirror
 PASSED_OVER = "was passed over, as one of very many like routes (--trap-limit)"
 
 
@@ -31,9 +31,10 @@ class Explorer:
     command = ""
 
     def __init__(self, monitor: Monitor) -> None:
-        self._path = chromium_path()
         self._monitor = monitor
         self._visited = 0
+        self._stats = BrowsingStats()
+        self._faulty_pages: set[str] = set()  # as `spider verify` last found them
         self._is_stopped = False  # the one attribute that another thread sets
         self._errands: Errands
         self._renderings: Renderings
@@ -50,6 +51,7 @@ class Explorer:
         """Returns why the browser has failed, if it has."""
         from playwright.async_api import Error
 
+        self._take_up_verdict()
         try:
             if rows := self._plan():
                 asyncio.run(self._browse_until_stopped(rows))
@@ -60,6 +62,13 @@ class Explorer:
     def stop(self) -> None:
         self._is_stopped = True
 
+    def _take_up_verdict(self) -> None:
+        """What `spider verify` missed is asked for, though no visit of ours may come across it."""
+        if record := verdict.recall(self._errands.run.space.db.folder, verdict.BROWSER):
+            self._faulty_pages = set(record.faulty_pages)
+            for errand in filter(None, map(Errand.from_json, record.misses)):
+                self._errands.start(errand)
+
     def _plan(self) -> list[Row]:
         self._errands.wait_until_idle()
         with CrawlDb(self._errands.run.space.db.folder) as db:
@@ -67,26 +76,15 @@ class Explorer:
         return [row for row in rows if self._renderings.may_visit(row)]
 
     async def _browse_until_stopped(self, rows: list[Row]) -> None:
-        from playwright.async_api import async_playwright
-
-        async with async_playwright() as playwright:
-            with ExitStack() as cleanup:
-                stats, account = BrowsingStats(), account_for_chromium()
-                tabs = [
-                    cleanup.enter_context(
-                        closing(Tab(self._errands, self._renderings, stats, account))
-                    )
-                    for _ in range(TABS)
-                ]
-                chromium = Chromium(playwright, self._path, [tab.port for tab in tabs], account)
-                watching = asyncio.create_task(chromium.watch_memory())
+        with ExitStack() as cleanup:
+            folder = self._errands.run.space.db.folder
+            tabs = [cleanup.enter_context(closing(Tab(folder))) for _ in range(TABS)]
+            async with open_chromium([tab.port for tab in tabs]) as chromium:
                 browsing = asyncio.create_task(self._browse(chromium, tabs, rows))
                 while not (browsing.done() or self._is_stopped):
                     await asyncio.wait([browsing], timeout=0.1)
-                for task in (watching, browsing):
-                    task.cancel()
-                _, outcome = await asyncio.gather(watching, browsing, return_exceptions=True)
-                await chromium.close()
+                browsing.cancel()
+                [outcome] = await asyncio.gather(browsing, return_exceptions=True)
         if isinstance(outcome, Exception) and not self._is_stopped:
             raise outcome
 
@@ -97,12 +95,7 @@ class Explorer:
             row for row in rows if row.id not in sampled or self._sampler.is_patient_with(row)
         ):
             sampled.update(row.id for row in todo)
-            try:
-                async with asyncio.TaskGroup() as group:
-                    for tab in tabs:
-                        group.create_task(self._work_through(todo, chromium, tab))
-            except ExceptionGroup as errors:
-                raise errors.exceptions[0] from None
+            await in_parallel(*(self._work_through(todo, chromium, tab) for tab in tabs))
             rows = await asyncio.to_thread(self._plan)
         for row in rows:
             if row.kinds & Kind.ROUTE and not row.path:
@@ -110,9 +103,27 @@ class Explorer:
 
     async def _work_through(self, todo: deque[Row], chromium: Chromium, tab: Tab) -> None:
         while todo:
-            if self._sampler.wants(row := todo.popleft()):
+            row = todo.popleft()
+            if row.url in self._faulty_pages or self._sampler.wants(row):
                 self._monitor.browsing(self._visited, len(todo) + 1)
-                has_yielded, trouble = await tab.visit(chromium, row)
+                has_yielded, trouble = await self._visit(chromium, tab, row)
                 self._sampler.note(row, has_yielded=has_yielded)
                 self._visited += 1
                 await asyncio.to_thread(self._renderings.note_visit, row, trouble)
+
+    async def _visit(self, chromium: Chromium, tab: Tab, row: Row) -> tuple[bool, str]:
+        """Whether it has yielded anything, and what went wrong."""
+        has_yielded = False
+        # A control that was barren on other pages may be the one that `verify` found broken here.
+        stats = BrowsingStats() if row.url in self._faulty_pages else self._stats
+        for _ in range(MOST_VISITS):
+            addresses, misses = tab.addresses(), Misses(self._errands, row.url)
+            visit = Visit(row, addresses, misses, self._renderings, stats)
+            trouble = await tab.run(chromium, visit)
+            # Its requests to a host that the mirror lacked went nowhere. Now they would come here.
+            has_yielded |= await asyncio.to_thread(misses.fetch_all, visit.unreached)
+            has_yielded |= visit.has_yielded
+            now = tab.addresses()  # Another tab may have brought it.
+            if not any(now.local(url) and not addresses.local(url) for url in visit.unreached):
+                break
+        return has_yielded, trouble

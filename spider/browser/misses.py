@@ -4,9 +4,10 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from typing import Protocol
 
 from spider.content.urls import split_fragment
-from spider.crawler.errands import Errand, Errands
+from spider.crawler.errands import Errand
 from spider.policy.busters import without_busters
 from spider.policy.buttons import Why, continues
 from spider.policy.calls import Call, without_key
@@ -15,10 +16,18 @@ MOST_MISSES = 1000
 MOST_QUERIES = 500  # on one path, as an endless list or a poll makes them
 
 
+class Supplier(Protocol):
+    """A crawl's `Errands` fetch what is missed. `spider verify` only takes note."""
+
+    def fetch(self, errand: Errand) -> bool: ...
+
+    def wait_until_idle(self) -> None: ...
+
+
 class Misses:
     """The server's threads fetch, and the companion's thread looks on. `_lock` guards it all."""
 
-    def __init__(self, errands: Errands, page: str) -> None:
+    def __init__(self, errands: Supplier, page: str) -> None:
         self._errands = errands
         self._page, _ = split_fragment(page)
         self._lock = threading.Lock()

@@ -14,6 +14,7 @@ from spider.content.links import Kind
 from spider.crawler.renderings import is_shell
 from spider.db.crawldb import CrawlDb
 from spider.db.rows import Row
+from spider.policy.families import pattern_of
 
 _HAS_SCRIPTS = re.compile(rb"<script|\son[a-z]{3,20}=", re.I).search
 _CONTROLS = (  # A pattern that begins with a literal is found many times faster.
@@ -60,6 +61,11 @@ class Sampler:
         scripted = [(group, row) for row in rows if (group := self._groups[row.id])]
         scripted.sort(key=lambda each: (-each[0].patience, (each[1].size or 0) > LARGE_PAGE))
         return [row for _, row in scripted]
+
+    def kind_of(self, row: Row) -> object:
+        """For a row that was planned. A page with code that no other has had is of its own kind."""
+        group = self._groups[row.id]
+        return row.id if group is NEW_CODE else (group, pattern_of(row.url))
 
     def wants(self, row: Row) -> bool:
         """Past its group's patience: every fourth page, then every sixteenth, and so on."""

@@ -5,6 +5,7 @@ Playwright cannot change the user, so it starts this file, which does and then b
 
 import os
 import shlex
+import shutil
 import sys
 
 UNUSED_IDS = range(60578, 61184)  # Debian and systemd give these to no account.
@@ -32,12 +33,23 @@ def _become_chromium(account: int, command: list[str]) -> None:
     profile = next(each for each in command if each.startswith("--user-data-dir="))
     home = profile.partition("=")[2]  # Playwright has made it, and will remove it.
     os.chown(home, account, account)
+    # Root's environment may hold secrets, and names folders that this account cannot use.
+    environment = {"HOME": home, "PATH": os.defpath, "LANG": "C.UTF-8"}
+    if not any(each.startswith("--headless") for each in command):
+        environment |= _lend_display(home, account)
     os.chdir(home)
     os.setgroups([])
     os.setgid(account)
     os.setuid(account)
-    # Root's environment may hold secrets, and names folders that this account cannot use.
-    os.execve(command[0], command, {"HOME": home, "PATH": os.defpath, "LANG": "C.UTF-8"})
+    os.execve(command[0], command, environment)
+
+
+def _lend_display(home: str, account: int) -> dict[str, str]:
+    """X11 lets in whoever has the key in the file of authority."""
+    key = os.environ.get("XAUTHORITY") or os.path.expanduser("~/.Xauthority")
+    if os.path.isfile(key):
+        os.chown(shutil.copy(key, os.path.join(home, ".Xauthority")), account, account)
+    return {"DISPLAY": os.environ.get("DISPLAY", "")}
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """One visit to one page: let it settle, scroll, use its controls and its search, walk its links.
 
-`probe.js` does the work inside the page. All of this runs on the companion's thread.
+`probe.js` does the work inside the page. All of this runs on the browser's thread.
 """
 
 import asyncio
@@ -9,12 +9,12 @@ import time
 from collections import Counter
 from dataclasses import dataclass, field
 from importlib.resources import files
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from spider.browser.misses import MOST_QUERIES, Misses
 from spider.content.links import UnreadableError
 from spider.content.urls import normalize, split_fragment
-from spider.crawler.renderings import ROUTE_MARK, DomSnapshot, Renderings, Taken
+from spider.crawler.renderings import ROUTE_MARK, DomSnapshot, Taken
 from spider.db.rows import Row
 from spider.policy.buttons import says_it_acts, says_it_reads
 from spider.policy.calls import Call
@@ -34,6 +34,21 @@ SAME_SHAPE, SAME_CONTROL, WORDS, LINKS = 25, 3, 3, 10
 MOST_SCREENS = 60  # in a row that ask for no data
 
 
+class Reader(Protocol):
+    """Takes in what a page shows. A crawl's `Renderings` keep it, and `spider verify` judges it."""
+
+    @property
+    def may_be_logged_in(self) -> bool: ...
+
+    def take_page(self, row: Row, snapshot: DomSnapshot) -> Taken: ...
+
+    def take_links(self, row: Row, snapshot: DomSnapshot) -> int: ...
+
+    def only_repeat(self, urls: list[str]) -> bool: ...
+
+    def pages_among(self, urls: list[str]) -> set[str]: ...
+
+
 class Control(NamedTuple):
     number: int  # by which the probe knows it
     shape: str  # its tag and class
@@ -51,6 +66,9 @@ class BrowsingStats:
 
     barren_controls: Counter[str] = field(default_factory=Counter)
     barren_links: int = 0
+    answers: set[str] = field(
+        default_factory=set
+    )  # the digests of the data that scripts were given
     walked: set[str] = field(default_factory=set)
     menus: dict[str, list[str]] = field(default_factory=dict)  # by name: where each first led
     is_choosing: bool = False  # One tab at a time uses a menu.
@@ -62,22 +80,27 @@ class Visit:
         row: Row,
         addresses: Addresses,
         misses: Misses,
-        renderings: Renderings,
+        reader: Reader,
         stats: BrowsingStats,
     ) -> None:
         # What it has asked of hosts that the mirror lacks: as what, and how
         self.unreached: dict[str, tuple[str, Call | None]] = {}
         self.silence = 0.0  # since the page last answered us
+        self.errors: list[str] = []  # what its scripts have thrown
+        # The server's threads read these two, to learn what a miss comes of.
+        self.typed = ""  # the word that is in a search box
+        self.is_following_links = False
         self._row = row
         self._addresses = addresses
-        self._misses = misses
-        self._renderings = renderings
+        self.misses = misses
+        self._reader = reader
         self._stats = stats
         self._page: Page
         self._now = self._last_traffic = 0.0
         self._requested: set[str] = set()
         self._posted: set[int] = set()
         self._calls_answered = 0  # each different request for data that the mirror has answered
+        self._new_answers = 0  # those of them that no page was given before
         self._open_requests: set[Request] = set()
         self._has_loaded_data = False
         self._unanswered = ""
@@ -91,10 +114,10 @@ class Visit:
         """A calendar's routes have new links and new data without end, but no new words."""
         if self._is_route or (self._is_rendered and "?" in self._row.url):
             return self._has_new_text
-        return bool(self._finds or self._has_new_text or self._misses.brought())
+        return bool(self._finds or self._has_new_text or self.misses.brought())
 
     def count_time(self, seconds: float) -> None:
-        if not self._misses.are_under_way():
+        if not self.misses.are_under_way():
             self._now += seconds
             self.silence += seconds
 
@@ -102,6 +125,7 @@ class Visit:
         """Returns what went wrong, unless Playwright raises it."""
         await context.add_init_script(no_worker() + PROBE)
         self._page = await context.new_page()
+        self._page.on("pageerror", lambda error: self.errors.append(error.message[:300]))
         self._page.on("request", self._on_request)
         self._page.on("response", self._on_response)
         self._page.on("requestfinished", self._on_request_done)
@@ -115,7 +139,9 @@ class Visit:
             taken = await self._take_page()
             if taken.is_rendered and not taken.is_new_text and self._is_route:
                 return taken.trouble  # it is only another way to a view that has been tried
+            self.is_following_links = True
             await self._walk_links()  # first, because a button may leave the page in any state
+            self.is_following_links = False
             self._blame_clicks()
             await self._use_controls()
             await self._take_links()
@@ -140,7 +166,7 @@ class Visit:
     async def _take_page(self) -> Taken:
         url, page, text, has_modules = await self._probe("snapshot")
         snapshot = self._snapshot(url, page, has_loaded_data=self._has_loaded_data or has_modules)
-        taken = await asyncio.to_thread(self._renderings.take_page, self._row, snapshot)
+        taken = await asyncio.to_thread(self._reader.take_page, self._row, snapshot)
         self._finds, self._is_rendered, self._has_new_text, _ = taken
         by_initial = {
             word[0]: word for word in reversed(re.findall(r"[^\W\d_]{4,12}", text.lower()))
@@ -149,14 +175,14 @@ class Visit:
         return taken
 
     async def _take_links(self) -> None:
-        url, tags = await self._probe("takeLinks", self._renderings.may_be_logged_in)
+        url, tags = await self._probe("takeLinks", self._reader.may_be_logged_in)
         if tags:
             snapshot = self._snapshot(url, tags, has_loaded_data=False)
-            self._finds += await asyncio.to_thread(self._renderings.take_links, self._row, snapshot)
+            self._finds += await asyncio.to_thread(self._reader.take_links, self._row, snapshot)
 
     async def _use_controls(self) -> None:
         """Those that a control brings to light come next, before they can vanish again."""
-        deadline, at_first = self._now + FOR_CONTROLS, len(self._misses.brought())
+        deadline, at_first = self._now + FOR_CONTROLS, len(self.misses.brought())
         barren, barren_shapes, openers = self._stats.barren_controls, Counter[str](), set[str]()
         await self._search()
         todo = await self._new_controls()
@@ -164,14 +190,16 @@ class Visit:
             control = todo.pop()
             if barren[control.name] >= SAME_CONTROL or barren_shapes[control.shape] >= SAME_SHAPE:
                 continue
-            is_menu = control.shape.startswith("select ")
+            is_menu, answers = control.shape.startswith("select "), self._new_answers
             has_yielded = await (self._choose(control) if is_menu else self._press(control))
             revealed = await self._new_controls()
             leads_away = await self._probe("takeNewAttempts")
-            if has_yielded or leads_away:
+            # "Load more" may have yet more, even if the mirror already held this part.
+            goes_on = has_yielded or answers < self._new_answers
+            if goes_on or leads_away:
                 barren[control.name] = barren_shapes[control.shape] = 0
                 deadline = self._now + FOR_CONTROLS
-                todo += [control] if has_yielded else []  # "Load more" may have yet more
+                todo += [control] if goes_on else []
             else:
                 barren_shapes[control.shape] += 1
                 if revealed:
@@ -179,7 +207,7 @@ class Visit:
                 else:
                     barren[control.name] += 1
             todo += revealed
-        if len(self._misses.brought()) == at_first:
+        if len(self.misses.brought()) == at_first:
             barren.update(openers)
 
     async def _choose(self, menu: Control) -> bool:
@@ -189,14 +217,14 @@ class Visit:
         urls = self._stats.menus.get(menu.name, [])
         self._stats.is_choosing = True
         try:
-            if await asyncio.to_thread(self._renderings.only_repeat, urls):
+            if await asyncio.to_thread(self._reader.only_repeat, urls):
                 return False
             has_yielded = await self._press(menu)
             urls = list(filter(None, map(self._live, await self._probe("newAttempts"))))
             if urls and menu.name not in self._stats.menus:
                 self._stats.menus[menu.name] = urls
                 await self._take_links()
-                await asyncio.to_thread(self._misses.wait_for_all)
+                await asyncio.to_thread(self.misses.wait_for_all)
             return has_yielded
         finally:
             self._stats.is_choosing = False
@@ -211,16 +239,16 @@ class Visit:
 
     async def _press(self, control: Control) -> bool:
         """True if that has brought new content."""
-        brought = len(self._misses.brought())
+        brought = len(self.misses.brought())
         named = await self._probe("urlsNamedBy", control.number)
         reads = says_it_reads(control.label)
-        self._misses.announce(filter(None, map(self._live, named)), says_it_reads=reads)
+        self.misses.announce(filter(None, map(self._live, named)), says_it_reads=reads)
         if await self._probe("press", control.number):
             await self._settle(TO_REACT)
             await self._search()
             if await self._probe("goBack"):
                 await self._settle(TO_REACT)
-        return len(self._misses.brought()) > brought
+        return len(self.misses.brought()) > brought
 
     async def _search(self) -> None:
         """An index may come in parts, so go on with other words for as long as files come."""
@@ -228,20 +256,22 @@ class Visit:
             if self._stats.barren_controls[name] >= SAME_CONTROL:
                 continue
             await self._settle(TO_REACT)
-            before, barren = len(self._misses.brought()), 0
+            before, barren = len(self.misses.brought()), 0
             for word in self._words:
-                brought = len(self._misses.brought())
+                brought = len(self.misses.brought())
                 await self._type(word)
                 # A server that searches has a new answer for every word, which is no gain.
-                has_files = any(word not in url for url in self._misses.brought()[brought:])
+                has_files = any(word not in url for url in self.misses.brought()[brought:])
                 if (barren := 0 if has_files else barren + 1) >= WORDS - (brought == before):
                     break
             await self._probe("leaveSearchBox")
-            has_yielded = any("?" not in url for url in self._misses.brought()[before:])
+            self.typed = ""
+            has_yielded = any("?" not in url for url in self.misses.brought()[before:])
             if not has_yielded:
                 self._stats.barren_controls[name] += 1
 
     async def _type(self, word: str) -> None:
+        self.typed = word
         if await self._probe("typeIntoSearchBox", word):
             await self._settle(TO_REACT)
 
@@ -256,14 +286,14 @@ class Visit:
                 await self._probe("stepBack")
                 await self._settle(TO_REACT)
                 continue
-            brought = len(self._misses.brought())
+            brought = len(self.misses.brought())
             stats.walked.add(self._addresses.to_live(link))
             if await self._probe("hasHandler", link):
                 self._blame_clicks()
             await self._probe("follow", link)
             await self._settle(TO_REACT)
             steps += 1
-            has_yielded = len(self._misses.brought()) > brought
+            has_yielded = len(self.misses.brought()) > brought
             stats.barren_links = 0 if has_yielded else stats.barren_links + 1
             if await self._probe("hasArrived", link):
                 depth += 1
@@ -278,11 +308,11 @@ class Visit:
             self._addresses.to_live(link): link for link, label in found if not says_it_acts(label)
         }
         unwalked = [url for url in links if url not in self._stats.walked and normalize(url)]
-        pages = await asyncio.to_thread(self._renderings.pages_among, unwalked)
+        pages = await asyncio.to_thread(self._reader.pages_among, unwalked)
         return next((links[url] for url in unwalked if url in pages - self._stats.walked), None)
 
     def _blame_clicks(self) -> None:
-        self._misses.blame_clicks(filter(None, map(self._live, self._requested)))
+        self.misses.blame_clicks(filter(None, map(self._live, self._requested)))
 
     def _live(self, url: str) -> str | None:
         return normalize(self._addresses.to_live(url))
@@ -328,6 +358,9 @@ class Visit:
             self._unanswered = f"{request.method} {self._addresses.to_live(request.url)[:200]}"
         elif request in self._open_requests and self._calls_answered < MOST_QUERIES:
             self._calls_answered += 1
+            if (digest := response.headers.get("etag")) and digest not in self._stats.answers:
+                self._stats.answers.add(digest)
+                self._new_answers += not self.typed
 
     def _on_request_done(self, request: "Request") -> None:
         if request in self._open_requests:

@@ -39,18 +39,33 @@ def update(arguments: Namespace) -> int:
 
 
 def add(arguments: Namespace) -> int:
+    from spider.verify.adding import Wanted
+
     flags = flags_of(arguments)
-    if not (urls := [seed.url for seed in read_seeds(flags.pop("url", []), arguments.file)]):
+    named = [seed.url for seed in read_seeds(flags.pop("url", []), None)]
+    if not (named or arguments.file):
         raise UsageError("name some URLs to add, or a list of them with --from FILE")
-    adding = Adding(urls)
-    with open_display(quiet=False) as display:
-        job = Crawl(settings_for_errands(arguments.folder, flags), display, adding)
-        with stopping_on_signals(job.stop):
-            result = job.run()
-    saved, lacking = adding.result.saved, adding.result.lacking
+    settings = settings_for_errands(arguments.folder, flags)
+    wanted = Wanted(arguments.folder, named, arguments.file)
+    saved, lacking = list[str](), dict[str, str]()
+    while urls := wanted.next_urls():
+        adding = Adding(urls)
+        with open_display(quiet=False) as display:
+            job = Crawl(settings, display, adding)
+            with stopping_on_signals(job.stop):
+                is_interrupted = job.run().interrupted
+        saved, lacking = saved + adding.result.saved, lacking | adding.result.lacking
+        if is_interrupted:
+            break
     tell(*(f"Could not add {url}: {why}" for url, why in lacking.items()))
-    tell(f"The mirror holds {len(saved):,} of the {counted(len(saved) + len(lacking), 'URL')}.")
-    return 130 if result.interrupted else int(bool(lacking))
+    if wanted.left_alone:
+        count, example = counted(len(wanted.left_alone), "URL"), wanted.left_alone[0]
+        tell(f"Left {count} alone, as actions, forms or services, such as {example[:200]}")
+    if saved or lacking:
+        tell(f"The mirror holds {len(saved):,} of the {counted(len(saved) + len(lacking), 'URL')}.")
+    else:
+        tell("There was nothing to add.")
+    return 130 if urls else int(bool(lacking))
 
 
 def undo(arguments: Namespace) -> int:

@@ -39,7 +39,7 @@ class PlainDisplay(Monitor):
     def __init__(self, verbose: bool) -> None:
         self.shows_every_fetch = verbose
         self._progress: Callable[[], Progress] = Progress
-        self._relinked: tuple[int, int] | None = None
+        self._step: tuple[str, str, int, int] | None = None
         self._browsed = ""
         self._errors: deque[str] = deque(maxlen=MOST_ERRORS)
         self._samples = deque([(time.monotonic(), 0, 0)])
@@ -65,8 +65,8 @@ class PlainDisplay(Monitor):
     def browsing(self, visited: int, left: int) -> None:
         self._browsed = f"browser: {counted(visited, 'page')} visited, at most {left:,} to go"
 
-    def relinking(self, done: int, total: int) -> None:
-        self._relinked = done, total
+    def working(self, verb: str, things: str, done: int, total: int) -> None:
+        self._step = verb, things, done, total
 
     def close(self) -> None:
         self._closed.set()
@@ -81,8 +81,9 @@ class PlainDisplay(Monitor):
         tell(line)
 
     def _draw(self, now: Progress) -> None:
-        if self._relinked:
-            tell("Relinking: {:,} of {:,} pages".format(*self._relinked))
+        if self._step:
+            verb, things, done, total = self._step
+            tell(f"{verb.capitalize()}: {done:,} of {total:,} {things}")
         else:
             waits = "".join(f"; {host} {why}" for host, why in now.waits[:MOST_WAITS])
             if self._browsed:
@@ -139,9 +140,9 @@ class LiveDisplay(PlainDisplay):
             self._live.update(Group(*texts), refresh=True)
 
     def _lines(self, now: Progress) -> list[Line]:
-        if self._relinked:
-            done, total = self._relinked
-            return [(f"{self._bar(done, total)}  relinking {done:,} of {total:,} pages", "cyan")]
+        if self._step:
+            verb, things, done, total = self._step
+            return [(f"{self._bar(done, total)}  {verb} {done:,} of {total:,} {things}", "cyan")]
         facts = [
             *self._rates(now),
             f"{now.connections:,} in flight",

@@ -48,6 +48,10 @@ def _dispatch(arguments: Namespace) -> int:
         module = "crawling"
     elif arguments.command in ("publish", "pack"):
         module = "publishing"
+    elif arguments.command == "verify":
+        module = "verifying"
+    elif arguments.command == "login":
+        module = "logging_in"
     elif arguments.command == "serve":
         module = "serving"
     elif arguments.command in ("inject", "generate", "fetch", "merge"):

@@ -13,6 +13,8 @@ from spider.errors import UsageError
 COMMANDS = {
     "crawl": "mirror a site, resume its crawl, or update its mirror",
     "update": "resume or update a mirror, with the options that it remembers (or: resume)",
+    "login": "log in to a site, or pass its gate, and keep that for a mirror's crawls",
+    "verify": "use the mirror as a reader would, or look for a list's URLs, and give a verdict",
     "add": "fetch some URLs that a mirror lacks, and nothing else",
     "undo": "put a mirror back as it was before the last run that changed it",
     "history": "the numbered runs, and what each changed",
@@ -22,7 +24,7 @@ COMMANDS = {
     "export": "every known URL, as JSON Lines",
     "why": "what became of a URL, and who links to it",
     "changes": "what the last update added, changed or lost",
-    "check": "verify the files and their links",
+    "check": "check the files, their links and their history against the crawl db",
     "serve": "answer the site's original URLs from the mirror",
     "search": "search the mirror's text",
     "report": "write an HTML report of the crawl",
@@ -37,11 +39,13 @@ COMMANDS = {
 }
 COMMANDS_WITH_SETTINGS = ("crawl", "update", "demo", "inject", "generate")
 SHORT_FLAGS = {"out": ["-o"], "quiet": ["-q"], "verbose": ["-v"]}
+LISTING = "a list, a sitemap or an access log, gzipped or not; - is standard input"
 EXAMPLES = """\
   spider example.org                       mirror https://example.org/ into Pages/
   spider example.org/docs/ --out manual    only the pages under /docs/
   spider example.org --delay 500ms --max-pages 100 --reject zip,iso
   spider update manual                     resume or update it, with the same options
+  spider verify manual --live              prove that the copy works, and matches the site
   spider undo manual                       take that update back
   spider serve manual                      browse a site that needs a web server"""
 EXIT_STATUSES = "0 finished, 1 incomplete, blocked or held back, 2 bad usage, 130 interrupted"
@@ -131,12 +135,18 @@ def add_arguments(command: str, parser: argparse.ArgumentParser) -> None:
         add("--latency", type=read, default=0.0, metavar="S", help="hold answers back")
     elif command == "fetch":
         add("segment", metavar="SEGMENT")
+    elif command == "login":
+        add("urls", nargs=1, metavar="URL", help="the site, or its page for logging in")
+        add(
+            "--user", metavar="NAME", help="fill in the form, with no window; asks for the password"
+        )
+        _add_options(parser, "out", "ca_file", "proxy", "user_agent")
     elif command == "completion":
         add("shell", choices=["bash", "zsh"], help="the shell that will read the script")
     elif command != "man":
         add("folder", metavar="DIR", type=_typed(values.path), help="the mirror")
 
-    if command in ("status", "search", "changes", "history"):
+    if command in ("status", "search", "changes", "history", "verify"):
         add("--json", action="store_true", help="print JSON")
     if command == "why":
         add("address", metavar="URL")
@@ -144,8 +154,14 @@ def add_arguments(command: str, parser: argparse.ArgumentParser) -> None:
         parser.usage = "spider update DIR [options]"
     elif command == "add":
         add("urls", nargs="*", metavar="URL", help="what to fetch")
-        add("--from", dest="file", type=_typed(values.path), metavar="FILE", help="a list of URLs")
-        _add_option(parser, OPTIONS["external_assets"])
+        add("--from", dest="file", type=_typed(values.path), metavar="FILE", help=LISTING)
+        _add_options(parser, "external_assets", "exclude", "accept", "reject", "max_size")
+        _add_options(parser, "no_robots", "ca_file")
+    elif command == "verify":
+        add("--live", action="store_true", help="also compare the pages with the site")
+        help = f"ask only whether it holds these URLs: {LISTING}"
+        add("--against", type=_typed(values.path), metavar="FILE", help=help)
+        _add_options(parser, "ca_file")
     elif command == "undo":
         add("--to", type=run_number, metavar="N", help="as it was after this run")
     elif command == "diff":
@@ -181,7 +197,7 @@ def add_arguments(command: str, parser: argparse.ArgumentParser) -> None:
     elif command == "merge":
         add("segments", nargs="+", metavar="SEGMENT")
     if command in ("fetch", "merge"):
-        _add_option(parser, OPTIONS["quiet"])
+        _add_options(parser, "quiet")
 
 
 def add_settings(command: str, parser: argparse.ArgumentParser) -> None:
@@ -206,6 +222,11 @@ def add_settings(command: str, parser: argparse.ArgumentParser) -> None:
         groups[SITE].add_argument(
             "--or-demo", action="store_true", help="run the demo if no seed is named"
         )
+
+
+def _add_options(parser: argparse.ArgumentParser, *names: str) -> None:
+    for name in names:
+        _add_option(parser, OPTIONS[name])
 
 
 def _add_option(group: "argparse._ActionsContainer", option: Option) -> None:

@@ -37,18 +37,21 @@ def read_local_storage(path: str) -> dict[str, dict[str, str]]:
     """By origin. Only Playwright's storage state has any. Read the file's cookies first."""
     text = "\n".join(line for _, line in numbered_lines(path, strip=False))
     try:
-        origins = json.loads(text).get("origins", ()) if text.lstrip().startswith("{") else ()
-        return {
-            str(each["origin"]): {
-                str(item["name"]): str(item["value"]) for item in each.get("localStorage", ())
-            }
-            for each in origins
-        }
+        return storage_in(json.loads(text)) if text.lstrip().startswith("{") else {}
     except (ValueError, TypeError, KeyError, AttributeError):
         raise UsageError(
             f"{path}: expected origins as in Playwright's storage state, each with an origin and"
             " a list of names and values as its localStorage"
         ) from None
+
+
+def storage_in(state: Any) -> dict[str, dict[str, str]]:
+    return {
+        str(each["origin"]): {
+            str(item["name"]): str(item["value"]) for item in each.get("localStorage", ())
+        }
+        for each in state.get("origins", ())
+    }
 
 
 def unexpired(cookies: list[Cookie]) -> list[Cookie]:
@@ -100,10 +103,10 @@ def _in_json(path: str, lines: list[tuple[str, str]]) -> Iterator[Cookie]:
     if not isinstance(listed, list):
         raise UsageError(f"{path}: {_NOT_JSON_COOKIES}")
     for number, fields in enumerate(listed, 1):
-        yield _from_fields(f"{path}, cookie {number}", fields)
+        yield cookie_from(f"{path}, cookie {number}", fields)
 
 
-def _from_fields(place: str, fields: Any) -> Cookie:
+def cookie_from(place: str, fields: Any) -> Cookie:
     """The names are those of `chrome.cookies`, of Playwright and of WebDriver."""
     texts = [fields.get(key) for key in ("domain", "name", "value")] if type(fields) is dict else []
     if not texts or not all(isinstance(text, str) for text in texts):

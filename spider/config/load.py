@@ -14,7 +14,7 @@ from spider.errors import UsageError
 DEFAULT_FILE = "spider.conf"
 _LINE = re.compile(r"([\w -]++)\s*+(?:[=:]\s*+(.*)|#.*)?")
 _FREE_TEXT = ("header", "user_agent", "include", "exclude", "allow_post", "hide")
-_DROPPABLE = ("include", "exclude", "allow_post", "hide")
+_DROPPABLE = ("include", "exclude", "accept", "reject", "allow_post", "hide")
 # These decide who sees a crawl's requests, or which files it writes.
 _FOR_ITS_OWN_SEEDS = {"proxy", "nameserver", "cluster", "ca_file", "insecure", "trace", "warc"}
 

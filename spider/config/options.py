@@ -31,6 +31,9 @@ COMMON = (
     "quiet",
 )
 
+# A password is no option, since other accounts can read a command line.
+PASSWORD_VARIABLE = "SPIDER_PASSWORD"
+
 
 class Option(NamedTuple):
     name: str

@@ -36,15 +36,20 @@ class Seed(NamedTuple):
 def read_seeds(urls: list[str], path: str | None) -> list[Seed]:
     seeds = [_seed(url) for url in urls]
     for place, line in numbered_lines(path) if path else ():
-        if line.startswith(("#", ";")) or line.lower().strip("\"',;") in ("", "url", "urls"):
-            continue  # a comment, or a spreadsheet's heading or empty row
+        if is_heading_or_comment(line):
+            continue
         try:
-            seeds.append(_seed_in(line))
+            seeds.append(seed_in(line))
         except ValueError as error:
             raise UsageError(f"{place}: {error}") from None
     if path and not seeds:
         raise UsageError(f"{path} holds no URL")
     return seeds
+
+
+def is_heading_or_comment(line: str) -> bool:
+    """A spreadsheet's empty row counts too."""
+    return line.startswith(("#", ";")) or line.lower().strip("\"',;") in ("", "url", "urls")
 
 
 def basic_authorization(url: str) -> str:
@@ -61,7 +66,7 @@ def _seed(url: str) -> Seed:
     return Seed(normal, basic_authorization(url), written="" if written == normal else written)
 
 
-def _seed_in(line: str) -> Seed:
+def seed_in(line: str) -> Seed:
     url, *fields = _FIELD_SEPARATOR.split(re.split(r"\s#", line, maxsplit=1)[0])
     if _ANOTHER_URL.search(line.partition("#")[0]):
         raise ValueError("expected one URL a line")

@@ -15,21 +15,25 @@ _INVISIBLE = str.maketrans("\xa0", " ", "\ufeff\u200b\u200e\u200f\u2060\x1a")
 
 def numbered_lines(path: str, strip: bool = True) -> Iterator[tuple[str, str]]:
     """Each line that is not blank, after a `FILE:NUMBER` for messages."""
-    from w3lib.encoding import html_to_unicode
-
     try:
         with open(path, "rb") as file:
             data = file.read(MAX_SIZE + 1)
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
+    return lines_in(data, path, strip)
+
+
+def lines_in(data: bytes, name: str, strip: bool = True) -> Iterator[tuple[str, str]]:
+    from w3lib.encoding import html_to_unicode
+
     if len(data) > MAX_SIZE:
-        raise UsageError(f"{path} is larger than {MAX_SIZE // 2**20} MiB")
+        raise UsageError(f"{name} is larger than {MAX_SIZE // 2**20} MiB")
     text = html_to_unicode(None, data)[1].translate(_INVISIBLE)
     if "\0" in text:
-        raise UsageError(f"{path} is not plain text: save it as UTF-8")
+        raise UsageError(f"{name} is not plain text: save it as UTF-8")
     for number, line in enumerate(_LINE.finditer(text), 1):
         if line[1].strip():
-            yield f"{path}:{number}", line[1].strip() if strip else line[1]
+            yield f"{name}:{number}", line[1].strip() if strip else line[1]
 
 
 def unquoted(value: str, comment_marks: str = "#") -> str:

@@ -131,7 +131,7 @@ def file_types(text: str) -> str:
     """`PDF, *.docx; image/*` becomes `pdf,docx,image/*`."""
     items = [re.sub(r"^\*?\.", "", item) for item in _items_of(text)]
     is_ending_or_type = re.compile(r"[\w+-]+(?:\.[\w+-]+)*|[a-z]+/(?:\*|[\w.+-]+)").fullmatch
-    if not items or not all(map(is_ending_or_type, items)):
+    if (text and not items) or not all(map(is_ending_or_type, items)):
         raise ValueError(
             "expected endings or types, as in pdf,docx or image/* (--include and --exclude take"
             " patterns)"

@@ -32,7 +32,9 @@ def access_for(db: CrawlDb, settings: Settings, seeds: list[Seed], login: Creden
         access.only_site = sites.pop()
     access.tokens = login.tokens
     has_login = login.cookie_file or any(db.meta.storage.values()) or login.logins.keys() & origins
-    access.logged_in = bool(has_login) or any(map(is_credential, settings.header))
+    access.logged_in = (
+        bool(has_login) or login.has_entry or any(map(is_credential, settings.header))
+    )
     if settings.insecure:
         names = {split_host(host)[0] for host in hosts}
         access.unchecked = sorted(names | set(map(www_twin, names)))

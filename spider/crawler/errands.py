@@ -10,8 +10,8 @@ import re
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import NamedTuple, Protocol
+from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple, Protocol
 
 from spider.content.links import Kind, Link, unwritten
 from spider.content.urls import host_of, normalize
@@ -37,6 +37,18 @@ class Errand(NamedTuple):
     why: Why
     destination: str = ""  # what the page means to use it as, in the words of Sec-Fetch-Dest
     call: Call | None = None
+
+    def as_json(self) -> list[Any]:
+        return [self.url, self.source, self.why.name, self.destination, self.call]
+
+    @classmethod
+    def from_json(cls, stored: list[Any]) -> "Errand | None":
+        """The folder may be someone else's, so nothing in it can speak for the user."""
+        with suppress(ValueError, TypeError, KeyError):
+            url, source, why, destination, call = stored
+            if (url := normalize(url)) and Why[why] is not Why.NAMED:
+                return cls(url, str(source), Why[why], str(destination), call and Call(*call))
+        return None
 
     def refusal(self, *, logged_in: bool) -> int:
         """The opinion that keeps it from being fetched, or 0. A POST is judged by its body."""

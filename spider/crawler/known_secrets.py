@@ -26,5 +26,5 @@ def known_secrets(
 def has_had_login(db: CrawlDb) -> bool:
     """The login may be older than the crawl db, as after a repair."""
     login = login_file.read_login(db.folder)
-    is_given = login.get("logins") or login.get("cookie_file")
+    is_given = login.get("logins") or login.get("cookie_file") or login.get("entries")
     return bool(db.meta.was_logged_in or db.meta.may_be_logged_in or is_given)

@@ -117,15 +117,7 @@ class Renderings:
     def pages_among(self, urls: list[str]) -> set[str]:
         """Those that are pages of the mirror, or are about to be."""
         with self._errands.locked():
-            found = {url: self._db.find(self._space.scope.spelling_of(url)) for url in urls}
-            return {
-                url
-                for url, known in found.items()
-                if known
-                and (known.path or known.waiting or known.location)
-                and known.kinds & (Kind.SEED | Kind.VISITED)
-                and types.expected_type(known.path or known.url) in types.PAGES
-            }
+            return {url for url in urls if is_page_of_the_mirror(self._known(url))}
 
     def only_repeat(self, urls: list[str]) -> bool:
         """Whether all these pages were found to show only what others do."""
@@ -136,7 +128,7 @@ class Renderings:
 
     def take_page(self, row: Row, snapshot: DomSnapshot) -> Taken:
         """For the page as it was once it had settled, before any of its controls was used."""
-        document, payload = self._read(snapshot)
+        document, payload = read_snapshot(snapshot, logged_in=self.may_be_logged_in)
         text = text_of(snapshot.page)
         with self._errands.locked():
             served = self._served(row)
@@ -162,29 +154,23 @@ class Renderings:
             fingerprint = hash(frozenset(map(skeleton_of, passages_of(snapshot.page).text)))
             is_new_text = fingerprint not in self._texts
             self._texts.add(fingerprint)
-        looks_failed = snapshot.unanswered and _looks_like_an_error(text, snapshot.unanswered)
+        looks_failed = snapshot.unanswered and looks_like_an_error(text, snapshot.unanswered)
         trouble = f"may show only an error, {why}" if looks_failed else ""
         return Taken(len(found.new_jobs), True, is_new_text, trouble)
 
     def take_links(self, row: Row, snapshot: DomSnapshot) -> int:
         """For links that have come and gone as its controls were used. Returns how many are new."""
-        return self._take_new_links(row, *self._read(snapshot), Why.WANTED)
+        return self._take_new_links(
+            row, *read_snapshot(snapshot, logged_in=self.may_be_logged_in), Why.WANTED
+        )
 
     def _take_new_links(self, row: Row, document: Document, payload: Payload, why: Why) -> int:
         """No stored document will hold these links, so only being asked for keeps them linked."""
 
         def is_wanted(url: str, link: Link) -> bool:
-            known, kind = self._known(url), link.kind
-            if link.opinion & Opinion.OBJECTIONS or _is_barred(known):
-                return False
-            if known.kinds & (Kind.FETCHED | Kind.ROUTE):
-                return False
-            is_plain_link = kind & (Kind.PAGE | Kind.ROUTE)
-            errand = Errand(url, row.url, Why.LOADED if is_plain_link else why)
-            if kind & Kind.ASSET:
-                errand = errand._replace(destination="image")
-            is_refused = errand.refusal(logged_in=self._space.scope.may_be_logged_in)
-            return bool(kind & (Kind.FETCHED | Kind.ROUTE)) and not is_refused
+            known = self._known(url)
+            is_new = not (is_barred(known) or known.kinds & (Kind.FETCHED | Kind.ROUTE))
+            return is_new and may_be_asked_for(url, link, why, logged_in=self.may_be_logged_in)
 
         with self._errands.locked():
             pairs = zip(document.urls, document.links, strict=True)
@@ -194,22 +180,6 @@ class Renderings:
             document.guesses, document.page_guesses = [], []
             found = self._take_links(row, document, payload)
             return len(found.new_jobs) + sum("#" in known.url for known in found.targets)
-
-    def _read(self, snapshot: DomSnapshot) -> tuple[Document, Payload]:
-        data = snapshot.page.encode(errors="replace")
-        document, view = read(data, snapshot.url, _CONTENT_TYPE, types.HTML), View(data, "utf-8")
-        logged_in = self._space.scope.may_be_logged_in
-        for at, (url, link) in enumerate(
-            zip(list(document.urls), list(document.links), strict=True)
-        ):
-            page, mark, route = url.partition(ROUTE_MARK)
-            if mark and link.kind & Kind.VISITED:
-                labels = anchor_texts(view, link) if logged_in else []
-                kind = Kind.ACTION if any(map(says_it_acts, labels)) else Kind.ROUTE
-                document.urls[at], document.links[at] = f"{page}#{route}", link._replace(kind=kind)
-                document.add_unwritten(page, Kind.PAGE)
-        mark_actions(document, data, logged_in=logged_in)
-        return document, Payload(types.HTML, len(data), hashlib.sha256(data).hexdigest(), data)
 
     # With the lock
 
@@ -229,7 +199,7 @@ class Renderings:
             unfollow(document)
         for at, url in enumerate(document.urls):
             # A script may have taken away the marks by which the link was known for an action.
-            if _is_barred(known := self._known(url)) and not known.kinds & Kind.FETCHED:
+            if is_barred(known := self._known(url)) and not known.kinds & Kind.FETCHED:
                 link = document.links[at]
                 kind = known.kinds & (Kind.ACTION | Kind.LIVE) or link.kind
                 document.links[at] = link._replace(kind=kind, opinion=known.opinions & Opinion.BARS)
@@ -272,7 +242,36 @@ class Renderings:
             self._errands.frontier.charge()
 
 
-def _is_barred(known: Known) -> bool:
+def read_snapshot(snapshot: DomSnapshot, *, logged_in: bool) -> tuple[Document, Payload]:
+    data = snapshot.page.encode(errors="replace")
+    document, view = read(data, snapshot.url, _CONTENT_TYPE, types.HTML), View(data, "utf-8")
+    for at, (url, link) in enumerate(zip(list(document.urls), list(document.links), strict=True)):
+        page, mark, route = url.partition(ROUTE_MARK)
+        if mark and link.kind & Kind.VISITED:
+            labels = anchor_texts(view, link) if logged_in else []
+            kind = Kind.ACTION if any(map(says_it_acts, labels)) else Kind.ROUTE
+            document.urls[at], document.links[at] = f"{page}#{route}", link._replace(kind=kind)
+            document.add_unwritten(page, Kind.PAGE)
+    mark_actions(document, data, logged_in=logged_in)
+    return document, Payload(types.HTML, len(data), hashlib.sha256(data).hexdigest(), data)
+
+
+def may_be_asked_for(url: str, link: Link, why: Why, *, logged_in: bool) -> bool:
+    """For a link that only a snapshot has."""
+    errand = Errand(url, "", Why.LOADED if link.kind & (Kind.PAGE | Kind.ROUTE) else why)
+    if link.kind & Kind.ASSET:
+        errand = errand._replace(destination="image")
+    is_refused = link.opinion & Opinion.OBJECTIONS or errand.refusal(logged_in=logged_in)
+    return bool(link.kind & (Kind.FETCHED | Kind.ROUTE)) and not is_refused
+
+
+def is_page_of_the_mirror(known: Known) -> bool:
+    is_held = known.path or known.waiting or known.location
+    is_page = types.expected_type(known.path or known.url) in types.PAGES
+    return bool(is_held and known.kinds & (Kind.SEED | Kind.VISITED) and is_page)
+
+
+def is_barred(known: Known) -> bool:
     return bool(known.kinds & (Kind.ACTION | Kind.LIVE) or known.opinions & Opinion.BARS)
 
 
@@ -282,7 +281,7 @@ def is_shell(page: str) -> bool:
     return all(len(_WORD.findall(text_of(each))) < WORDS_OF_A_SHELL for each in (start, page))
 
 
-def _looks_like_an_error(text: str, unanswered: str) -> bool:
+def looks_like_an_error(text: str, unanswered: str) -> bool:
     """Many a sound page asks in vain too, for a counter or a file that it can do without."""
     words = len(_WORD.findall(text))
     is_bare = words < WORDS_OF_A_SHELL and not unanswered.startswith("GET ")

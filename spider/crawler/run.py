@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from functools import partial
 
 from spider.account.facts import AccountOptions, Facts, Login, SameText
 from spider.account.result import CrawlResult
@@ -336,7 +337,7 @@ class Run:
         """Returns the file that the user should open."""
         db, store = self.space.db, self.space.store
         self.checkpoint()
-        relink.relink(db, store, self.space.monitor.relinking)
+        relink.relink(db, store, partial(self.space.monitor.working, "relinking", "pages"))
         entrances = front_door.put_up(db, store)
         own = front_door.entrances(db, self.space.seed_urls)
         if not own:
@@ -350,6 +351,7 @@ class Run:
     def _facts(self, fetched: int, interrupted: bool) -> Facts:
         space, settings, credentials = self.space, self.space.settings, self.space.credentials
         seeds = space.seed_urls
+        entries = [each for each in credentials.entries.values() if space.scope.has_host(each.url)]
         login = Login(
             is_given=space.access.logged_in,
             header_names=[line.partition(":")[0] for line in settings.header],
@@ -360,6 +362,7 @@ class Run:
             has_cookies_from_file=bool(credentials.cookie_file),
             sends_cookies=bool(space.given_cookies)
             and any(map(credentials.cookies.header_for, seeds)),
+            entry=(entries[0].url, entries[0].user) if entries else None,
             works=self.login.works,
             pages_without_mark=self.login.pages_without_mark,
         )

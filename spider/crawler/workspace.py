@@ -136,7 +136,8 @@ class Workspace:
         for segment in migrations.merged_segments_with_login(db.folder, db.meta.was_merged):
             login_file.forget_in_segment(segment)
         login = Credentials(settings, seeds, own_hosts(db, settings, seeds), inputs.cookies)
-        db.meta.storage |= login.take_storage(inputs.storage)
+        login.take_storage(inputs.storage)
+        db.meta.storage |= login.storage
         self.credentials, self.access = login, access_for(db, settings, seeds, login)
         self.access.certificates = inputs.certificates
         if self.access.logged_in:

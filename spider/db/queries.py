@@ -227,12 +227,14 @@ def saved_variants(db: CrawlDb, path: str) -> list[Row]:
     return sorted(map(Row.of, rows), key=lambda row: row.fetched_at or 0)
 
 
-def pages_to_browse(db: CrawlDb) -> list[Row]:
+def pages_to_browse(db: CrawlDb, *, again: bool = False) -> list[Row]:
     """The current pages and the routes that the browser has not been to, the nearest first."""
     rows = db.rows(
-        f"{_ROWS} WHERE u.linked AND NOT u.waiting AND u.id NOT IN (SELECT id FROM browsed)"
+        f"{_ROWS} WHERE u.linked"
+        " AND (? OR (NOT u.waiting AND u.id NOT IN (SELECT id FROM browsed)))"
         " AND (u.kinds & ? OR (u.state = 'saved' AND u.media IN (?, ?) AND u.kinds & ?))"
         " ORDER BY u.depth, u.url",
+        again,
         Kind.ROUTE,
         *PAGES,
         Kind.SEED | Kind.VISITED | Kind.FRAME,

@@ -55,6 +55,16 @@ def answer_in(url: str, data: bytes, content_type: str, media: str) -> Answer:
     return Answer(marks.traits_of(text, offer), text, 200)
 
 
+def start_of_body(response: Response, size: int) -> bytes:
+    data = bytearray()
+    with response.body.open() as served, suppress(FetchError):  # It may have been cut short.
+        for piece in decode([served.read()], response.coding):
+            data += piece
+            if len(data) > size:
+                break
+    return bytes(data)
+
+
 class _Glances(Requests):
     """Requests for no more than the start of a body, which stays in memory."""
 
@@ -79,10 +89,7 @@ class Asker:
         log: Callable[[LogEntry], None],
     ) -> None:
         self.hosts: dict[str, HostState] = {}  # handed from each fetcher to the next
-        self._options = options._replace(
-            frontier=replace(options.frontier, max_pages=None, max_host_pages=None),
-            capacity=replace(options.capacity, quota=None),
-        )
+        self._options = options.without_limits()
         self._canonical = canonical
         self._access, self._jars = access, jars
         self._log = log
@@ -164,12 +171,6 @@ class Asker:
     def _answer_of(self, job: Job, response: Response, outcome: Outcome) -> Answer:
         if outcome.state != SAVED or job.via not in ("", job.url):
             return Answer(status=self._first_status.get(job.url, response.status))
-        data = bytearray()
-        with response.body.open() as served, suppress(FetchError):  # It may have been cut short.
-            for piece in decode([served.read()], response.coding):
-                data += piece
-                if len(data) > LARGEST:
-                    break
         content_type = response.headers.get("content-type", "")
         media = types.named_type(content_type) or types.expected_type(job.url)
-        return answer_in(job.url, bytes(data), content_type, media)
+        return answer_in(job.url, start_of_body(response, LARGEST), content_type, media)

@@ -35,5 +35,5 @@ class Monitor:
     def browsing(self, visited: int, left: int) -> None:
         """The browser is at work. It may pass over many of the pages that are left."""
 
-    def relinking(self, done: int, total: int) -> None:
-        """The last step is under way."""
+    def working(self, verb: str, things: str, done: int, total: int) -> None:
+        """A step that fetches nothing is under way, as in "relinking 3 of 9 pages"."""

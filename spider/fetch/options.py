@@ -1,6 +1,6 @@
 """The settings that fetching needs, in the groups in which its parts use them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from spider.config.options import Settings
@@ -54,3 +54,10 @@ class FetchOptions(NamedTuple):
     def of(cls, settings: Settings) -> "FetchOptions":
         part = settings.part
         return cls(part(Capacity), part(FrontierOptions), part(RequestOptions), part(BodyOptions))
+
+    def without_limits(self) -> "FetchOptions":
+        """For the few requests that are no part of the crawl."""
+        return self._replace(
+            frontier=replace(self.frontier, max_pages=None, max_host_pages=None),
+            capacity=replace(self.capacity, quota=None),
+        )

@@ -63,6 +63,8 @@ class Access:
 class Requests:
     """`make` and `note` run on the loop's thread."""
 
+    keeps_cookies = True
+
     def __init__(self, options: FetchOptions, access: Access, jars: Jars, spool: str) -> None:
         self.access = access
         self.cookies, self.offered_cookies = jars
@@ -126,7 +128,7 @@ class Requests:
         if job.kinds & Kind.SEED:
             self._seeds_switches |= clutter.switches_in(job.url)
         is_gate = "location" in response.headers and self.session.note_redirect(response)
-        if "set-cookie" in response.headers:
+        if "set-cookie" in response.headers and self.keeps_cookies:
             is_decisive = bool(job.kinds & Kind.SEED or job.prerequisite or is_gate)
             values = self.session.take(response, is_decisive=is_decisive)
             if not all(map(is_choice, values)) and _may_log_in(job, response):

@@ -1,12 +1,17 @@
 """`spider report`: one page about a crawl, with what to fix first. Every list in it is bounded."""
 
+import html
+import math
 import os
+import re
 import tempfile
 from collections import Counter
 from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 from urllib.parse import unquote
+
+from markupsafe import Markup
 
 from spider.content import types
 from spider.content.links import Kind
@@ -20,17 +25,20 @@ from spider.db.rows import Row
 from spider.mirror.names import reference
 from spider.policy import reasons
 from spider.policy.keys import keys_in_link, keys_in_text
+from spider.views import verdict
 from spider.views.faults import Faults
 from spider.views.history import diffs_of
 from spider.views.pages import characters_of
 from spider.views.render import render
 from spider.views.status import phase_of, status_of
 from spider.views.survey import Survey
+from spider.views.verdict import Record
 
 MOST_DIFFS, MOST_LINES_OF_A_DIFF, MOST_WAITING = 50, 80, 100
+_SCREENSHOT = re.compile(rb'src="#(\d+)"')  # A site's text has its quotes escaped.
 
 
-def write_report(db: CrawlDb) -> str:
+def write_report(db: CrawlDb, verified: Record | None = None) -> str:
     """It goes in `.spider/`, since nothing in the mirror itself may tell the time of the crawl.
 
     For a read-only mirror it goes in a new temporary folder.
@@ -39,7 +47,7 @@ def write_report(db: CrawlDb) -> str:
     if not can_write(path):
         path = os.path.join(tempfile.mkdtemp(prefix="spider-"), "report.html")
         top = f"{Path(db.folder).resolve().as_uri()}/"
-    page = report_page(db, lambda row: top + reference("", row.path or ""))
+    page = report_page(db, lambda row: top + reference("", row.path or ""), verified=verified)
     with open(path, "wb") as file:
         file.write(page)
     return path
@@ -50,7 +58,14 @@ def state_of(db: CrawlDb) -> str:
     return repr((queries.last_activity(db), db.history.last_run(), is_being_written(db.folder)))
 
 
-def report_page(db: CrawlDb, link_to: Callable[[Row], str], *, served: bool = False) -> bytes:
+def report_page(
+    db: CrawlDb,
+    link_to: Callable[[Row], str],
+    *,
+    served: bool = False,
+    verified: Record | None = None,
+) -> bytes:
+    """`verified` is the newest verification, which a read-only mirror has not kept."""
     state = state_of(db)  # first, so that what changes meanwhile is picked up
     status, survey, faults, waiting = status_of(db), Survey(), Faults(db), list[Row]()
     for row in queries.all_rows(db):
@@ -67,6 +82,12 @@ def report_page(db: CrawlDb, link_to: Callable[[Row], str], *, served: bool = Fa
         """On the first site, the path that a webmaster knows it by."""
         return unquote(url.removeprefix(origin) if url.startswith(f"{origin}/") else url)
 
+    pictures: list[bytes] = []
+
+    def picture(jpeg: str) -> Markup:
+        pictures.append(b'src="data:image/jpeg;base64,%s"' % html.escape(jpeg).encode())
+        return Markup(f'src="#{len(pictures) - 1}"')
+
     page = render(
         "report.html",
         served=served,
@@ -77,6 +98,7 @@ def report_page(db: CrawlDb, link_to: Callable[[Row], str], *, served: bool = Fa
         seeds=seeds,
         link_to=link_to,
         short=short,
+        picture=picture,
         faults=faults,
         waiting=waiting,
         survey=survey,
@@ -86,6 +108,8 @@ def report_page(db: CrawlDb, link_to: Callable[[Row], str], *, served: bool = Fa
         ],
         is_update=db.current_pass > 1,
         diffs=_diffs(db, survey.changed.get("changed", [])),
+        verified=_verifications(db, verified),
+        last_change=max(db.history.changing_runs(), default=0),
         **survey.charts(),
     )
     secrets = known_secrets(db)
@@ -93,7 +117,16 @@ def report_page(db: CrawlDb, link_to: Callable[[Row], str], *, served: bool = Fa
         for row in queries.all_rows(db):
             secrets.add_found(keys_in_link(row.url))
         secrets.add_found(keys_in_text(page.decode()))
-    return secrets.without(page)
+    # A screenshot's base64 is full of what looks like keys, so it comes in only now.
+    return _SCREENSHOT.sub(lambda place: pictures[int(place[1])], secrets.without(page))
+
+
+def _verifications(db: CrawlDb, newest: Record | None) -> list[Record]:
+    records = [
+        newest if newest and newest.verification.mode == mode else verdict.recall(db.folder, mode)
+        for mode in (verdict.BROWSER, verdict.LIST)
+    ]
+    return [each for each in records if each and each.verification.run <= (db.at or math.inf)]
 
 
 def _diffs(db: CrawlDb, changed: list[Row]) -> dict[int, list[str]]:

@@ -254,6 +254,8 @@ class _Handler(Responder):
         is_for_the_crawl = self.server.browser_account is not None
         is_guarded = row.media in (*types.MARKUP, types.SCRIPT) and not is_for_the_crawl
         headers = {"Content-Security-Policy": view.policy_for(row)} if is_guarded else {}
+        if is_for_the_crawl:  # By this it tells a new answer from one that it has had.
+            headers["ETag"] = f'"{row.digest}"'
         served_as = row.content_type if row.content_type and row.content_type.isprintable() else ""
         if types.named_type(served_as) in ("", types.TEXT, types.BINARY, types.HTML):
             served_as = f"{row.media}{''.join(served_as.partition(';')[1:])}"

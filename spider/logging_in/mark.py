@@ -1,0 +1,88 @@
+"""Whether a login makes a difference: opens a page with it and without it, as a crawl would.
+
+The pages' scripts run, since only they send a token that lies in local storage.
+"""
+
+import asyncio
+from functools import partial
+
+from spider.browser import relaying
+from spider.browser.chromium import Chromium
+from spider.browser.relaying import Asked
+from spider.browser.view import filling_storage, open_view
+from spider.crawler.credentials import Entry
+from spider.fetch.cookies import Jars
+from spider.fetch.relay import Relay, Relayed
+from spider.logging_in.site import NamedSite
+from spider.policy.buttons import shows_action
+from spider.policy.calls import Call
+from spider.policy.marks import traits_of
+
+MOST_WORDS = 50
+LONGEST_LOOK = 90  # seconds
+
+
+async def find_mark(chromium: Chromium, site: NamedSite, pages: list[str]) -> Entry | None:
+    """On the first of these pages that has one. Words may differ by chance, so it looks twice."""
+    for page in pages:
+        members, visitors = list[frozenset[str]](), list[frozenset[str]]()
+        for _ in range(2):
+            members.append(await _traits(chromium, site, page, is_member=True))
+            visitors.append(await _traits(chromium, site, page, is_member=False))
+            if members[-1] == visitors[-1] or not members[-1]:
+                break
+        else:
+            gained = (members[0] & members[1]) - visitors[0] - visitors[1]
+            lost = (visitors[0] & visitors[1]) - members[0] - members[1]
+            if gained or lost:
+                return Entry(site.url, "", page, *(sorted(w)[:MOST_WORDS] for w in (gained, lost)))
+    return None
+
+
+async def still_has_mark(chromium: Chromium, site: NamedSite, entry: Entry) -> bool:
+    """If in doubt it has not, since that costs only a login."""
+    traits = await _traits(chromium, site, entry.page, is_member=True)
+    astray = len(set(entry.gained) - traits) + len(traits.intersection(entry.lost))
+    return bool(traits) and astray <= (len(entry.gained) + len(entry.lost)) // 10
+
+
+def only_reads(site: NamedSite, asked: Asked) -> bool:
+    if not (
+        site.holds(asked.url) or (asked.destination != "document" and site.may_embed(asked.url))
+    ):
+        return False
+    call = Call.of(asked.headers, asked.body)
+    is_read = not call or call.only_reads(may_post=False)
+    return is_read and not shows_action(asked.url, asked.destination, logged_in=True)
+
+
+async def _traits(
+    chromium: Chromium, site: NamedSite, page: str, *, is_member: bool
+) -> frozenset[str]:
+    """Empty if the page is not shown."""
+    from playwright.async_api import Error
+
+    login = site.credentials
+    prelude = filling_storage(login.storage) if is_member else ""
+    with site.relay(login.jars if is_member else Jars.of()) as relay:
+        try:
+            answerer = partial(_answer, site, relay)
+            async with (
+                asyncio.timeout(LONGEST_LOOK),
+                open_view(chromium, page, answerer, prelude) as view,
+            ):
+                text, _ = await view.take_step("read")
+                site.is_its_form |= is_member and page == site.url and view.url != page
+                return traits_of(text) if view.status < 400 else frozenset()
+        except (Error, TimeoutError):
+            return frozenset()
+
+
+async def _answer(site: NamedSite, relay: Relay, asked: Asked) -> Relayed:
+    is_named = asked.url == site.url and asked.body is None
+    if not (is_named or only_reads(site, asked)):
+        return Relayed()
+    is_call = asked.destination == "empty" or asked.body is not None
+    return await relaying.fetch(
+        relay, asked, Call.of(asked.headers, asked.body) if is_call else None
+    )
