@@ -181,6 +181,7 @@ class Chromium:
             "--webrtc-ip-handling-policy=disable_non_proxied_udp",
             "--disable-quic",
             "--disable-gpu",
+            "--disable-checker-imaging",  # Else a screenshot may not wait for a large picture.
         ]
 
 

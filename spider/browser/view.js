@@ -18,8 +18,9 @@ async ([step, ...values]) => {
   }
 
   const steps = {
-    loadLazyPictures() {
-      for (const picture of document.querySelectorAll("img[loading=lazy]")) picture.loading = "eager";
+    // A picture that is decoded at leisure is blank in a screenshot.
+    loadPicturesNow() {
+      for (const picture of document.images) Object.assign(picture, { loading: "eager", decoding: "sync" });
     },
 
     read: () => [document.body?.innerText ?? "", [...textNodes()].map(node => node.data)],

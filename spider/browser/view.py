@@ -39,7 +39,7 @@ async def open_view(
                 await traffic.answer_by(answerer)
             response = await page.goto(address, wait_until="domcontentloaded", timeout=0)
             view = View(page, response.status if response else 0)
-            await view.take_step("loadLazyPictures")
+            await view.take_step("loadPicturesNow")
             await traffic.settle()
             yield view
 

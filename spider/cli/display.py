@@ -83,7 +83,7 @@ class PlainDisplay(Monitor):
     def _draw(self, now: Progress) -> None:
         if self._step:
             verb, things, done, total = self._step
-            tell(f"{verb.capitalize()}: {done:,} of {total:,} {things}")
+            tell(verb.capitalize() + (f": {done:,} of {total:,} {things}" if total else "..."))
         else:
             waits = "".join(f"; {host} {why}" for host, why in now.waits[:MOST_WAITS])
             if self._browsed:
@@ -142,7 +142,8 @@ class LiveDisplay(PlainDisplay):
     def _lines(self, now: Progress) -> list[Line]:
         if self._step:
             verb, things, done, total = self._step
-            return [(f"{self._bar(done, total)}  {verb} {done:,} of {total:,} {things}", "cyan")]
+            count = f" {done:,} of {total:,} {things}" if total else ""
+            return [(f"{self._bar(done, total)}  {verb}{count}", "cyan")]
         facts = [
             *self._rates(now),
             f"{now.connections:,} in flight",

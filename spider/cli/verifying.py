@@ -3,7 +3,6 @@
 import json
 from argparse import Namespace
 from collections.abc import Iterator
-from dataclasses import asdict
 
 from spider.cli.display import open_display
 from spider.cli.parser import flags_of
@@ -16,7 +15,7 @@ MOST_SHOWN = 15  # of each kind of fault
 
 def verify(arguments: Namespace) -> int:
     with open_display(quiet=False) as display:
-        display.working("reading", "files", 0, 1)
+        display.working("reading", "", 0, 0)
         found = verifying.verify(
             arguments.folder,
             display,
@@ -25,7 +24,7 @@ def verify(arguments: Namespace) -> int:
             options=flags_of(arguments),
         )
     if arguments.json:
-        show(json.dumps({"ok": found.ok} | asdict(found)))
+        show(json.dumps({"ok": found.ok} | vars(found), default=vars))
     else:
         show(*_lines_of(found))
     return int(not found.ok)

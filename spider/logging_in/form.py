@@ -83,14 +83,14 @@ class _Filler:
             await name.fill(user)
         if form.step != "password":
             await self._submit(form, "name")
-            form = await self._wait_until(has_password_field=True)
+            form = await self._second_step()
             if form.step != "password":
                 raise self._failure(f"the site asked for no password after the name {user!r}")
         self._stage, self._obstacle = Stage.TYPED, ""
         if field := await form.element("password"):
             await field.fill(password)
         await self._submit(form, "password")
-        has_form = (await self._wait_until(has_password_field=False)).step == "password"
+        has_form = await self._has_form_after(form)
         if has_form and not await self._offers_to_log_out():
             if self._obstacle:
                 raise self._failure("the login did not go through")
@@ -216,14 +216,28 @@ class _Filler:
             await self._traffic.settle()
             if button and not (has_submitter or self._sent) and await field.is_visible():
                 await button.evaluate("button => button.click()")
+                await self._traffic.settle()
 
-    async def _wait_until(self, *, has_password_field: bool) -> Found:
+    async def _second_step(self) -> Found:
         for _ in range(PATIENCE):
-            await self._traffic.settle()
-            found = await self._look()
-            if (found.step == "password") == has_password_field:
+            if (found := await self._look()).step == "password":
                 break
+            await self._traffic.settle()
         return found
+
+    async def _has_form_after(self, sent: Found) -> bool:
+        """A script may take its time. A new page that has the form again is the site's answer."""
+        from playwright.async_api import Error
+
+        for _ in range(PATIENCE):
+            if (await self._look()).step != "password":
+                return False
+            try:
+                await sent.value("step")
+            except Error:
+                break
+            await self._traffic.settle()
+        return True
 
     async def _offers_to_log_out(self) -> bool:
         page = (await self._page.content()).encode(errors="replace")

@@ -25,17 +25,14 @@ LONGEST_LOOK = 90  # seconds
 async def find_mark(chromium: Chromium, site: NamedSite, pages: list[str]) -> Entry | None:
     """On the first of these pages that has one. Words may differ by chance, so it looks twice."""
     for page in pages:
-        members, visitors = list[frozenset[str]](), list[frozenset[str]]()
-        for _ in range(2):
-            members.append(await _traits(chromium, site, page, is_member=True))
-            visitors.append(await _traits(chromium, site, page, is_member=False))
-            if members[-1] == visitors[-1] or not members[-1]:
-                break
-        else:
-            gained = (members[0] & members[1]) - visitors[0] - visitors[1]
-            lost = (visitors[0] & visitors[1]) - members[0] - members[1]
-            if gained or lost:
-                return Entry(site.url, "", page, *(sorted(w)[:MOST_WORDS] for w in (gained, lost)))
+        member, visitor = await _both_views(chromium, site, page)
+        if not member or member == visitor:
+            continue
+        member_again, visitor_again = await _both_views(chromium, site, page)
+        gained = (member & member_again) - visitor - visitor_again
+        lost = (visitor & visitor_again) - member - member_again
+        if member_again and (gained or lost):
+            return Entry(site.url, "", page, *(sorted(w)[:MOST_WORDS] for w in (gained, lost)))
     return None
 
 
@@ -54,6 +51,15 @@ def only_reads(site: NamedSite, asked: Asked) -> bool:
     call = Call.of(asked.headers, asked.body)
     is_read = not call or call.only_reads(may_post=False)
     return is_read and not shows_action(asked.url, asked.destination, logged_in=True)
+
+
+async def _both_views(
+    chromium: Chromium, site: NamedSite, page: str
+) -> tuple[frozenset[str], frozenset[str]]:
+    return await asyncio.gather(
+        _traits(chromium, site, page, is_member=True),
+        _traits(chromium, site, page, is_member=False),
+    )
 
 
 async def _traits(

@@ -76,5 +76,5 @@ def _dates_around(day: int) -> tuple[set[str], re.Pattern[str]]:
             rf"{number}(?:st|nd|rd|th|er)?{gap}(?:de |of )?(?:{month}|{name}){gap}(?:de )?{year}\b",
             rf"(?:{month}|{name}){gap}{number}(?:st|nd|rd|th)?{gap}{time}{year}\b",
         ]
-    pattern = re.compile(rf"(?<![^\W年])(?:{name},? )?(?:{'|'.join(forms)})")
+    pattern = re.compile(rf"(?<![^\W年])(?:{name}, |[A-Z][a-z]{{2}} )?(?:{'|'.join(forms)})")
     return {str(date.year) for date in dates}, pattern

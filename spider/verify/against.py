@@ -7,7 +7,6 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from spider.config.listing import STANDARD_INPUT, Form, Listing, read_listing
-from spider.config.plugins import Plugins
 from spider.content import types
 from spider.content.links import Kind, UnreadableError
 from spider.content.urls import host_of, origin_of, parameters_of, target_of
@@ -16,13 +15,14 @@ from spider.crawler.remembered import settings_for_update
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.db.rows import Row
-from spider.policy import clutter, reasons
+from spider.policy import clutter, reasons, words
 from spider.policy.busters import without_busters
 from spider.policy.buttons import flips_a_switch, shows_action
-from spider.policy.canonical import Canonical, SpellingOptions
 from spider.policy.disaster import looks_like_login
 from spider.policy.opinions import Opinion
-from spider.verify.findings import Aside, Findings, aside_for, why_lacking
+from spider.policy.reasons import Reason
+from spider.verify.findings import Aside, Findings, Progress, aside_for, why_lacking
+from spider.verify.foresight import Foresight
 from spider.views.lookup import look_up
 from spider.views.pages import served_bytes
 from spider.views.site import Site
@@ -34,20 +34,22 @@ class Absent(NamedTuple):
     hits: int
     row: Row | None  # It has a path if only its file is gone.
     aside: Aside | None
+    refusal: Reason | None = None  # what would keep `spider add` from fetching it
 
 
-def check_against(db: CrawlDb, path: str, findings: Findings) -> None:
+def check_against(db: CrawlDb, path: str, findings: Findings, progress: Progress) -> None:
     listing = listing_for(db, path)
-    absent = list(absent_from(db, listing))
-    for url, hits, row, aside in absent:
+    absent = list(absent_from(db, listing, progress))
+    for url, hits, row, aside, refusal in absent:
         if aside:
             findings.aside(aside, url)
         elif row and row.path:
             findings.fault(Fault("gap", url, f"its file {row.path} is gone", hits=hits))
             findings.mend_by_update()
         else:
-            findings.fault(Fault("gap", url, why_lacking(row), hits=hits))
-            findings.mend_by_add(url, row)
+            why = str(refusal) if refusal else why_lacking(row)
+            findings.fault(Fault("gap", url, why, hits=hits))
+            findings.mend_by_add(url, refusal or (row.reason if row else None))
     lacks_sitemap = any(each.url in listing.sitemaps for each in absent)
     if lacks_sitemap and path != STANDARD_INPUT and os.path.isfile(path):
         findings.source = path  # `spider add` then goes on to what those sitemaps list.
@@ -63,7 +65,9 @@ def listing_for(db: CrawlDb, path: str) -> Listing:
     return read_listing(path, list(dict.fromkeys([site.origin, *map(origin_of, site.seeds)])))
 
 
-def absent_from(db: CrawlDb, listing: Listing) -> Iterator[Absent]:
+def absent_from(
+    db: CrawlDb, listing: Listing, progress: Progress = lambda *_: None
+) -> Iterator[Absent]:
     """The most wanted first. The listing gains what its sitemaps list, if the mirror has those."""
     for url in listing.sitemaps:  # It grows meanwhile.
         row = queries.landing_row(db, url)
@@ -73,10 +77,16 @@ def absent_from(db: CrawlDb, listing: Listing) -> Iterator[Absent]:
                 continue
         yield Absent(url, 0, None if row and row.path else row, aside_for(row))
     holdings = Holdings(db)
-    for url, hits in holdings.merged(listing):
+    urls = holdings.merged(listing)
+    for done, (url, hits) in enumerate(urls):
+        progress(done, len(urls))
         is_held, row = holdings.find(url)
-        if not is_held:
-            yield Absent(url, hits, row, holdings.aside_for(url, row, listing.form))
+        if is_held:
+            continue
+        aside = holdings.aside_for(url, row, listing.form)
+        refusal = None if aside else holdings.foresight.refusal_of(url)
+        is_barred = refusal in (reasons.ACTION, reasons.TRACKER)
+        yield Absent(url, hits, row, Aside.LIVE_ONLY if is_barred else aside, refusal)
 
 
 class Holdings:
@@ -86,12 +96,14 @@ class Holdings:
         self._db = db
         self._is_logged_in = has_had_login(db)
         self._caseless = set(db.meta.caseless_hosts)
-        spelling = settings_for_update(db.folder, {}).part(SpellingOptions)
-        self._canonical = Canonical(spelling, Plugins([]))
+        self.foresight = Foresight(db, settings_for_update(db.folder, {}))
         self._known: dict[str, int] = {}  # ids, by `_key_of` their URLs
         self._places: set[str] = set()  # the same keys, without a query
         self._lacking: set[tuple[str, ...]] = set()  # paths, with the names in their queries
+        self._linked_names: set[str] = set()  # of the parameters in the site's links
         for row in queries.all_rows(db):
+            if "?" in row.url and row.kinds & Kind.VISITED:
+                self._linked_names.update(name for name, _ in parameters_of(row.url))
             key = self._key_of(row.url)
             if row.path or (row.reason != reasons.TWIN and key not in self._known):
                 self._known[key] = row.id
@@ -104,7 +116,7 @@ class Holdings:
         now = time.time()
         for url, count in listing.hits.items():
             if "?" in url or ";" in url or "(" in url:
-                url = clutter.real_page(without_busters(self._canonical(url), now))
+                url = clutter.real_page(without_busters(self.foresight.canonical(url), now))
             hits[url] = hits.get(url, 0) + count
         return sorted(hits.items(), key=lambda each: -each[1])
 
@@ -133,12 +145,18 @@ class Holdings:
             return Aside.LIVE_ONLY
         if row and looks_like_login(row.url) and not looks_like_login(url):
             return Aside.NEEDS_LOGIN
-        is_file = types.ending_of(url) in types.ASSET_ENDINGS
-        if shows_action(url, "image" if is_file else "", logged_in=self._is_logged_in):
-            return Aside.LIVE_ONLY
+        if form is Form.LOG and self._is_search(url):
+            return Aside.SEARCH
         if form is Form.LOG and (flips_a_switch(url) or clutter.is_form_or_service(url)):
             return Aside.LIVE_ONLY
+        if shows_action(url, logged_in=self._is_logged_in):
+            return Aside.LIVE_ONLY
         return aside_for(row)
+
+    def _is_search(self, url: str) -> bool:
+        """Where the site's own links have ?q=, it names a page, as in Drupal."""
+        names = (name for name, _ in parameters_of(url) if name not in self._linked_names)
+        return any(map(words.SEARCHES.fullmatch, names))
 
     def _in_another_spelling(self, url: str, key: str) -> Row | None:
         path, _, query = key.partition("?")

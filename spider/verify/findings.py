@@ -1,6 +1,7 @@
 """Gathers what a verification finds, and works out the one command that mends it."""
 
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from enum import Enum
 
@@ -10,6 +11,7 @@ from spider.db.crawldb import CrawlDb
 from spider.db.database import state_path
 from spider.db.rows import Row
 from spider.policy import reasons
+from spider.policy.reasons import Reason
 from spider.policy.states import SKIPPED
 from spider.views.records import timestamp
 from spider.views.verdict import Fault, Note, Verification
@@ -17,6 +19,8 @@ from spider.wording import command
 
 MOST_EXAMPLES = 20
 NEVER_SEEN = "the crawl has not come across it"
+
+Progress = Callable[[int, int], None]  # how many are done, and of how many
 
 
 class Aside(Enum):
@@ -109,9 +113,8 @@ class Findings:
         is_off = settings_for_update(self._folder, {}).browser is False
         self.mend_by_update(*["--browser"] * is_off)
 
-    def mend_by_add(self, url: str, row: Row | None) -> None:
+    def mend_by_add(self, url: str, reason: Reason | None) -> None:
         """Unless the site's owner has kept it out, or the user may have for fear of harm."""
-        reason = row.reason if row else None
         if reason == reasons.ROBOTS:
             self._by_robots[url] = None
         elif reason == reasons.EXCLUDED and self._had_login:

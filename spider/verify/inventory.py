@@ -1,20 +1,19 @@
 """What can be told of every page without a browser: its file, and the files that it embeds."""
 
-from collections.abc import Callable
-
 from spider.content import types
 from spider.content.links import Kind
+from spider.content.urls import USUAL_PATHS
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.db.rows import Row
 from spider.mirror.store import digest_of
 from spider.policy import reasons
 from spider.policy.states import SKIPPED
-from spider.verify.findings import Aside, Findings, aside_for, why_lacking
+from spider.verify.findings import Aside, Findings, Progress, aside_for, why_lacking
 from spider.views.verdict import Fault
 
 
-def take_inventory(db: CrawlDb, findings: Findings, progress: Callable[[int, int], None]) -> None:
+def take_inventory(db: CrawlDb, findings: Findings, progress: Progress) -> None:
     total = sum(each.urls for each in queries.host_totals(db))
     for done, row in enumerate(queries.all_rows(db)):
         progress(done, total)
@@ -33,7 +32,7 @@ def note_lacking(findings: Findings, url: str, row: Row | None, page: str | None
     if row and row.reason == reasons.OTHER_HOST_ASSET:
         findings.mend_by_update("--external-assets")
     elif row and row.state == SKIPPED and row.kinds & Kind.ASSET and not row.waiting:
-        findings.mend_by_add(row.url, row)
+        findings.mend_by_add(row.url, row.reason)
     elif row and (row.waiting or row.incomplete):
         findings.mend_by_update()
     else:
@@ -52,6 +51,8 @@ def _check_file(db: CrawlDb, row: Row, findings: Findings) -> None:
 
 
 def _check_lacking(db: CrawlDb, row: Row, findings: Findings) -> None:
+    if not row.referrer and row.url.endswith(USUAL_PATHS):  # Nothing links to it.
+        return
     if row.waiting or row.state != SKIPPED:
         note_lacking(findings, row.url, row, row.referrer)
     elif row.kinds & Kind.ASSET or (row.kinds & Kind.FRAME and row.reason != reasons.OTHER_HOST):

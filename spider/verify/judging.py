@@ -1,10 +1,9 @@
 """Which of the things that went wrong on a page are the mirror's fault."""
 
 import re
-from urllib.parse import unquote
 
 from spider.config.options import Settings
-from spider.config.plugins import Plugins
+from spider.content import types
 from spider.content.links import Kind
 from spider.content.urls import USUAL_ICON, folder_of, origin_of, split_fragment, target_of
 from spider.crawler.errands import Errand
@@ -13,9 +12,9 @@ from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.policy import reasons
 from spider.policy.calls import without_key
-from spider.policy.canonical import Canonical, SpellingOptions
 from spider.policy.trackers import is_tracker
 from spider.verify.findings import Aside, Findings, aside_for
+from spider.verify.foresight import Foresight
 from spider.verify.inventory import note_lacking
 from spider.verify.trial import Miss, Outcome
 from spider.views.lookup import look_up
@@ -32,13 +31,14 @@ class Judge:
         self._db, self._settings, self._findings = db, settings, findings
         self._site = Site(db, None)
         self._hosts = self._site.addresses("127.0.0.1", 0)
-        self._canonical = Canonical(settings.part(SpellingOptions), Plugins([]))
+        self._foresight = Foresight(db, settings)
+        self._canonical = self._foresight.canonical
         top = (lambda url: f"{origin_of(url)}/") if settings.whole_host else folder_of
         self._folders = tuple(map(top, self._site.seeds))
 
     def doubts(self, outcome: Outcome) -> set[str]:
         """The URLs with a query that would count against it. A second visit must confirm them."""
-        missed = (miss.errand.url for miss in outcome.misses if self._counts(miss))
+        missed = (miss.errand.url for miss in outcome.misses if self._counts(miss, outcome))
         urls = [*missed, *filter(self._is_lacking_page, outcome.links)]
         return {url for url in urls if "?" in url and not self._db.find(url)}
 
@@ -50,7 +50,7 @@ class Judge:
         for miss in outcome.misses:
             if miss.errand.url in ever_new or self._is_answered(miss):
                 continue
-            if aside := self._aside_for(miss):
+            if aside := self._aside_for(miss, outcome):
                 findings.aside(aside, _named(miss.errand).partition("?")[0])
                 is_post = miss.errand.call and miss.errand.call.body is not None
                 refused += [miss.errand] if is_post and not is_tracker(miss.errand.url) else []
@@ -90,21 +90,24 @@ class Judge:
             )
         return True
 
-    def _counts(self, miss: Miss) -> bool:
-        return not (self._is_answered(miss) or self._aside_for(miss))
+    def _counts(self, miss: Miss, outcome: Outcome) -> bool:
+        return not (self._is_answered(miss) or self._aside_for(miss, outcome))
 
     def _is_answered(self, miss: Miss) -> bool:
         """Another version of a file will do, and a router that is refused loads the whole page."""
         url = without_key(miss.errand.url)
         if target_of(url) == USUAL_ICON:  # Chromium asks for it unprompted.
             return True
-        is_whole = url == miss.errand.url
-        if miss.is_live or not (is_whole or miss.is_for_a_link):
+        call = miss.errand.call
+        if miss.is_live or (call and call.body is not None):
             return False
-        is_post = miss.errand.call and miss.errand.call.body is not None
-        return not is_post and bool(look_up(self._db, url).row)
+        if url == miss.errand.url:
+            return bool(look_up(self._db, url).row)
+        is_a_routers = miss.is_for_a_link or "prefetch" in str(call and call.headers).lower()
+        pages = (look_up(self._db, each).row for each in (url, url.partition("?")[0]))
+        return is_a_routers and any(row and row.media in types.PAGES for row in pages)
 
-    def _aside_for(self, miss: Miss) -> Aside | None:
+    def _aside_for(self, miss: Miss, outcome: Outcome) -> Aside | None:
         errand, url = miss.errand, without_key(miss.errand.url)
         known, call = self._db.find(self._canonical(url)), errand.call
         may_post = any(re.search(pattern, url) for pattern in self._settings.allow_post)
@@ -115,27 +118,32 @@ class Judge:
             return Aside.LEFT_OUT
         if (known and is_barred(known)) or (is_tracker(url) and not self._hosts.local(url)):
             return Aside.LIVE_ONLY
-        words = unquote(f"{url.partition('?')[2]} {url.rpartition('/')[2]} {call and call.body}")
-        return Aside.SEARCH if miss.typed and miss.typed in words.lower() else None
+        return Aside.SEARCH if url.partition("?")[0] in outcome.searched else None
 
     def _note(self, miss: Miss, page: str) -> bool:
         errand, findings = miss.errand, self._findings
         row = queries.landing_row(self._db, self._canonical(errand.url))
-        if miss.is_live and self._hosts.local(errand.url) and not aside_for(row):
+        is_held = bool(row and row.path)
+        if miss.is_live and self._hosts.local(errand.url) and (is_held or not aside_for(row)):
             why = "a script puts the address together, so the mirror cannot answer it"
             findings.fault(Fault("live", _named(errand), why, page))
             findings.advise(
                 "A request for the live site works only at the site's own address, as after"
                 " `spider publish` without --base-url."
             )
-            if row and row.path:
+            if is_held:
                 return True
-        if row and row.path:
+        if is_held:
             return False  # It is held under another spelling.
         if row and not (row.reason in _NOT_TRIED and not row.waiting):
             return note_lacking(findings, _named(errand), row, page)
-        if not (self._hosts.local(errand.url) or self._settings.external_assets):
+        refusal = self._foresight.refusal_of(without_key(errand.url))
+        if refusal == reasons.OTHER_HOST_ASSET:
             findings.mend_by_update("--external-assets")
+        elif refusal:
+            findings.fault(Fault("missing", _named(errand), str(refusal), page))
+            findings.mend_by_add(without_key(errand.url), refusal)
+            return True
         self.misses.append(errand)
         return note_lacking(findings, _named(errand), None, page)
 

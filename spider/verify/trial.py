@@ -4,10 +4,10 @@ import asyncio
 import re
 import threading
 from collections import deque
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import chain, zip_longest
 from typing import NamedTuple
+from urllib.parse import unquote
 from zlib import crc32
 
 from spider.browser.chromium import Chromium, in_parallel
@@ -29,6 +29,8 @@ from spider.crawler.renderings import (
 from spider.db.crawldb import CrawlDb
 from spider.db.rows import Row
 from spider.policy.buttons import Why
+from spider.policy.calls import without_key
+from spider.verify.findings import Progress
 
 FEWEST_PAGES, MOST_PAGES = 30, 100  # of a mirror that has so many, and so many kinds
 MOST_ROUTES = 30  # that the mirror has no row for
@@ -53,7 +55,6 @@ def sample_of(db: CrawlDb, rows: list[Row], first: list[str]) -> list[Row]:
 
 class Miss(NamedTuple):
     errand: Errand
-    typed: str = ""  # the word that was in a search box
     is_for_a_link: bool = False  # A router has asked, when a link was clicked.
     is_live: bool = False  # The page has asked the web for it, and not the mirror.
 
@@ -66,6 +67,7 @@ class Outcome:
     misses: list[Miss] = field(default_factory=list)
     links: list[str] = field(default_factory=list)  # to pages that the crawl db has never heard of
     routes: list[str] = field(default_factory=list)
+    searched: set[str] = field(default_factory=set)  # the paths that were sent the words we typed
     errors: list[str] = field(default_factory=list)
     is_empty: bool = False
     error_shown: str = ""
@@ -87,10 +89,13 @@ class _Witness:
         self._lock = threading.Lock()
 
     def fetch(self, errand: Errand) -> bool:
+        url, typed = without_key(errand.url), self.visit.typed
+        body = errand.call.body if errand.call else ""
+        sent = unquote(f"{url.partition('?')[2]} {url.rpartition('/')[2]} {body}").lower()
         with self._lock:
-            self.outcome.misses.append(
-                Miss(errand, self.visit.typed, self.visit.is_following_links, self.has_left)
-            )
+            self.outcome.misses.append(Miss(errand, self.visit.is_following_links, self.has_left))
+            if typed and typed in sent:
+                self.outcome.searched.add(url.partition("?")[0])
         return False
 
     def wait_until_idle(self) -> None:
@@ -141,7 +146,7 @@ class Trial:
         self._chromium, self._tabs = chromium, tabs
 
     async def of(
-        self, rows: list[Row], progress: Callable[[int, int], None], *, afresh: bool = False
+        self, rows: list[Row], progress: Progress, *, afresh: bool = False
     ) -> list[Outcome]:
         """With the routes that they lead to. Unless `afresh`, barren controls are soon left."""
         todo, outcomes, routes, stats = deque(rows), list[Outcome](), set[str](), BrowsingStats()

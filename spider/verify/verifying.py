@@ -50,7 +50,7 @@ def verify(
         findings = Findings(db, verdict.LIST if against else verdict.BROWSER)
         record = Record(findings.verification)
         if against:
-            check_against(db, against, findings)
+            check_against(db, against, findings, partial(monitor.working, "looking up", "URLs"))
         else:
             take_inventory(db, findings, partial(monitor.working, "checking", "URLs"))
             _Browsing(folder, monitor, findings, record, site).run(db)

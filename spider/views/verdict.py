@@ -6,7 +6,7 @@ The report shows it, and the next crawl's browser begins where it found somethin
 import json
 import os
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 from spider.db.database import state_path
@@ -111,7 +111,7 @@ def keep(folder: str, record: Record) -> None:
     path = _path(folder, record.verification.mode)
     with suppress(OSError):
         with open(f"{path}.new", "w") as file:
-            json.dump(asdict(record), file)
+            file.write(json.dumps(record, default=vars))
         os.replace(file.name, path)
 
 
