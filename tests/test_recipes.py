@@ -138,17 +138,19 @@ def test_mirror_a_site_that_spans_several_hosts(blocks, serve):
     assert stranger.log == []
 
 
-def test_mirror_a_site_that_needs_a_login(blocks, serve):
-    with_cookies, with_new_cookies, with_password = blocks
-    login = {}
+def test_mirror_a_site_that_needs_a_login(blocks, serve, chromium, monkeypatch):
+    log_in, update, with_password = blocks
+    sessions = []
 
-    def log_in(token):
-        login["cookie"] = f"login={token}"
-        Path("cookies.txt").write_text(f"127.0.0.1\tFALSE\t/\tFALSE\t0\tlogin\t{token}\n")
+    def form(request):
+        if request.body != b"name=ada&password=zebra":
+            return "<form method=post><input name=name><input type=password name=password><button>"
+        sessions.append(f"login=token{len(sessions)}")
+        return redirect("/members/", **{"Set-Cookie": sessions[-1]})
 
     def for_members(text):
         def answer(request):
-            return text if request.headers.get("cookie") == login["cookie"] else redirect("/login")
+            return text if request.headers.get("cookie") in sessions[-1:] else redirect("/login")
 
         return answer
 
@@ -164,22 +166,23 @@ def test_mirror_a_site_that_needs_a_login(blocks, serve):
         {
             "/members/": for_members(page("minutes", "logout", text=prose("members"))),
             "/members/minutes": for_members("<p>March"),
-            "/login": "<form method=post><input type=password name=password></form>",
+            "/login": form,
             "/staff/": for_staff,
         }
     )
     minutes = site.url("/members/minutes")
-    log_in("first")
-    shell(with_cookies, site)
+    with monkeypatch.context() as typing:
+        typing.setenv("SPIDER_PASSWORD", "zebra")
+        shell(log_in, site)
     assert b"March" in saved("members", minutes)
 
-    login["cookie"] = "lapsed"
+    sessions.append("lapsed")
     site.routes["/members/minutes"] = for_members("<p>April")
     assert spider.update("members").held_back
     assert b"March" in saved("members", minutes)
 
-    log_in("second")
-    shell(with_new_cookies)
+    Path("password").write_text("zebra\n")
+    shell(update)
     assert b"April" in saved("members", minutes)
     assert "/members/logout" not in site.paths()
 
@@ -267,7 +270,7 @@ def test_go_back_after_a_bad_update(blocks, serve):
     assert files("site") == after_first
 
 
-def test_retire_a_site(blocks, serve, nginx, tmp_path):
+def test_retire_a_site(blocks, serve, nginx, tmp_path, chromium):
     commands, include = blocks
     form = "<form method=post action=/comment.php></form>"
     site = serve(
@@ -278,7 +281,9 @@ def test_retire_a_site(blocks, serve, nginx, tmp_path):
             "/old": redirect("/about", 301),
         }
     )
-    shell(commands, site)
+    Path("access.log").write_text("200 /about\n")
+    shell(commands.replace("/var/log/nginx/", ""), site)
+    assert Path("site/.spider/report.html").read_text().count("The mirror passes") == 2
     site.close()
     server = nginx(include.replace("/srv", str(tmp_path)))
 

@@ -20,6 +20,7 @@ from spider.policy.changes import words_shown
 from spider.policy.disaster import Finding, is_login_page, looks_like_login
 from spider.policy.scope import Scope, may_follow_seed
 from spider.policy.states import REDIRECT, SAVED
+from spider.policy.storage import has_stand_in
 
 SEEDS_WATCHED = 20  # for each host
 
@@ -61,6 +62,7 @@ class Judge:
         elif not job.is_guess or job.digest:
             self._watch_for_block(job, outcome)
             if job.digest:
+                self._watch_token(job, outcome)
                 self.damage.note(job, outcome, comparison)
                 self._look_for_disasters(is_complete=False, is_last_look=False)
             if job.url in self._scope.seeds and self._good_seeds and not self._is_forced:
@@ -95,6 +97,13 @@ class Judge:
         if host not in verdicts:
             verdicts[host] = finding
             self._newly_stopped.append(host)
+
+    def _watch_token(self, job: Job, outcome: Outcome) -> None:
+        """Only scripts send a token from local storage, so `login_check` cannot try it."""
+        call = job.call if outcome.status == 401 and not self._is_forced else None
+        if call and any(map(has_stand_in, call.headers.values())):
+            example = what_happened(job.plain_url, outcome)
+            self.hold_back(job.host, Finding("the login no longer works", example))
 
     # Blocks
 

@@ -48,6 +48,10 @@ def with_secrets(text: str, secrets: Mapping[str, str]) -> str:
     return _STAND_IN.sub(lambda found: secrets.get(found[1], found[0]), text)
 
 
+def has_stand_in(text: str) -> bool:
+    return bool(_STAND_IN.search(text))
+
+
 def _is_secret(name: str, value: str) -> bool:
     if is_name_of_key(name):
         return len(value) >= 8

@@ -51,7 +51,7 @@ def _check_file(db: CrawlDb, row: Row, findings: Findings) -> None:
 
 
 def _check_lacking(db: CrawlDb, row: Row, findings: Findings) -> None:
-    if not row.referrer and row.url.endswith(USUAL_PATHS):  # Nothing links to it.
+    if row.url.endswith(USUAL_PATHS) and not row.kinds & (Kind.PAGE | Kind.ASSET):
         return
     if row.waiting or row.state != SKIPPED:
         note_lacking(findings, row.url, row, row.referrer)

@@ -162,7 +162,7 @@ def test_an_application_that_keeps_its_token_in_storage(serve, crawl, out, chrom
 
     tokens.append("another")
     done = run("update", out)
-    assert "spider login" in done.stderr
+    assert (done.returncode, "spider login" in done.stderr) == (1, True)
     assert saved(out, site.url("/notes")).decode() == prose("notes")
     assert run("update", out, **with_password()).returncode == 0
     assert site.requests("/notes")[-1].status in (200, 304)
