@@ -137,7 +137,7 @@ def test_only_what_puts_a_run_together_takes_all_its_settings_or_its_workspace()
         }
 
     rooms = {taker.partition("/")[0] for taker in takers_of("Settings") - {"fetch/options"}}
-    assert rooms == {"api", "launch", "cli", "config", "crawler", "rounds"}
+    assert rooms == {"api", "launch", "cli", "config", "crawler", "rounds", "verify", "logging_in"}
     assert takers_of("Workspace") == {"crawler/run", "crawler/login_check", "rounds/generate"}
 
 

@@ -36,9 +36,8 @@ def with_login(facts: Facts) -> str:
         return facts.update("--header", f"{names[0]}: VALUE")
     url, user = facts.login.entry or (facts.seeds[0], "")
     log_in = command("login", url, "--out", facts.db.folder, *(["--user", user] if user else []))
-    if facts.login.has_cookies_from_file and not facts.login.entry:
-        return f"{facts.update('--cookies', 'FILE')}, or with {log_in} and {facts.update()}"
-    return f"{log_in}, and then run {facts.update()}"
+    both = f"{log_in}, and then run {facts.update()}"
+    return both if facts.login.entry else f"{both} (or {facts.update('--cookies', 'FILE')})"
 
 
 def why_login_fails(facts: Facts) -> str:

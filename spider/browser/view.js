@@ -23,6 +23,8 @@ async ([step, ...values]) => {
       for (const picture of document.images) Object.assign(picture, { loading: "eager", decoding: "sync" });
     },
 
+    height: () => document.documentElement.scrollHeight,
+
     read: () => [document.body?.innerText ?? "", [...textNodes()].map(node => node.data)],
 
     // The text is compared as text. Where it differs, it must not move all that follows it.

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from playwright.async_api import Page
 
 WIDTH, HEIGHT = 1280, 4096  # So much of a page is compared.
-TILE = 16
+SCREEN, TILE = 1024, 16
 _STEPS = files(__package__).joinpath("view.js").read_text()
 
 
@@ -56,9 +56,13 @@ class View:
     async def take_step(self, *step: object) -> Any:
         return await self._page.evaluate(_STEPS, list(step))
 
-    async def screenshot(self) -> str:
-        """Of the first screen, for people to look at."""
-        jpeg = await self._page.screenshot(type="jpeg", quality=45, animations="disabled")
+    async def screenshot(self, top: int = 0) -> str:
+        """One screen, for people to look at."""
+        top = min(top, max(await self.take_step("height") - SCREEN, 0))
+        clip: Any = {"x": 0, "y": top, "width": WIDTH, "height": SCREEN}
+        jpeg = await self._page.screenshot(
+            type="jpeg", quality=45, animations="disabled", full_page=bool(top), clip=clip
+        )
         return base64.b64encode(jpeg).decode()
 
     async def pixels(self) -> str:

@@ -51,7 +51,7 @@ def _check_file(db: CrawlDb, row: Row, findings: Findings) -> None:
 
 
 def _check_lacking(db: CrawlDb, row: Row, findings: Findings) -> None:
-    if row.url.endswith(USUAL_PATHS) and not row.kinds & (Kind.PAGE | Kind.ASSET):
+    if row.url.endswith(USUAL_PATHS) and row.kinds & Kind.GUESS and aside_for(row):
         return
     if row.waiting or row.state != SKIPPED:
         note_lacking(findings, row.url, row, row.referrer)

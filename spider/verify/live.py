@@ -14,7 +14,15 @@ from typing import NamedTuple
 from spider.browser import relaying
 from spider.browser.chromium import Chromium
 from spider.browser.relaying import Asked
-from spider.browser.view import TILE, WIDTH, View, differing_tiles, filling_storage, open_view
+from spider.browser.view import (
+    SCREEN,
+    TILE,
+    WIDTH,
+    View,
+    differing_tiles,
+    filling_storage,
+    open_view,
+)
 from spider.content.links import Kind
 from spider.content.urls import normalize, split_fragment
 from spider.crawler.errands import Errand
@@ -111,7 +119,7 @@ class Comparison:
         looks: list[Look] = []
         tiles: set[int] | None = None
         while len(looks) < MOST_LOOKS:
-            looks.append(look := await self._look(is_fresh=bool(looks)))
+            looks.append(look := await self._look(_top_of(tiles or {0}), is_fresh=bool(looks)))
             differing = partial(differing_tiles, self._chromium)
             found = await differing(look.copy_pixels, look.site_pixels)
             tiles = found if tiles is None else tiles & found
@@ -124,13 +132,15 @@ class Comparison:
             raise NotCompared(self._failures[0])
         return difference, looks[-1].screenshots
 
-    async def _look(self, *, is_fresh: bool) -> Look:
+    async def _look(self, top: int, *, is_fresh: bool) -> Look:
+        """The screenshots show the place where the last look found a difference."""
         url, self._failures = self._row.url, []
         async with AsyncExitStack() as views:
             site = await self._open_on_site(views, is_fresh)
             address = self._addresses.local(url) or ""
             copy = await views.enter_async_context(open_view(self._chromium, address))
-            screenshots = Screenshots(url, await copy.screenshot(), await site.screenshot())
+            top = max(top - SCREEN // 4, 0)
+            screenshots = Screenshots(url, await copy.screenshot(top), await site.screenshot(top))
             (ours, our_nodes), (theirs, their_nodes) = [
                 await view.take_step("read") for view in (copy, site)
             ]
@@ -199,5 +209,8 @@ def _quoted(lines: list[str]) -> str:
 def _in_pixels(tiles: set[int]) -> str:
     if len(tiles) < FEWEST_TILES:
         return ""
-    top = min(tiles) // (WIDTH // TILE) * TILE
-    return f"its text is the same, but it looks otherwise, from {top:,} pixels down"
+    return f"its text is the same, but it looks otherwise, from {_top_of(tiles):,} pixels down"
+
+
+def _top_of(tiles: set[int]) -> int:
+    return min(tiles) // (WIDTH // TILE) * TILE

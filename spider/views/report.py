@@ -126,7 +126,8 @@ def _verifications(db: CrawlDb, newest: Record | None) -> list[Record]:
         newest if newest and newest.verification.mode == mode else verdict.recall(db.folder, mode)
         for mode in (verdict.BROWSER, verdict.LIST)
     ]
-    return [each for each in records if each and each.verification.run <= (db.at or math.inf)]
+    made = [each for each in records if each and each.verification.run <= (db.at or math.inf)]
+    return sorted(made, key=lambda each: each.verification.ok)
 
 
 def _diffs(db: CrawlDb, changed: list[Row]) -> dict[int, list[str]]:
