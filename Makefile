@@ -19,7 +19,7 @@ $(READY): setup.cfg | $(BIN)/python
 	@touch $@
 
 .venv/.dev: setup.cfg | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[browser,cluster,zim,test,lint]'
+	$(BIN)/python -m pip install --quiet --editable '.[browser,cluster,markdown,zim,test,lint]'
 	@$(BIN)/python -m compileall -q spider
 	@touch $@ $(READY)
 

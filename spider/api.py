@@ -22,12 +22,15 @@ from spider.errors import UsageError
 from spider.fetch.monitor import Monitor
 from spider.launch import draw_timeline, new_crawl
 from spider.logging_in.result import LoginResult
+from spider.mirror.pages import served_bytes
+from spider.publish.markdown import MarkdownResult, write_markdown
 from spider.publish.pack import PackResult, pack
+from spider.publish.reading import Reading, SavedPage
 from spider.publish.relocate import Leftover
 from spider.publish.static import PublishResult, publish
 from spider.views import records
-from spider.views.history import Run, diff_lines, runs_of, span_of
-from spider.views.pages import served_bytes
+from spider.views.diff import diff_lines, span_of
+from spider.views.history import Run, runs_of
 from spider.views.records import UrlRecord
 from spider.views.search import Hit, Index
 from spider.views.status import status_of
@@ -41,12 +44,14 @@ __all__ = [
     "LeftOut",
     "Leftover",
     "LoginResult",
+    "MarkdownResult",
     "Mirror",
     "PackResult",
     "Page",
     "Problem",
     "PublishResult",
     "Run",
+    "SavedPage",
     "UndoResult",
     "UrlRecord",
     "Verification",
@@ -71,7 +76,7 @@ def crawl(
     Raises UsageError for a bad option, and SpiderError if the folder cannot be written.
     """
     seeds = [urls] if isinstance(urls, str) else list(urls)
-    flags = parse_keywords({"url": seeds or None, "out": out} | options)
+    flags = _flags_of({"url": seeds or None, "out": out} | options)
     monitor = Monitor()
     settings = (
         load_settings(flags, os.fspath(config), monitor.say) if config else settings_from({}, flags)
@@ -81,14 +86,14 @@ def crawl(
 
 def update(folder: str | os.PathLike[str], **options: object) -> CrawlResult:
     """Resume or update with the options that the folder remembers, changed by those given."""
-    return _run(settings_for_update(os.fspath(folder), parse_keywords(options)), Monitor())
+    return _run(settings_for_update(os.fspath(folder), _flags_of(options)), Monitor())
 
 
 def add(folder: str | os.PathLike[str], urls: str | Iterable[str], **options: object) -> AddResult:
     """Fetch these URLs and what they load, with the folder's options. Nothing else is asked for."""
     named = parse_keywords({"url": [urls] if isinstance(urls, str) else list(urls)})["url"]
     adding = Adding([seed.url for seed in read_seeds(named, None)])
-    settings = settings_for_errands(os.fspath(folder), parse_keywords(options))
+    settings = settings_for_errands(os.fspath(folder), _flags_of(options))
     Crawl(settings, Monitor(), adding).run()
     return adding.result
 
@@ -115,6 +120,22 @@ def login(
 def undo(folder: str | os.PathLike[str], to: int | None = None) -> UndoResult:
     """Put the mirror back as it was after run `to`, or before the last run that changed it."""
     return put_back(os.fspath(folder), to)
+
+
+def _flags_of(options: dict[str, object]) -> dict[str, Any]:
+    """A plug-in that is an object gets a name, as the others have."""
+    given = options.get("plugin")
+    plugins = given if isinstance(given, list | tuple | set) else [given] * (given is not None)
+    names, objects = [], {}
+    for plugin in plugins:
+        if isinstance(plugin, str | os.PathLike):
+            names.append(os.fspath(plugin))
+        else:
+            names.append(f"<{getattr(plugin, '__name__', type(plugin).__name__)}-{len(names) + 1}>")
+            objects[names[-1]] = plugin
+    if not objects:
+        return parse_keywords(options)
+    return parse_keywords(options | {"plugin": names}) | {"plugin_objects": objects}
 
 
 def _run(settings: Settings, monitor: Monitor) -> CrawlResult:
@@ -196,6 +217,16 @@ class Mirror:
         """What `spider pack` does."""
         with explaining_disk_errors(os.fspath(file)):
             return pack(self._db, os.fspath(file), os.fspath(warc) if warc else None)
+
+    def pages(self) -> Iterator[SavedPage]:
+        """Each page that has a text of its own and is no copy, the nearest to the seed first."""
+        reading = Reading(self._db)
+        return map(reading.page, reading.rows())
+
+    def markdown(self, dest: str | os.PathLike[str]) -> MarkdownResult:
+        """What `spider markdown` does."""
+        with explaining_disk_errors(os.fspath(dest)):
+            return write_markdown(self._db, os.fspath(dest))
 
     def read(self, url: str) -> bytes | None:
         """The bytes that the site served, with their own links. None if there is no copy."""

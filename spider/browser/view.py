@@ -53,6 +53,9 @@ class View:
     def url(self) -> str:
         return self._page.url
 
+    async def markup(self) -> str:
+        return await self._page.content()
+
     async def take_step(self, *step: object) -> Any:
         return await self._page.evaluate(_STEPS, list(step))
 

@@ -69,6 +69,7 @@ class BrowsingStats:
     answers: set[str] = field(
         default_factory=set
     )  # the digests of the data that scripts were given
+    most_answers: int = MOST_QUERIES  # of those, that keep one page's buttons going
     walked: set[str] = field(default_factory=set)
     menus: dict[str, list[str]] = field(default_factory=dict)  # by name: where each first led
     is_choosing: bool = False  # One tab at a time uses a menu.
@@ -360,7 +361,7 @@ class Visit:
             self._calls_answered += 1
             if (digest := response.headers.get("etag")) and digest not in self._stats.answers:
                 self._stats.answers.add(digest)
-                self._new_answers += not self.typed
+                self._new_answers += not self.typed and self._new_answers < self._stats.most_answers
 
     def _on_request_done(self, request: "Request") -> None:
         if request in self._open_requests:

@@ -46,7 +46,7 @@ def _dispatch(arguments: Namespace) -> int:
     """Each command is imported only when it is used."""
     if arguments.command in ("crawl", "update", "add", "undo", "demo"):
         module = "crawling"
-    elif arguments.command in ("publish", "pack"):
+    elif arguments.command in ("publish", "pack", "markdown"):
         module = "publishing"
     elif arguments.command == "verify":
         module = "verifying"

@@ -18,7 +18,7 @@ COMMANDS = {
     "add": "fetch some URLs that a mirror lacks, and nothing else",
     "undo": "put a mirror back as it was before the last run that changed it",
     "history": "the numbered runs, and what each changed",
-    "diff": "what changed in the text that a reader sees",
+    "diff": "what changed in the pages' own text, and in their furniture",
     "demo": "mirror a small bundled site, served on loopback",
     "status": "totals, hosts and failures, also while a crawl runs",
     "export": "every known URL, as JSON Lines",
@@ -30,6 +30,7 @@ COMMANDS = {
     "report": "write an HTML report of the crawl",
     "publish": "write a static site that answers the old URLs, and rules for its server",
     "pack": "write one file to hand on: a .zip, .wacz or .zim",
+    "markdown": "write the pages' own text as Markdown",
     "inject": "rounds: add seeds to the crawl db",
     "generate": "rounds: lease the URLs that are due to new segments",
     "fetch": "rounds: fetch a segment",
@@ -178,6 +179,8 @@ def add_arguments(command: str, parser: argparse.ArgumentParser) -> None:
         add("dest", metavar="DEST", type=_typed(values.path), help="gets site/ and nginx.conf")
         add("--base-url", metavar="URL", help="the new address; without it, the old one stays")
         add("--site", metavar="HOST", help="the site to publish, if the mirror holds several")
+    elif command == "markdown":
+        add("dest", metavar="DEST", type=_typed(values.path), help="a folder, or one file: NAME.md")
     elif command == "pack":
         add("file", metavar="FILE", type=_typed(values.path), help="its ending chooses its format")
         add("--warc", metavar="FILE", type=_typed(values.path), help="for a .wacz (the last used)")

@@ -1,7 +1,8 @@
-"""The commands that hand a mirror on: `publish` and `pack`."""
+"""The commands that hand a mirror on: `publish`, `pack` and `markdown`."""
 
 import os
 from argparse import Namespace
+from functools import partial
 
 from spider.cli.viewing import opened
 from spider.wording import counted, size, tell
@@ -46,3 +47,19 @@ def pack(arguments: Namespace) -> int:
     tell(f"Packed {entries} into {result.file}, {size(result.bytes)}.")
     tell(*(f"Warning: {warning}" for warning in result.warnings))
     return 0
+
+
+def markdown(arguments: Namespace) -> int:
+    from spider.cli.display import open_display
+    from spider.publish.markdown import write_markdown
+
+    with opened(arguments) as db, open_display(quiet=False) as display:
+        display.working("reading", "", 0, 0)
+        result = write_markdown(db, arguments.dest, partial(display.working, "writing", "pages"))
+    copies = f", without {counted(result.copies, 'copy', 'copies')}" if result.copies else ""
+    tell(
+        f"{result.index} has {counted(result.pages, 'page')}{copies}. Files: {result.written:,}"
+        f" written, {result.unchanged:,} unchanged, {result.removed:,} removed."
+    )
+    tell(*(f"Warning: {warning}" for warning in result.warnings))
+    return int(any(warning.cause == "in_the_way" for warning in result.warnings))

@@ -10,7 +10,7 @@ from spider.crawler.adding import settings_for_errands
 from spider.crawler.crawl import Crawl
 from spider.errors import UsageError
 from spider.fetch.monitor import Monitor
-from spider.views.recording import Recording
+from spider.views.recording import Recording, settings_for_recording
 from spider.views.serve import MirrorServer
 from spider.wording import command, counted, printable, tell
 
@@ -35,9 +35,9 @@ def _serve(server: MirrorServer) -> None:
     with suppress(KeyboardInterrupt):
         _greet(server, "URLs that the mirror lacks are listed here.")
         server.serve_forever()
-    if server.missing:
-        tell(f"To add the {counted(len(server.missing), 'missing URL')}, and nothing else:")
-        tell(f"  {command('add', server.folder, '--from', server.missing_file)}")
+    if server.missing.urls:
+        tell(f"To add the {counted(len(server.missing.urls), 'missing URL')}, and nothing else:")
+        tell(f"  {command('add', server.folder, '--from', server.missing.file)}")
 
 
 def _record(server: MirrorServer) -> None:
@@ -47,7 +47,7 @@ def _record(server: MirrorServer) -> None:
     def on_ready() -> None:
         _greet(server, "What the mirror lacks is fetched and kept. What cannot be is listed here.")
 
-    settings = settings_for_errands(server.folder, {})
+    settings = settings_for_recording(settings_for_errands(server.folder, {}))
     crawl = Crawl(settings, Monitor(), Recording(server, on_ready, on_saved))
     with stopping_on_signals(crawl.stop):
         result = crawl.run()

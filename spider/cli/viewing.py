@@ -8,12 +8,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 
+from spider.content import types
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.db.database import explaining_read_errors
+from spider.db.rows import Row
 from spider.errors import UsageError
 from spider.policy.passes import PassState
 from spider.wording import command, counted, printable, show, size, tell
+
+FURNITURE_SHOWN = 3  # lines of each side of a change
 
 
 @contextmanager
@@ -44,17 +48,41 @@ def export(arguments: Namespace) -> int:
 
 
 def changes(arguments: Namespace) -> int:
+    """The real ones go to stdout, and what only the furniture has had goes to stderr."""
     with opened(arguments) as db:
-        rows = list(queries.changed_rows(db))
-    for row in rows:
-        facts = {"change": row.change, "url": row.url, "path": row.path}
+        rows = sorted(queries.changed_rows(db), key=_weight_of_change)
+        real = [row for row in rows if not row.same_text]
         if arguments.json:
-            show(json.dumps(facts | {"same_text": bool(row.same_text)}))
+            for row in rows:
+                facts = {"change": row.change, "url": row.url, "path": row.path}
+                show(json.dumps(facts | {"same_text": bool(row.same_text)}))
         else:
-            show(f"{row.change:9}{row.url}{'  (not in its text)' if row.same_text else ''}")
+            show(*(f"{row.change:9}{row.url}" for row in real))
+            sys.stdout.flush()
+            _tell_of_furniture(db, rows, len(rows) - len(real))
     if not rows:
         tell("The last update changed nothing.")
     return 0
+
+
+def _weight_of_change(row: Row) -> tuple[bool, bool, bool]:
+    return bool(row.same_text), row.media not in types.PAGES, row.change != "changed"
+
+
+def _tell_of_furniture(db: CrawlDb, rows: list[Row], same_texts: int) -> None:
+    from spider.mirror.revisions import Revisions
+    from spider.views.diff import describe
+
+    if same_texts:
+        tell(f"{counted(same_texts, 'URL')} changed, but not in their own text: --json lists them.")
+    since, ids = db.meta.before_pass, [row.id for row in rows if row.change == "changed"]
+    if not (ids and 0 < since < db.history.last_run()):
+        return
+    with Revisions(db.folder, since, db.history.last_run(), ids) as revisions:
+        for change in revisions.furniture():
+            lines = [f"  -{line}" for edit in change.edits for line in edit.old][:FURNITURE_SHOWN]
+            lines += [f"  +{line}" for edit in change.edits for line in edit.new][:FURNITURE_SHOWN]
+            tell(f"In {describe(change)}", *(line[:200] for line in lines))
 
 
 def history(arguments: Namespace) -> int:
@@ -69,7 +97,7 @@ def history(arguments: Namespace) -> int:
 
 
 def diff(arguments: Namespace) -> int:
-    from spider.views.history import diff_lines, span_of
+    from spider.views.diff import diff_lines, span_of
 
     with opened(arguments) as db:
         since, until = span_of(db, arguments.since, arguments.until)

@@ -9,6 +9,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from http import HTTPStatus
 from typing import Any
 
 # The host is empty if the log does not name it.
@@ -20,6 +21,7 @@ _COMMON = re.compile(
 ).match
 _METHOD = re.compile(r"\b(?:GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS)\b").search
 _STATUS = re.compile(r"(?<!\S)[1-5]\d\d(?!\S)").search
+_STATUSES = {*map(int, HTTPStatus), 444, 499}  # The last two are nginx's own.
 _PATH = re.compile(r'(?<![^\s"])(?:/|https?://)[^\s"]*+').search
 _ESCAPE = re.compile(r'\\(?:x([0-9a-fA-F]{2})|["\\])')
 _FIELDS = "#Fields:"
@@ -31,9 +33,9 @@ def is_log(lines: Iterable[str]) -> bool:
     return sum(map(bool, requests)) > len(requests) / 2
 
 
-def successes_in(lines: Iterable[str]) -> tuple[Counter[tuple[str, str]], int]:
-    """The hits by host and target, and how many lines could not be read."""
-    hits, unread = Counter[tuple[str, str]](), 0
+def successes_in(lines: Iterable[str]) -> tuple[Counter[tuple[str, str]], int, int]:
+    """The hits by host and target, how many lines are of other requests, and how many of none."""
+    hits, others, unread = Counter[tuple[str, str]](), 0, 0
     for request in _requests_in(lines):
         if not request:
             unread += 1
@@ -41,7 +43,9 @@ def successes_in(lines: Iterable[str]) -> tuple[Counter[tuple[str, str]], int]:
         host, method, target, status = request
         if method == "GET" and (status.startswith("2") or status == "304"):
             hits[host, _unescaped(target) if "\\" in target else target] += 1
-    return hits, unread
+        else:
+            others += 1
+    return hits, others, unread
 
 
 def _requests_in(lines: Iterable[str]) -> Iterator[Logged | None]:
@@ -79,6 +83,8 @@ def _in_any_order(line: str) -> Logged | None:
     if not path:
         return None
     before = _STATUS(line, 0, path.start())
+    if before and not method and (line[0].isspace() or int(before[0]) not in _STATUSES):
+        return None  # It is a count, as `uniq -c` writes.
     status = before or (method and _STATUS(line, path.end()))
     return ("", method[0] if method else "GET", path[0], status[0]) if status else None
 

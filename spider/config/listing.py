@@ -31,6 +31,8 @@ _BEGINS_WITH_A_HOST = re.compile(
     r"[a-z][\w+.-]*+:|//|<|\[|(?:[\w-]++\.)++(?:[a-z]{2,}+|\d++)/|www\.", re.I
 ).match
 _IS_ADDRESS = re.compile(r"https?://|/", re.I).match
+_IS_FIGURE = re.compile(r"[\d.,%]++").fullmatch
+_IS_HEADING = re.compile(r'"?[A-Z][^/.]*+').fullmatch
 
 
 class Form(Enum):
@@ -45,6 +47,7 @@ class Listing:
     form: Form
     hits: Counter[str] = field(default_factory=Counter)  # by URL; 0 unless it is a log
     sitemaps: list[str] = field(default_factory=list)  # those that an index names
+    other_requests: int = 0  # that were no GET, or had no success
     unread_lines: int = 0
     hits_elsewhere: int = 0  # on the server's other hosts
 
@@ -106,8 +109,8 @@ def _read(file: IO[bytes], name: str, origins: list[str]) -> Listing:
 
 
 def _read_log(lines: IO[str], name: str, origins: list[str]) -> Listing:
-    hits, unread = access_log.successes_in(line.lstrip("\ufeff") for line in lines)
-    listing = Listing(name, Form.LOG, unread_lines=unread)
+    hits, others, unread = access_log.successes_in(line.lstrip("\ufeff") for line in lines)
+    listing = Listing(name, Form.LOG, other_requests=others, unread_lines=unread)
     ours = {_site_of(host_of(f"{origin}/")): origin for origin in reversed(origins)}
     hosts = {host for host, _ in hits}
     # A server may call its only site by another name than the mirror does.
@@ -147,19 +150,22 @@ def _urls_in(lines: list[tuple[str, str]], origins: list[str]) -> Iterator[str]:
 
 
 def _column_of_addresses(lines: list[tuple[str, str]]) -> list[tuple[str, str]]:
-    """Empty unless a row names columns, as in what a search engine or a counter exports."""
+    """Empty unless it is a table, such as a search engine or a counter exports."""
     lines = [(place, line) for place, line in lines if not line.startswith("#")]
     for delimiter in "\t,;":
         head = [_cells(line, delimiter) for _, line in lines[:LINES_OF_A_HEAD]]
         for at, row in enumerate(head):
             if not (columns := [n for n, cell in enumerate(row) if _IS_ADDRESS(cell)]):
                 continue
-            if any(len(above) > 1 and any(above) for above in head[:at]) or columns[0]:
+            has_names = any(len(above) > 1 and any(above) for above in head[:at])
+            has_figures = all(each[1:] and all(map(_IS_FIGURE, each[1:])) for each in head[at:])
+            if has_names or has_figures or columns[0]:
                 rows = ((place, _cells(line, delimiter)) for place, line in lines[at:])
                 cells = ((place, "".join(row[columns[0] :][:1])) for place, row in rows)
                 return [(place, cell) for place, cell in cells if _IS_ADDRESS(cell)]
             break
-    return []
+    is_headed = lines[1:] and _IS_HEADING(lines[0][1]) and _IS_ADDRESS(lines[1][1].strip('"'))
+    return lines[1:] if is_headed else []
 
 
 def _cells(line: str, delimiter: str) -> list[str]:

@@ -86,6 +86,8 @@ def checked(settings: Settings) -> Settings:
     for one, other in rivals:
         if getattr(settings, one) and getattr(settings, other):
             raise UsageError(f"--{one} and --{other} cannot be used together")
+    if settings.cluster and settings.plugin_objects:
+        raise UsageError("a cluster takes a plug-in only by its name, and not as an object")
     return settings
 
 

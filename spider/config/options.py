@@ -191,6 +191,8 @@ class Settings:
     only_for: dict[str, list[str]] = field(default_factory=dict)
     # Not an option: what the folder remembers, but is not trusted with. See `crawler.remembered`.
     not_named_again: dict[str, Any] = field(default_factory=dict)
+    # Not an option, and the one exception to JSON: the plug-ins that the API was given as objects.
+    plugin_objects: dict[str, Any] = field(default_factory=dict)
     # Not options: the names of those that come from the folder, and of those that were turned off.
     remembered: list[str] = field(default_factory=list)
     dropped: list[str] = field(default_factory=list)

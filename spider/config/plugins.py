@@ -4,7 +4,7 @@ import hashlib
 import importlib
 import os
 import runpy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -29,11 +29,12 @@ class PluginError(Exception):
 
 
 class Plugins:
-    def __init__(self, names: list[str]) -> None:
+    def __init__(self, names: list[str], objects: Mapping[str, object] | None = None) -> None:
+        """`objects` has those that need no loading, by their names."""
         self._chains: dict[str, list[tuple[str, Callable[..., Any]]]] = {}
         self.digests: list[str] = []  # of their files, to notice when one has been edited
         for name in names:
-            members = _load(name)
+            members = _members_of(objects[name]) if objects and name in objects else _load(name)
             with suppress(OSError), open(members.get("__file__") or "", "rb") as file:
                 self.digests.append(hashlib.file_digest(file, "sha256").hexdigest())
             hooks = [hook for hook in HOOKS if callable(members.get(hook))]
@@ -80,6 +81,10 @@ def _score(value: Any) -> float:
     if not 0 <= float(value) < 1e18:
         raise ValueError(f"a score must be a number from 0 up, not {value}")
     return float(value)
+
+
+def _members_of(plugin: object) -> dict[str, Any]:
+    return {name: getattr(plugin, name, None) for name in (*HOOKS, "__file__")}
 
 
 def _load(name: str) -> dict[str, Any]:

@@ -9,10 +9,11 @@ from spider.content.encoding import View
 from spider.content.links import Kind, Link
 
 LONGEST_ANCHOR = 100
-_SILENT = frozenset(("script", "style", "template", "noscript", "svg", "title"))
-_INLINE = frozenset(
+SILENT = frozenset(("script", "style", "template", "noscript", "svg", "title"))
+INLINE = frozenset(
     {"a", "abbr", "b", "code", "em", "font", "i", "kbd", "mark", "s", "small", "span"}
-    | {"strong", "sub", "sup", "tt", "u", "var", "wbr"}
+    | {"strong", "sub", "sup", "tt", "u", "var", "wbr", "acronym", "bdi", "bdo", "big"}
+    | {"cite", "data", "del", "dfn", "ins", "nobr", "q", "samp", "strike", "time"}
 )
 _ANCHOR_TEXT = re.compile(r"[^<>]{0,1000}+>(.{0,1000}?)(?:</a\b|<a\s|\Z)", re.I | re.S)
 _TAG = re.compile(r"""<img\s[^<>]*?\balt=["']([^"'<>]*+)[^<>]*+>|<[^<>]*+>?""", re.I)
@@ -43,11 +44,11 @@ class _Words:
         return "".join(self._pieces)
 
     def _cross(self, tag: str, step: int) -> None:
-        if tag in _SILENT:
+        if tag in SILENT:
             self._silent += step
         elif tag == "pre":
             self._preformatted += step
-        if tag not in _INLINE:
+        if tag not in INLINE:
             self._pieces.append(" " if tag in ("td", "th", "img") else "\n")
 
 

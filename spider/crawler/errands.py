@@ -83,6 +83,7 @@ class Errands:
     def __init__(self, run: Run, frontier: Frontier, worker: Worker) -> None:
         self.run = run
         self.frontier = frontier
+        self.most_fruitless = FRUITLESS_QUERIES
         self._db = run.space.db
         self._worker = worker
         self._progress = threading.Condition()
@@ -155,12 +156,18 @@ class Errands:
         with self.locked():
             return self._admit(errand)
 
-    def fetch(self, errand: Errand) -> bool:
-        """Returns once readers see what became of it. True if it has brought new content."""
+    def fetch(self, errand: Errand, patience: float | None = None) -> bool:
+        """Returns once readers see what became of it. True if it has brought new content.
+
+        After `patience` seconds it raises TimeoutError, and the errand goes on.
+        """
         if not (url := self.start(errand)):
+            with self.locked():
+                self.run.checkpoint()  # A worker may have saved it a moment ago.
             return False
         with self._progress:
-            self._progress.wait_for(lambda: self._is_settled(url))
+            if not self._progress.wait_for(lambda: self._is_settled(url), patience):
+                raise TimeoutError
         with self.locked():
             self.run.checkpoint()
             row = queries.landing_row(self._db, url)
@@ -176,7 +183,7 @@ class Errands:
     def _admit(self, errand: Errand) -> str | None:
         db, intake = self._db, self.run.space.discovery.intake
         url = self.run.space.scope.spelling_of(errand.url)
-        if errand.call and not self._may_call(errand.call, without_key(url)):
+        if errand.call and not self._may_call(errand.call, without_key(url), errand.why):
             return None
         known = db.find(url)
         if known and (end := db.redirect_chain(known)[-1]).path:
@@ -195,7 +202,7 @@ class Errands:
                 self._insist_on(known)
         return url if known and db.redirect_chain(known)[-1].waiting else None
 
-    def _may_call(self, call: Call, url: str) -> bool:
+    def _may_call(self, call: Call, url: str, why: Why) -> bool:
         """A key is no way around what has been decided of the URL itself."""
         space, known = self.run.space, self._db.find(url)
         may_post = any(re.search(pattern, url) for pattern in space.settings.allow_post)
@@ -204,7 +211,7 @@ class Errands:
         ):
             return False
         is_left_out = known and known.kinds & Kind.VISITED and not space.scope.wants(known)
-        return not is_left_out and call.only_reads(may_post=may_post)
+        return not is_left_out and call.only_reads(may_post=may_post or why is Why.NAMED)
 
     def _link_for(self, errand: Errand, known: Known) -> Link | None:
         """What to admit it as. None if it is to be left as it is."""
@@ -218,7 +225,7 @@ class Errands:
         refusal = errand.refusal(logged_in=self.run.space.scope.may_be_logged_in)
         if refusal and not is_link:
             return None if kinds & Kind.FETCHED else unwritten(Kind.ASKED, refusal)
-        is_fruitless = self._fruitless[known.url.partition("?")[0]] >= FRUITLESS_QUERIES
+        is_fruitless = self._fruitless[known.url.partition("?")[0]] >= self.most_fruitless
         if is_fruitless and errand.why is not Why.NAMED:
             return None
         is_linked = kinds & Kind.FETCHED & ~Kind.GUESS

@@ -7,7 +7,7 @@ A *run* is one use of a command, and has a number in the mirror's history. It is
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 
@@ -29,6 +29,7 @@ from spider.crawler.worker import Keeper
 from spider.crawler.workspace import Workspace, open_workspace
 from spider.db import graph, queries
 from spider.db.database import state_path
+from spider.db.editions import DamagedEditionError
 from spider.engine.trace import Trace
 from spider.fetch.asking import Asker
 from spider.fetch.logs import CrawlLog
@@ -282,10 +283,14 @@ class Run:
         facts.entry = self._make_browsable()
         history.sort_out_shelf(space.store, UNRECORDED)
         facts.displaced = history.sort_out_shelf(space.store, DISPLACED)
+        if db.current_pass > 1 and not interrupted:
+            self._find_changes_of_furniture()
 
         causes = causes_of(db)
         warnings = warnings_of(facts, causes)
-        db.meta.warnings = [{"cause": each.cause, "text": each.text} for each in warnings]
+        db.meta.keep_warnings(
+            db.history.run, [{"cause": w.cause, "text": w.text} for w in warnings]
+        )
         db.meta.move_pass(PassEvent.RUN_ENDS)
         self._close(ending_of_run(facts, causes))
         return summarize(facts, causes, warnings, time.monotonic() - self._began)
@@ -318,6 +323,22 @@ class Run:
             facts.pruned = self._upkeep.prune()
         if settings.tidy and not facts.cut_off:
             facts.tidied = self._upkeep.tidy()
+
+    def _find_changes_of_furniture(self) -> None:
+        """Only now that all pages are in can it be seen what they share."""
+        db = self.space.db
+        since = db.history.before_update(db.history.run)
+        ids = [r.id for r in queries.changed_rows(db) if r.change == "changed" and not r.same_text]
+        if not (ids and since):
+            return
+        from spider.mirror.revisions import Revisions
+
+        self.checkpoint()
+        with (
+            suppress(DamagedEditionError),  # `spider check` names it.
+            Revisions(db.folder, since, db.history.run, ids) as revisions,
+        ):
+            db.note_same_text([id for id, it in revisions.by_id.items() if not it.own_edits], since)
 
     def _close(self, ending: str) -> None:
         space, db = self.space, self.space.db

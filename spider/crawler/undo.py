@@ -47,7 +47,7 @@ def undo(folder: str, to: int | None = None) -> UndoResult:
         front_door.put_up(db, store)
 
         db.meta.move_pass(PassEvent.TAKE_BACK)
-        db.meta.warnings = []
+        db.meta.keep_warnings(db.history.run, [])
         db.history.end_run("finished")
         db.commit()
         store.settle()

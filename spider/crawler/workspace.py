@@ -68,7 +68,7 @@ class Inputs:
     """All that the settings name. It is read first, so that a typo leaves no folder behind."""
 
     def __init__(self, settings: Settings) -> None:
-        self.plugins = Plugins(settings.plugin)
+        self.plugins = Plugins(settings.plugin, settings.plugin_objects)
         self.rules = read_rules(settings.url_rules) if settings.url_rules else []
         self.seeds = read_seeds(settings.url, settings.seeds)
         self.cookies = read_cookie_file(settings.cookies) if settings.cookies else []

@@ -14,7 +14,7 @@ from spider.db.doubts import DoubtBook
 from spider.db.editions import Editions
 from spider.db.history import History, Replacement
 from spider.db.meta import Meta
-from spider.db.past import PastDocuments, urls_after
+from spider.db.past import PastDocuments, as_it_ended, urls_after
 from spider.db.rows import Copy, Ending, Guess, Known, Row
 from spider.db.trials import TrialBook
 from spider.engine.trace import Trace
@@ -113,6 +113,25 @@ class CrawlDb(CachedDatabase):
             urls = migrations.urls_as_current(self, urls)
         if urls != "main.urls":
             self.run(f"CREATE TEMP VIEW urls AS SELECT * FROM {urls}")
+
+    @property
+    def is_past(self) -> bool:
+        return self.at is not None and self.at < self.history.last_run()
+
+    def leave_out_later_urls(self) -> None:
+        """For a reader of the past, whose view has a row for each URL that any run has seen."""
+        ids = (max(targets, default=id) for id, _, targets in self.documents.all_targets())
+        last = max([self.value("SELECT max(id) FROM urls WHERE path NOT NULL") or 0, *ids])
+        view = self.value("SELECT sql FROM sqlite_temp_master WHERE name = 'urls'")
+        self.run("DROP VIEW temp.urls")
+        self.run(f"CREATE TEMP VIEW urls AS {as_it_ended(self, view.partition(' AS ')[2], last)}")
+        self.reload()
+
+    def note_same_text(self, ids: list[int], since: int) -> None:
+        """These have changed since that run, but not in their own text."""
+        for id in ids:
+            self.run("UPDATE urls SET change = 'token' WHERE id = ? AND change = 'changed'", id)
+            self.run("UPDATE versions SET same_text = 1 WHERE id = ? AND run > ?", id, since)
 
     def commit(self) -> None:
         self.before_commit()

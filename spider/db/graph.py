@@ -125,6 +125,8 @@ def mark_unlinked(db: CrawlDb, seeds: list[str]) -> None:
 
 def _unlink(db: CrawlDb, id: int) -> None:
     """Its kinds, copy and redirect stay, since the link may only be missing for an outage."""
+    if db.value("SELECT state IN ('gone', 'failed') AND path IS NULL FROM urls WHERE id = ?", id):
+        db.history.keep_row(id)  # It was a dead link in the runs before.
     db.run(
         "UPDATE urls SET linked = 0, waiting = 0,"
         " moved_at = CASE WHEN waiting THEN ? ELSE moved_at END, change = coalesce(change,"

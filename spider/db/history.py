@@ -275,6 +275,27 @@ class History:
         )
         return [id for (id,) in rows]
 
+    def starts_of_versions(self, id: int) -> list[tuple[int, bool]]:
+        """Each run that gave a URL a copy with another text, or took it out, and which it did."""
+        rows = self._db.rows(
+            "SELECT run, digest, same_text FROM versions WHERE id = ? AND NOT dropped ORDER BY run",
+            id,
+        )
+        digests = [digest for _, digest, _ in rows]
+        digests.append(self._db.value("SELECT digest FROM main.urls WHERE id = ?", id))
+        return [(1, True)] * bool(digests[0]) + [
+            (run, bool(new))
+            for (run, old, same_text), new in zip(rows, digests[1:], strict=True)
+            if old != new and not (same_text and new)
+        ]
+
+    def time_of(self, run: int) -> float | None:
+        began: float | None = self._db.value("SELECT began FROM runs WHERE number = ?", run)
+        return began
+
+    def is_gone_now(self, id: int) -> bool:
+        return bool(self._db.value("SELECT state = 'gone' FROM main.urls WHERE id = ?", id))
+
     def changed_in_pass(self, after: int) -> list[int]:
         """As `changed_between`, up to now, but for the runs that only added what was named."""
         rows = self._db.rows(

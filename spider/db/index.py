@@ -1,4 +1,6 @@
-"""The search index: SQLite's FTS5 over each page's title, text and the text of links to it.
+"""The search index: SQLite's FTS5 over each page's title, own text and the text of links to it.
+
+The lines that are only links, as in a table of contents, stand apart from the rest of the text.
 
 It is a file of its own. It can always be made again, so one that is damaged, or of another
 version, is simply dropped. One thread uses an `IndexDb` at a time.
@@ -12,14 +14,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import NamedTuple
 
-VERSION = 4
+VERSION = 5
 _TOKENIZER = "'porter unicode61 remove_diacritics 2'"
 SCHEMA = f"""
 BEGIN IMMEDIATE;
 DROP TABLE IF EXISTS words; DROP TABLE IF EXISTS pages; DROP TABLE IF EXISTS anchors;
 DROP TABLE IF EXISTS seen;
 CREATE VIRTUAL TABLE words USING fts5(
-    title, anchors, body, tokenize = {_TOKENIZER}
+    title, anchors, body, links, tokenize = {_TOKENIZER}
 );
 INSERT INTO words (words, rank) VALUES ('hashsize', 16000000);  -- fewer, larger segments to merge
 CREATE TABLE pages (
@@ -30,14 +32,14 @@ CREATE TABLE anchors (
     source INTEGER, target INTEGER, text TEXT, PRIMARY KEY (source, target, text)
 ) WITHOUT ROWID;
 CREATE INDEX anchors_by_target ON anchors (target);
-CREATE TABLE seen (state TEXT);
-INSERT INTO seen VALUES ('');
+CREATE TABLE seen (state TEXT, furniture TEXT);
+INSERT INTO seen VALUES ('', '');
 PRAGMA user_version = {VERSION};
 COMMIT;
 """
-WEIGHTS = "12, 4, 1"  # of title, anchors and body
+WEIGHTS = "12, 4, 1, 0.5"  # of title, anchors, body and links
 MOST_ANCHORS = 200
-LONG_TEXT, PASSAGE = 50_000, 4000  # characters
+PASSAGE = 4000  # characters
 
 
 class Candidate(NamedTuple):
@@ -46,6 +48,13 @@ class Candidate(NamedTuple):
     path: str
     value: float
     canonical: int | None  # the id of the page that it claims to be
+
+
+class Words(NamedTuple):
+    title: str
+    anchors: str
+    body: str  # in lines, as `links` is
+    links: str
 
 
 class IndexDb:
@@ -86,6 +95,13 @@ class IndexDb:
     def set_state(self, state: str) -> None:
         self._sql.execute("UPDATE seen SET state = ?", [state])
 
+    def forget_words_unless(self, furniture: str) -> None:
+        """`furniture` is any text that changes when that does, and each page's own text with it."""
+        if self._sql.execute("SELECT furniture FROM seen").fetchone()[0] != furniture:
+            self._sql.execute("DELETE FROM words")
+            self._sql.execute("UPDATE pages SET has_words = 0, has_new_anchors = 0")
+            self._sql.execute("UPDATE seen SET furniture = ?", [furniture])
+
     def digests(self) -> dict[int, str]:
         return dict(self._sql.execute("SELECT id, digest FROM pages"))
 
@@ -123,9 +139,9 @@ class IndexDb:
         )
         return [text for (text,) in rows]
 
-    def add_words(self, id: int, digest: str, title: str, anchors: str, body: str) -> None:
-        sql = "INSERT INTO words (rowid, title, anchors, body) VALUES (?, ?, ?, ?)"
-        self._sql.execute(sql, (id, title, anchors, body))
+    def add_words(self, id: int, digest: str, words: Words) -> None:
+        sql = "INSERT INTO words (rowid, title, anchors, body, links) VALUES (?, ?, ?, ?, ?)"
+        self._sql.execute(sql, (id, *words))
         self._sql.execute("UPDATE pages SET digest = ?, has_words = 1 WHERE id = ?", (digest, id))
 
     def set_anchors(self, id: int, anchors: str) -> None:
@@ -155,27 +171,38 @@ class IndexDb:
         return self._of_page("highlight(words, 0, ?, ?)", terms, id, marks)
 
     def marked_snippet(self, terms: list[str], id: int, marks: tuple[str, str]) -> str:
-        [body] = self._sql.execute("SELECT body FROM words WHERE rowid = ?", [id]).fetchone()
-        if len(body) > LONG_TEXT:
-            return self._snippet_of_best_passage(terms, body, marks)
-        return self._of_page("snippet(words, 2, ?, ?, '…', 32)", terms, id, marks)
-
-    def _snippet_of_best_passage(self, terms: list[str], body: str, marks: tuple[str, str]) -> str:
-        """FTS5's `snippet` takes quadratic time in the matches of one text."""
-        passages = re.findall(rf".{{1,{PASSAGE}}}\S{{0,100}}", body, re.S)
-        with closing(sqlite3.connect(":memory:")) as sql:
-            sql.execute(f"CREATE VIRTUAL TABLE passages USING fts5(text, tokenize = {_TOKENIZER})")
-            sql.executemany("INSERT INTO passages VALUES (?)", zip(passages))
-            best = sql.execute(
-                "SELECT snippet(passages, 0, ?, ?, '…', 32) FROM passages WHERE passages MATCH ?"
-                " ORDER BY rank LIMIT 1",
-                (*marks, _match(terms, " OR ")),
-            ).fetchone()
-        return str(best[0]) if best else " ".join(passages[0].split()[:32]) + "…"
+        """From the text if that has a match, and otherwise from the links."""
+        sql = "SELECT body, links FROM words WHERE rowid = ?"
+        texts = self._sql.execute(sql, [id]).fetchone()
+        for text in texts:
+            if snippet := _snippet_of(terms, _passages_in(text, terms), marks):
+                return snippet
+        return " ".join((texts[0] or texts[1])[:PASSAGE].split()[:32]) + "…"
 
     def _of_page(self, function: str, terms: list[str], id: int, marks: tuple[str, str]) -> str:
         sql = f"SELECT {function} FROM words WHERE words MATCH ? AND rowid = ?"
         return str(self._sql.execute(sql, (*marks, _match(terms), id)).fetchone()[0])
+
+
+def _passages_in(text: str, terms: list[str]) -> list[str]:
+    """To FTS5, `__init__` is `init`, so the lines that have it as it was typed go first."""
+    typed = [term.lower() for term in terms if not term.replace(" ", "").isalnum()]
+    if typed and (lines := [n for n in text.split("\n") if all(t in n.lower() for t in typed)]):
+        text = "\n…\n".join(lines)
+    # FTS5's `snippet` takes quadratic time in the matches of one text.
+    return re.findall(rf".{{1,{PASSAGE}}}[^\n]{{0,400}}\S{{0,100}}", text, re.S)
+
+
+def _snippet_of(terms: list[str], passages: list[str], marks: tuple[str, str]) -> str:
+    with closing(sqlite3.connect(":memory:")) as sql:
+        sql.execute(f"CREATE VIRTUAL TABLE passages USING fts5(text, tokenize = {_TOKENIZER})")
+        sql.executemany("INSERT INTO passages VALUES (?)", zip(passages))
+        best = sql.execute(
+            "SELECT snippet(passages, 0, ?, ?, '…', 32) FROM passages WHERE passages MATCH ?"
+            " ORDER BY rank LIMIT 1",
+            (*marks, _match(terms, " OR ")),
+        ).fetchone()
+    return str(best[0]) if best else ""
 
 
 def _connect(path: str) -> sqlite3.Connection:

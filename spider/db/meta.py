@@ -85,6 +85,15 @@ class Meta:
     def move_pass(self, event: PassEvent) -> None:
         self.pass_state = state_after(self.pass_state, event)
 
+    def warnings_of(self, run: int) -> list[dict[str, str]] | None:
+        """None for a run that has kept none, such as an `add`, or one of an earlier release."""
+        warnings: list[dict[str, str]] | None = self._read(f"warnings {run}", "null")
+        return warnings
+
+    def keep_warnings(self, run: int, warnings: list[dict[str, str]]) -> None:
+        self.warnings = warnings
+        self._write(f"warnings {run}", warnings)
+
     def host_state(self, host: str) -> dict[str, Any]:
         state: dict[str, Any] = self._read(f"host {host}", "{}")
         return state

@@ -28,6 +28,14 @@ def urls_after(db: Database, run: int) -> str:
     )
 
 
+def as_it_ended(db: Database, urls: str, last_id: int) -> str:
+    """A query for those of `urls` up to this id, without what only describes the present."""
+    then = {"waiting": "0", "change": "NULL", "linked": "linked OR state != 'skipped'"}
+    names = [column[0] for column in db.run(f"{urls} LIMIT 0").description]
+    columns = ", ".join(f"{then[name]} AS {name}" if name in then else name for name in names)
+    return f"SELECT {columns} FROM ({urls}) WHERE id <= {last_id:d}"
+
+
 class PastDocuments(Documents):
     def __init__(self, db: Database, run: int, editions: Editions) -> None:
         super().__init__(db)

@@ -438,3 +438,14 @@ def may_change_what_scripts_do(db: CrawlDb) -> bool:
         " AND (media IS NOT ? OR kinds & ?) LIMIT 1"
     )
     return bool(db.value(sql, XML, Kind.ASSET | Kind.GUESS))
+
+
+def saved_since(db: CrawlDb, moment: float, most: int) -> tuple[int, list[str]]:
+    """How many copies were fetched after it, and the latest of their URLs."""
+    rows = db.rows(
+        "SELECT url, count(*) OVER () FROM urls WHERE fetched_at >= ? AND state = 'saved'"
+        " ORDER BY fetched_at DESC LIMIT ?",
+        moment,
+        most,
+    )
+    return rows[0][1] if rows else 0, [url for url, _ in rows]

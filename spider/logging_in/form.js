@@ -1,5 +1,5 @@
 // Finds the way in on a page, by its fields and not by its words. `form.py` uses what it returns.
-() => {
+loggingIn => {
   function* within(root) {
     for (const element of root.querySelectorAll("*")) {
       yield element;
@@ -15,12 +15,20 @@
   const all = [...within(document)];
   const fields = all.filter(each => each.matches("input, textarea") && !each.disabled && isShown(each));
   const markupOf = field => field.cloneNode().outerHTML + (field.form?.cloneNode().outerHTML ?? "");
-  const isForName = field => /^(text|email|tel|number)$/.test(field.type) && !field.readOnly
-    && !/search|captcha|one-time-code|\bname="(q|s)"/i.test(field.cloneNode().outerHTML);
+  const isForName = field => /^(text|email|tel|number)$/.test(field.type) && !(field.readOnly && field.value)
+    && !/(?<![a-z])search|captcha|one-time-code|^[qs] /i.test([field.name, field.id, field.role, field.autocomplete].join(" "));
   const beside = field => fields.filter(other => other.form === field.form);
   const follows = (one, other) => all.indexOf(one) > all.indexOf(other);
-  const buttonAfter = field => all.find(each => follows(each, field) && isShown(each)
-    && each.matches("button, input[type=submit], input[type=button], [role=button]") && (each.value || each.innerText)?.trim());
+  const labelOf = each => (each.value || each.innerText || each.ariaLabel || each.title || "").trim().toLowerCase();
+
+  // Enter would press a form's first button, and that may belong to a search box above the login.
+  function buttonsAfter(field) {
+    const near = all.slice(all.indexOf(field) + 1).filter(each => isShown(each) && (!field.form || field.form.contains(each) || each.form === field.form)
+      && each.matches("button, input[type=submit], input[type=image], input[type=button], [role=button], a[onclick], a[href^='javascript:']"));
+    const submits = each => field.form && each.form === field.form && /^(submit|image)$/.test(each.type);
+    const sure = near.find(each => loggingIn.includes(labelOf(each))) ?? near.find(submits);
+    return sure ? [sure] : near.filter(labelOf).slice(0, 2);
+  }
 
   // A form for a new account asks for the password twice, says that it is new, or asks for more.
   const asked = password => beside(password).filter(isForName).length;
@@ -30,9 +38,8 @@
     .sort((one, other) => /new-/.test(one.autocomplete) - /new-/.test(other.autocomplete) || asked(one) - asked(other));
   if (password) {
     const names = beside(password).filter(field => isForName(field) && follows(password, field));
-    const name = names.find(field => /username|email/.test(field.autocomplete))
-      ?? (password.form && names.find(field => !field.value)) ?? names.at(-1);
-    return { step: "password", name, password, button: buttonAfter(password) };
+    const name = names.find(field => /username|email/.test(field.autocomplete)) ?? names.at(-1);
+    return { step: "password", name, password, buttons: buttonsAfter(password) };
   }
 
   // The first of two steps has one field. So has a form that subscribes to a newsletter.
@@ -45,7 +52,7 @@
   return {
     step: sure ? "name" : name ? "perhaps name" : "",
     name,
-    button: name && buttonAfter(name),
+    buttons: name ? buttonsAfter(name) : [],
     ways,
     labels: ways.map(each => [each.href ?? "", (each.textContent.trim() || each.ariaLabel || each.title).slice(0, 40)]),
     words: document.body?.innerText.split(/\s+/).length ?? 0,

@@ -13,12 +13,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from spider.browser import relaying
 from spider.browser.chromium import Chromium
 from spider.browser.relaying import Asked, Traffic
-from spider.content import types
 from spider.content.urls import host_of, normalize, origin_of
 from spider.errors import SpiderError
-from spider.fetch.asking import answer_in
 from spider.fetch.relay import Relay, Relayed
-from spider.logging_in.mark import only_reads
+from spider.logging_in.mark import offer_in, only_reads
 from spider.logging_in.result import BrowserState, Refused
 from spider.logging_in.site import NamedSite
 from spider.logging_in.window import state_of
@@ -36,6 +34,7 @@ MOST_WAYS = 3
 WORDS_OF_A_FORM = 60  # on a page that has little else
 PATIENCE = 8  # times that a page may fall quiet before it has reacted
 _FINDER = files(__package__).joinpath("form.js").read_text()
+_PRESS = "button => (button.click(), new Promise(done => setTimeout(done)))"
 _NOT_RELAYED = ("accept-encoding", "user-agent", "referer", "origin", "host", "content-length")
 
 
@@ -68,6 +67,11 @@ async def through_form(
         return (await state_of(context))._replace(pages=[normalize(page.url) or site.url])
 
 
+async def _type(field: "ElementHandle", text: str) -> None:
+    await field.focus()  # A field may be read-only until then, to keep browsers from filling it.
+    await field.fill(text)
+
+
 class _Filler:
     """It belongs to the browser's thread."""
 
@@ -80,7 +84,7 @@ class _Filler:
     async def log_in(self, user: str, password: str) -> None:
         form = await self._find_form()
         if name := await form.element("name"):
-            await name.fill(user)
+            await _type(name, user)
         if form.step != "password":
             await self._submit(form, "name")
             form = await self._second_step()
@@ -88,11 +92,12 @@ class _Filler:
                 raise self._failure(f"the site asked for no password after the name {user!r}")
         self._stage, self._obstacle = Stage.TYPED, ""
         if field := await form.element("password"):
-            await field.fill(password)
+            await _type(field, password)
         await self._submit(form, "password")
         has_form = await self._has_form_after(form)
-        if has_form and not await self._offers_to_log_out():
-            if self._obstacle:
+        if has_form and offer_in(self._page.url, await self._page.content()) != marks.OFFERS_LOGOUT:
+            if self._obstacle or not self._sent:
+                self._obstacle = self._obstacle or "its form could not be sent"
                 raise self._failure("the login did not go through")
             raise Refused(f"the site did not accept the name {user!r} with this password")
 
@@ -196,7 +201,7 @@ class _Filler:
                 own = [f for f in self._page.frames[1:] if self._site.holds(f.url)]
                 found = []
                 for frame in [self._page.main_frame, *own]:
-                    handle = await frame.evaluate_handle(_FINDER)
+                    handle = await frame.evaluate_handle(_FINDER, sorted(words.LOGGING_IN))
                     found.append(Found(await handle.evaluate("found => found.step"), handle))
                 return next((each for each in found if each.step == "password"), found[0])
             await asyncio.sleep(relaying.TICK)
@@ -204,19 +209,22 @@ class _Filler:
     # Sending it
 
     async def _submit(self, form: Found, last: str) -> None:
-        """Its button is pressed only if Enter has done nothing, so nothing is sent twice."""
+        """Once, by its button or else by Enter. A button that only shows the password is not it."""
         from playwright.async_api import Error
 
-        field, button = await form.element(last), await form.element("button")
+        field, buttons = await form.element(last), await form.handle.get_property("buttons")
         assert field
-        has_submitter = button and await button.evaluate("b => !!b.form && b.type === 'submit'")
         self._sent = 0
         with suppress(Error):  # The page may be gone before Playwright has its answer.
-            await field.press("Enter", timeout=0)
-            await self._traffic.settle()
-            if button and not (has_submitter or self._sent) and await field.is_visible():
-                await button.evaluate("button => button.click()")
-                await self._traffic.settle()
+            for button in (await buttons.get_properties()).values():
+                before = await field.get_attribute("type")
+                await button.evaluate(_PRESS)
+                if await field.get_attribute("type") == before:
+                    break
+                await button.evaluate(_PRESS)
+            else:
+                await field.press("Enter", timeout=0)
+        await self._traffic.settle()
 
     async def _second_step(self) -> Found:
         for _ in range(PATIENCE):
@@ -230,7 +238,7 @@ class _Filler:
         from playwright.async_api import Error
 
         for _ in range(PATIENCE):
-            if (await self._look()).step != "password":
+            if (await self._look()).step != "password" and self._sent:
                 return False
             try:
                 await sent.value("step")
@@ -238,12 +246,6 @@ class _Filler:
                 break
             await self._traffic.settle()
         return True
-
-    async def _offers_to_log_out(self) -> bool:
-        page = (await self._page.content()).encode(errors="replace")
-        url = normalize(self._page.url) or self._site.url
-        answer = answer_in(url, page, "text/html; charset=utf-8", types.HTML)
-        return marks.OFFERS_LOGOUT in answer.traits
 
     def _failure(self, what: str) -> SpiderError:
         because = f": {self._obstacle}" if self._obstacle else ""

@@ -139,7 +139,7 @@ async def _log_in(
         if unless_it_has and await still_has_mark(chromium, site, unless_it_has):
             return unless_it_has
         state = _without(password, await through_form(chromium, site, user, password))
-        if entry := await _confirm(chromium, site, state):
+        if entry := await _confirm(chromium, site, state, is_by_password=True):
             return entry._replace(user=user)
     raise Refused(
         f"the site shows the same with the login of {user!r} as without. The password may be"
@@ -153,7 +153,7 @@ async def _by_hand(site: NamedSite) -> Entry:
         # A site may tie what it has given to the browser that it gave it to.
         for user_agent in (site.settings.user_agent, state.user_agent):
             site.settings = replace(site.settings, user_agent=user_agent)
-            if entry := await _confirm(chromium, site, state):
+            if entry := await _confirm(chromium, site, state, is_by_password=False):
                 return entry
     raise SpiderError(
         f"{host_of(site.url)} shows the same with what the window has left as without, so nothing"
@@ -161,14 +161,18 @@ async def _by_hand(site: NamedSite) -> Entry:
     )
 
 
-async def _confirm(chromium: Chromium, site: NamedSite, state: BrowserState) -> Entry | None:
+async def _confirm(
+    chromium: Chromium, site: NamedSite, state: BrowserState, *, is_by_password: bool
+) -> Entry | None:
     site.credentials.replace_login(host_of(site.url), state.cookies, state.storage)
     front = f"{origin_of(site.url)}/"
     visited = [url for url in state.pages if site.holds(url) and not named_keys_in(url)]
     seeds = [url for url in seeds_without_db(site.settings.out) if site.holds(url)]
     pages = [*seeds[:1], site.url, front, *visited[:MOST_PAGES_VISITED]]
     pages.sort(key=looks_like_login)
-    entry = await find_mark(chromium, site, list(dict.fromkeys(pages)))
+    entry = await find_mark(
+        chromium, site, list(dict.fromkeys(pages)), is_by_password=is_by_password
+    )
     site.is_its_form |= bool(entry and entry.page == front)
     return entry
 

@@ -4,25 +4,32 @@ The pages' scripts run, since only they send a token that lies in local storage.
 """
 
 import asyncio
+import re
 from functools import partial
 
 from spider.browser import relaying
 from spider.browser.chromium import Chromium
 from spider.browser.relaying import Asked
 from spider.browser.view import filling_storage, open_view
+from spider.content import types
+from spider.content.urls import normalize
 from spider.crawler.credentials import Entry
+from spider.fetch.asking import answer_in
 from spider.fetch.cookies import Jars
 from spider.fetch.relay import Relay, Relayed
 from spider.logging_in.site import NamedSite
+from spider.policy import words
 from spider.policy.buttons import shows_action
 from spider.policy.calls import Call
-from spider.policy.marks import traits_of
+from spider.policy.marks import OFFERS_LOGIN, OFFERS_LOGOUT, traits_of
 
 MOST_WORDS = 50
 LONGEST_LOOK = 90  # seconds
 
 
-async def find_mark(chromium: Chromium, site: NamedSite, pages: list[str]) -> Entry | None:
+async def find_mark(
+    chromium: Chromium, site: NamedSite, pages: list[str], *, is_by_password: bool
+) -> Entry | None:
     """On the first of these pages that has one. Words may differ by chance, so it looks twice."""
     for page in pages:
         member, visitor = await _both_views(chromium, site, page)
@@ -31,7 +38,9 @@ async def find_mark(chromium: Chromium, site: NamedSite, pages: list[str]) -> En
         member_again, visitor_again = await _both_views(chromium, site, page)
         gained = (member & member_again) - visitor - visitor_again
         lost = (visitor & visitor_again) - member - member_again
-        if member_again and (gained or lost):
+        # A page that only says more, and still offers to log in, may be saying that we failed to.
+        is_in_doubt = is_by_password and OFFERS_LOGIN in member and visitor and not lost
+        if member_again and (gained or lost) and not is_in_doubt:
             return Entry(site.url, "", page, *(sorted(w)[:MOST_WORDS] for w in (gained, lost)))
     return None
 
@@ -41,6 +50,18 @@ async def still_has_mark(chromium: Chromium, site: NamedSite, entry: Entry) -> b
     traits = await _traits(chromium, site, entry.page, is_member=True)
     astray = len(set(entry.gained) - traits) + len(traits.intersection(entry.lost))
     return bool(traits) and astray <= (len(entry.gained) + len(entry.lost)) // 10
+
+
+def offer_in(url: str, markup: str) -> str:
+    """Whether the page offers to log out, to log in, or neither."""
+    page, address = markup.encode(errors="replace"), normalize(url) or "http://page.invalid/"
+    traits = answer_in(address, page, "text/html; charset=utf-8", types.HTML).traits
+    if OFFERS_LOGOUT in traits:
+        return OFFERS_LOGOUT
+    labels = {
+        label.strip().lower() for label in re.findall(r">([^<>]{2,30})</(?:a|button)>", markup)
+    }
+    return OFFERS_LOGIN if OFFERS_LOGIN in traits or labels & words.LOGGING_IN else ""
 
 
 def only_reads(site: NamedSite, asked: Asked) -> bool:
@@ -79,7 +100,8 @@ async def _traits(
             ):
                 text, _ = await view.take_step("read")
                 site.is_its_form |= is_member and page == site.url and view.url != page
-                return traits_of(text) if view.status < 400 else frozenset()
+                offer = offer_in(view.url, await view.markup())
+                return traits_of(text, offer) if view.status < 400 else frozenset()
         except (Error, TimeoutError):
             return frozenset()
 

@@ -40,6 +40,14 @@ def words_shown(page: str) -> str:
     return html.unescape(" ".join(_passages_of(page)))
 
 
+def passages_changed(before: str, after: str) -> tuple[tuple[str, str], ...] | None:
+    """Each text between two tags that has another in its place. None unless they all pair up."""
+    old, new = (list(filter(None, _MARKUP.split(page)[::2])) for page in (before, after))
+    if len(old) != len(new):
+        return None
+    return tuple(compress(zip(old, new, strict=True), map(ne, old, new)))
+
+
 class TextChange:
     """It goes by *passages*, the texts between tags, since most of those stay as they are."""
 

@@ -7,8 +7,7 @@ Delivery in 3 days              no age
 """
 
 import re
-from collections.abc import Iterable
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from functools import lru_cache
 
 from spider.policy.keys import is_opaque
@@ -38,43 +37,47 @@ _MAY_HAVE_AGE = re.compile(r"\d|ago|just now|vor |il y a|hace |há | fa\b|gelede
 _TOKEN = re.compile(r"(?<![\w+/=-])[\w+/=-]{12,}+", re.A)
 
 
-def without_clocks(line: str, moments: Iterable[float]) -> str:
-    """`moments` are when the text may have been made, in seconds since 1970."""
+def without_clocks(line: str, moment: float) -> str:
+    """`moment` is when the text was made, in seconds since 1970.
+
+    The site's zone is not known, so a time or a date leaves behind the zone that it would be the
+    present in. An hour that was moved from 9:00 to 9:30 is thus no clock, whenever it was read.
+    """
     if not _MAY_HAVE_AGE(line):
         return line
-    minutes = tuple(int(moment // 60) for moment in moments)
-    line = _TOKEN.sub(lambda word: BLANK if _is_token(word[0]) else word[0], line)
-    for day in {minute // (24 * 60) for minute in minutes}:
-        year, pattern = _dates_around(day)
-        line = pattern.sub(BLANK, line) if any(each in line for each in year) else line
-    has_date = BLANK in line
-    line = _TIME.sub(lambda time: BLANK if has_date or _is_now(time, minutes) else time[0], line)
-    return _AGE.sub(BLANK, line)
+    minute = int(moment // 60)
+    for step in (0, -1, 1):
+        year, date = _date_of(minute // (24 * 60) + step)
+        line = date.sub(f"{BLANK}{'=+-'[step]}", line) if year in line else line
+    return _AGE.sub(BLANK, _TIME.sub(lambda time: _without_time(time, minute), line))
+
+
+def without_tokens(line: str) -> str:
+    return _TOKEN.sub(lambda word: BLANK if _is_token(word[0]) else word[0], line)
 
 
 def _is_token(word: str) -> bool:
     return bool(_HAS_FIGURE(word)) and not word.isdigit() and is_opaque(word)
 
 
-def _is_now(time: re.Match[str], minutes: tuple[int, ...]) -> bool:
-    """The site's zone is not known, but nearly all are whole half hours from one another."""
+def _without_time(time: re.Match[str], minute: int) -> str:
+    """Nearly all zones are whole half hours from one another."""
     leeway = 5 * LEEWAY if time[3] else LEEWAY  # Only a clock is likely to have seconds.
-    return any((int(time[2]) - minute + leeway) % 30 <= 2 * leeway for minute in minutes)
+    zone, rest = divmod(int(time[1]) * 60 + int(time[2]) - minute + leeway, 30)
+    return f"{BLANK}{zone % 24}" if rest <= 2 * leeway else time[0]
 
 
 @lru_cache(64)
-def _dates_around(day: int) -> tuple[set[str], re.Pattern[str]]:
+def _date_of(day: int) -> tuple[str, re.Pattern[str]]:
     """In any order and language, since only its figures are read. A weekday may come first."""
-    noon = datetime.fromtimestamp(day * 86_400 + 43_200, UTC)
-    dates = [noon + timedelta(days=step) for step in (-1, 0, 1)]  # as in other zones
-    name, gap = r"[^\W\d_]{2,12}+\.?", r"(?:[^\w\n]|[年月년월]){1,2}"
-    time, forms = r"(?:[\d:]{8} (?:\w+ )?)?", []  # `date` puts the time before the year.
-    for date in dates:
-        year, month, number = date.year, f"0?{date.month}", f"0?{date.day}"
-        forms += [
-            rf"{year}{gap}(?:{month}|{name}){gap}{number}(?!\d)[T日일]?",
-            rf"{number}(?:st|nd|rd|th|er)?{gap}(?:de |of )?(?:{month}|{name}){gap}(?:de )?{year}\b",
-            rf"(?:{month}|{name}){gap}{number}(?:st|nd|rd|th)?{gap}{time}{year}\b",
-        ]
-    pattern = re.compile(rf"(?<![^\W年])(?:{name}, |[A-Z][a-z]{{2}} )?(?:{'|'.join(forms)})")
-    return {str(date.year) for date in dates}, pattern
+    date = datetime.fromtimestamp(day * 86_400, UTC)
+    year, number = date.year, f"0?{date.day}"
+    month, gap = rf"(?:0?{date.month}|[^\W\d_]{{3,12}}+\.?)", r"(?:[^\w\n]|[年月년월]){1,2}"
+    time = r"(?:[\d:]{8} (?:\w+ )?)?"  # `date` puts it before the year.
+    forms = (
+        rf"{year}{gap}{month}{gap}{number}(?!\d)[T日일]?",
+        rf"{number}(?:st|nd|rd|th|er)?{gap}(?:de |of )?{month}{gap}(?:de )?{year}\b",
+        rf"{month}{gap}{number}(?:st|nd|rd|th)?{gap}{time}{year}\b",
+    )
+    weekday = r"(?:[^\W\d_]{2,12}+\.?, |[A-Z][a-z]{2} )?"
+    return str(year), re.compile(rf"(?<![^\W年]){weekday}(?:{'|'.join(forms)})")

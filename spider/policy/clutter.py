@@ -22,7 +22,7 @@ _MAKES_A_COPY = re.compile(
 _IS_FOLDER_SORTED = re.compile(r"/\?C=[NMSD][;&]O=[AD]\Z").search
 _FORMS_AND_SERVICES = re.compile(
     # WordPress
-    r"/(?:wp-login|wp-signup|xmlrpc)\.php|/wp-json(?:/|\Z)|[?&]rest_route=|/wlwmanifest\.xml"
+    r"/(?:wp-login|wp-signup|wp-cron|xmlrpc)\.php|/wp-json(?:/|\Z)|[?&]rest_route=|/wlwmanifest\.xml"
     r"|/wp-admin/(?:\Z|[\w-]+\.php)"
     # MediaWiki
     r"|Special:(?:UserLogin|CreateAccount|PasswordReset)|/opensearch_desc\.php"

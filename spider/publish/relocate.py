@@ -22,9 +22,9 @@ from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.db.documents import Stored
 from spider.db.rows import Known
+from spider.mirror.pages import served_bytes
 from spider.policy.states import GONE
 from spider.publish.layout import Entry, Layout
-from spider.views.pages import served_bytes
 
 LARGEST_REWRITTEN = 64 * 1024 * 1024
 _TEXTUAL = re.compile(r"html|css|javascript|json|xml|mpegurl").search

@@ -27,9 +27,9 @@ from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.db.rows import Row
 from spider.errors import SpiderError, UsageError
+from spider.mirror.pages import characters_of
 from spider.policy.keys import keys_in_text
 from spider.publish.withholding import LARGEST_TEXT, Withholding, is_text
-from spider.views.pages import characters_of
 from spider.views.records import find_row
 from spider.wording import command, counted
 

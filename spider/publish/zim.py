@@ -23,8 +23,8 @@ from spider.db.crawldb import CrawlDb
 from spider.db.rows import Row
 from spider.errors import SpiderError, UsageError
 from spider.mirror import front_door
+from spider.mirror.pages import characters_of
 from spider.publish.withholding import Withholding
-from spider.views.pages import characters_of
 
 try:
     import langcodes

@@ -15,6 +15,7 @@ from spider.crawler.remembered import settings_for_update
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.db.rows import Row
+from spider.mirror.pages import served_bytes
 from spider.policy import clutter, reasons, words
 from spider.policy.busters import without_busters
 from spider.policy.buttons import flips_a_switch, shows_action
@@ -24,7 +25,6 @@ from spider.policy.reasons import Reason
 from spider.verify.findings import Aside, Findings, Progress, aside_for, why_lacking
 from spider.verify.foresight import Foresight
 from spider.views.lookup import look_up
-from spider.views.pages import served_bytes
 from spider.views.site import Site
 from spider.views.verdict import Fault
 
@@ -53,6 +53,7 @@ def check_against(db: CrawlDb, path: str, findings: Findings, progress: Progress
     lacks_sitemap = any(each.url in listing.sitemaps for each in absent)
     if lacks_sitemap and path != STANDARD_INPUT and os.path.isfile(path):
         findings.source = path  # `spider add` then goes on to what those sitemaps list.
+    findings.count(Aside.NO_SUCCESS, listing.other_requests)
     findings.count(Aside.UNREAD, listing.unread_lines)
     findings.count(Aside.ELSEWHERE, listing.hits_elsewhere)
     found = findings.verification

@@ -37,6 +37,7 @@ class Aside(Enum):
     NOT_COMPARED = "Pages that could not be compared with the site"
     LEFT_OUT = "Linked pages that the crawl left out, for reasons that `spider status` gives"
     FRAMES = "Frames of other sites, which were not tried"
+    NO_SUCCESS = "Lines of the log that are no GET with success"
     UNREAD = "Lines that could not be read"
     ELSEWHERE = "Hits on other hosts"
 

@@ -32,7 +32,7 @@ from spider.db.rows import Row
 from spider.fetch.relay import Relay, Relayed
 from spider.policy.buttons import Why
 from spider.policy.calls import Call
-from spider.policy.clocks import without_clocks
+from spider.policy.clocks import without_clocks, without_tokens
 from spider.policy.disaster import looks_like_login
 from spider.policy.scope import Sighting
 from spider.views.addresses import Addresses
@@ -98,7 +98,9 @@ class LiveSite:
         with db.lock:
             url = scope.spelling_of(asked.url)
             known = db.find(url)
-            if known and (known.path or known.location) and scope.wants(known):
+            is_held = known and (known.path or known.location)
+            # `spider add` may have brought a file that the folder's options leave out.
+            if known and is_held and (asked.destination in _CACHED or scope.wants(known)):
                 return True, True
             errand = Errand(url, asked.page, Why.LOADED, asked.destination, call)
             if (known and is_barred(known)) or errand.refusal(logged_in=scope.may_be_logged_in):
@@ -171,15 +173,21 @@ class Comparison:
         """A script in the copy reads the same clock as the site does."""
         now = time.time()
         copy, site = (dict.fromkeys(map(_tidy, text.splitlines())) for text in (ours, theirs))
-        moments = (self._row.fetched_at or now, now)
-        in_copy = {
-            without_clocks(line, moments): line for line in copy if line and line not in site
+        apart = [line for line in copy if line and line not in site]
+        on_site = {_plain(line, now): line for line in site if line and line not in copy}
+        as_read = {
+            line: {_plain(line, moment) for moment in (self._row.fetched_at or now, now)}
+            for line in apart
         }
-        on_site = {without_clocks(line, [now]): line for line in site if line and line not in copy}
+        in_copy = set[str]().union(*as_read.values())
         return (
-            [line for plain, line in in_copy.items() if plain not in on_site],
+            [line for line in apart if as_read[line].isdisjoint(on_site)],
             [line for plain, line in on_site.items() if plain not in in_copy],
         )
+
+
+def _plain(line: str, moment: float) -> str:
+    return without_clocks(without_tokens(line), moment)
 
 
 def _tidy(line: str) -> str:

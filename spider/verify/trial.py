@@ -34,6 +34,7 @@ from spider.verify.findings import Progress
 
 FEWEST_PAGES, MOST_PAGES = 30, 100  # of a mirror that has so many, and so many kinds
 MOST_ROUTES = 30  # that the mirror has no row for
+MOST_PRESSES = 60  # of "load more", since a calendar's button goes on for ever
 _SHOWS_MORE_THAN_TEXT = re.compile(
     r"<(?:img|svg|canvas|video|audio|i?frame|embed|object|input|template shadowroot)"
 ).search
@@ -138,6 +139,10 @@ class _Witness:
                 self.outcome.links += (url for url, kind in new if not kind & Kind.ROUTE)
 
 
+def _new_stats() -> BrowsingStats:
+    return BrowsingStats(most_answers=MOST_PRESSES)
+
+
 class Trial:
     """It belongs to the browser's thread."""
 
@@ -149,12 +154,12 @@ class Trial:
         self, rows: list[Row], progress: Progress, *, afresh: bool = False
     ) -> list[Outcome]:
         """With the routes that they lead to. Unless `afresh`, barren controls are soon left."""
-        todo, outcomes, routes, stats = deque(rows), list[Outcome](), set[str](), BrowsingStats()
+        todo, outcomes, routes, stats = deque(rows), list[Outcome](), set[str](), _new_stats()
 
         async def work_through(tab: Tab) -> None:
             while todo:
                 progress(len(outcomes), len(rows) + len(routes))
-                outcome = await self._try(tab, todo.popleft(), BrowsingStats() if afresh else stats)
+                outcome = await self._try(tab, todo.popleft(), _new_stats() if afresh else stats)
                 outcomes.append(outcome)
                 for url in () if afresh else outcome.routes:
                     if (

@@ -8,10 +8,10 @@ from spider.content.text import anchor_texts
 from spider.db import graph, queries
 from spider.db.crawldb import CrawlDb
 from spider.db.rows import Row
+from spider.mirror.pages import view_of
 from spider.policy import reasons
 from spider.policy.reasons import Reason
 from spider.policy.states import FAILED, GONE, REDIRECT, SKIPPED
-from spider.views.pages import view_of
 from spider.wording import command
 
 MOST_LISTED = 1000

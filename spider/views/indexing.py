@@ -10,14 +10,16 @@ from contextlib import suppress
 from functools import cache
 
 from spider.content import types
-from spider.content.text import anchor_texts, title_of
+from spider.content.layout import TITLE
+from spider.content.text import anchor_texts
 from spider.db import graph, queries
 from spider.db.crawldb import CrawlDb
 from spider.db.database import can_write, state_path
-from spider.db.index import IndexDb
+from spider.db.index import IndexDb, Words
 from spider.db.rows import Row
+from spider.mirror.pages import digest_shown, view_of
+from spider.mirror.texts import Text, Texts, is_page
 from spider.policy.states import GONE
-from spider.views.pages import digest_shown, lines_shown, view_of
 from spider.views.records import Ranking
 from spider.views.terms import for_index
 
@@ -94,18 +96,38 @@ def _read_links(index: IndexDb, db: CrawlDb, rows: dict[int, Row]) -> None:
 
 
 def _read_words(index: IndexDb, db: CrawlDb, rows: dict[int, Row], progress: Progress) -> None:
+    texts, hosts = Texts(db), sorted({row.host for row in rows.values() if is_page(row)})
+    fronts = {row.id for url in db.meta.seeds[:1] if (row := queries.landing_row(db, url))}
+    furniture = repr([texts.furniture_of(host).commonest() for host in hosts])
+    hidden = (db.meta.reading_options or {}).get("hide")
+    index.forget_words_unless(
+        hashlib.sha256(f"{furniture}{hidden}".encode(errors="replace")).hexdigest()
+    )
     unread = index.without_words()
     for done, id in enumerate(_committing(index, unread)):
         progress(done, len(unread))
-        view, is_html = view_of(db, rows[id])[0], rows[id].media in types.PAGES
-        page = view.served.decode(view.codec, "replace")
-        title = title_of(page) if is_html else ""
-        body = " ".join(lines_shown(db, page) if is_html else page.split())
+        view, words = view_of(db, rows[id])[0], Words("", _anchors_to(index, id), "", "")
+        if rows[id].media in types.PAGES:
+            words = _with_text(words, texts.of(rows[id]), with_furniture=id in fronts)
+        else:
+            words = words._replace(body=for_index(view.served.decode(view.codec, "replace")))
         # Of what was read, so that a damaged file is read again once it has been restored.
-        digest = hashlib.sha256(view.served).hexdigest()
-        index.add_words(id, digest, for_index(title), _anchors_to(index, id), for_index(body))
+        index.add_words(id, hashlib.sha256(view.served).hexdigest(), words)
     for id in _committing(index, index.with_new_anchors()):
         index.set_anchors(id, _anchors_to(index, id))
+
+
+def _with_text(words: Words, text: Text, *, with_furniture: bool) -> Words:
+    """The front page keeps its furniture, so that the address in the footer is found once."""
+    title = [line.text for line in text.layout.lines[:1] if line.place == TITLE]
+    own = [line for line in text.own if line.place != TITLE]
+    links = [line.text for line in own if line.is_links]
+    if with_furniture:
+        pairs = zip(text.layout.lines, text.sorting.is_furniture, strict=True)
+        links += (line.text for line, is_furniture in pairs if is_furniture and line.place != TITLE)
+    body = [line.text for line in own if not line.is_links]
+    columns = (for_index("\n".join(lines)) for lines in (title, body, links))
+    return Words(next(columns), words.anchors, *columns)
 
 
 def _rank(index: IndexDb, db: CrawlDb, rows: dict[int, Row]) -> None:

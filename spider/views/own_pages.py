@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable
-from urllib.parse import parse_qs, quote
 
 from spider.content import types
 from spider.content.text import title_of
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
-from spider.views.pages import characters_of
+from spider.mirror.pages import characters_of
+from spider.views.history import Run, runs_of
 from spider.views.render import render
 from spider.views.report import report_page, state_of
 from spider.views.search import Hit, Index
@@ -18,8 +18,7 @@ HITS_ON_A_PAGE, MOST_SEEDS_OF_A_HOST = 30, 20
 LinkTo = Callable[[str], str]
 
 
-def own_page(db: CrawlDb, name: str, query: str, link_to: LinkTo) -> bytes | None:
-    asked = {key: values[0] for key, values in parse_qs(query).items()}
+def own_page(db: CrawlDb, name: str, asked: dict[str, str], link_to: LinkTo) -> bytes | None:
     if name == "report":
         return report_page(db, lambda row: link_to(row.url), served=True)
     if name == "state":
@@ -29,6 +28,11 @@ def own_page(db: CrawlDb, name: str, query: str, link_to: LinkTo) -> bytes | Non
         page = int(number) if number.isascii() and number.isdigit() else 1
         return _search(db, asked.get("q", ""), page, link_to)
     return None if name else _sites(db, link_to)
+
+
+def run_shown(db: CrawlDb) -> Run | None:
+    """Unless it is the newest."""
+    return runs_of(db)[db.at - 1] if db.at and db.is_past else None
 
 
 def _sites(db: CrawlDb, link_to: LinkTo) -> bytes:
@@ -42,7 +46,7 @@ def _sites(db: CrawlDb, link_to: LinkTo) -> bytes:
     urls = dict.fromkeys(url for urls in by_host.values() for url in urls[:MOST_SEEDS_OF_A_HOST])
     rows = filter(None, (queries.row_of(db, url) for url in urls))
     sites = [(link_to(row.url), row.url, title_of(characters_of(db, row))) for row in rows]
-    return render("sites.html", served=True, words="", sites=sites)
+    return render("sites.html", served=True, at=run_shown(db), words="", sites=sites)
 
 
 def _search(db: CrawlDb, words: str, page: int, link_to: LinkTo) -> bytes:
@@ -56,6 +60,7 @@ def _search(db: CrawlDb, words: str, page: int, link_to: LinkTo) -> bytes:
     return render(
         "search.html",
         served=True,
+        at=run_shown(db),
         words=words,
         hits=[(_at_the_words(link_to(hit.url), hit), hit) for hit in hits],
         total=total,
@@ -65,21 +70,4 @@ def _search(db: CrawlDb, words: str, page: int, link_to: LinkTo) -> bytes:
 
 
 def _at_the_words(link: str, hit: Hit) -> str:
-    """With text fragments, by which a browser scrolls to the match and marks it.
-
-    The first has the words around the match, to find the very place. The second does without.
-    """
-
-    def escaped(text: str) -> str:
-        return quote(text, safe="").replace("-", "%2D")
-
-    if not hit.highlights:
-        return link
-    start, end = hit.highlights[0]
-    match, after = hit.snippet[start:end], hit.snippet[end:].rstrip("…").split()[:3]
-    before = hit.snippet[:start].lstrip("…").split()[-2:]
-    in_place = [f"{escaped(' '.join(before))}-"] if before else []
-    in_place.append(escaped(match))
-    if after:
-        in_place.append(f"-{escaped(' '.join(after))}")
-    return f"{link}{'' if '#' in link else '#'}:~:text={','.join(in_place)}&text={escaped(match)}"
+    return f"{link}{'' if '#' in link else '#'}{hit.fragment}" if hit.fragment else link

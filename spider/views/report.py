@@ -5,9 +5,9 @@ import math
 import os
 import re
 import tempfile
+from base64 import b64encode
 from collections import Counter
 from collections.abc import Callable
-from itertools import islice
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -23,19 +23,20 @@ from spider.db.crawldb import CrawlDb
 from spider.db.database import can_write, is_being_written, state_path
 from spider.db.rows import Row
 from spider.mirror.names import reference
+from spider.mirror.pages import characters_of
 from spider.policy import reasons
 from spider.policy.keys import keys_in_link, keys_in_text
 from spider.views import verdict
+from spider.views.changed import Changes, Picture, changes_of, last_real_run
 from spider.views.faults import Faults
-from spider.views.history import diffs_of
-from spider.views.pages import characters_of
+from spider.views.history import Run, describe_changes, runs_of
 from spider.views.render import render
 from spider.views.status import phase_of, status_of
 from spider.views.survey import Survey
 from spider.views.verdict import Record
 
-MOST_DIFFS, MOST_LINES_OF_A_DIFF, MOST_WAITING = 50, 80, 100
-_SCREENSHOT = re.compile(rb'src="#(\d+)"')  # A site's text has its quotes escaped.
+MOST_RUNS, MOST_WAITING = 30, 100
+_PICTURE = re.compile(rb'src="#(\d+)"')  # A site's text has its quotes escaped.
 
 
 def write_report(db: CrawlDb, verified: Record | None = None) -> str:
@@ -67,6 +68,9 @@ def report_page(
 ) -> bytes:
     """`verified` is the newest verification, which a read-only mirror has not kept."""
     state = state_of(db)  # first, so that what changes meanwhile is picked up
+    runs = runs_of(db)[: db.at]
+    if db.is_past:
+        db.leave_out_later_urls()
     status, survey, faults, waiting = status_of(db), Survey(), Faults(db), list[Row]()
     for row in queries.all_rows(db):
         survey.add(row)
@@ -84,8 +88,12 @@ def report_page(
 
     pictures: list[bytes] = []
 
-    def picture(jpeg: str) -> Markup:
-        pictures.append(b'src="data:image/jpeg;base64,%s"' % html.escape(jpeg).encode())
+    def picture(it: Picture | str) -> Markup:
+        """A string is a screenshot."""
+        media, data = (
+            ("image/jpeg", it) if isinstance(it, str) else (it.media, b64encode(it.data).decode())
+        )
+        pictures.append(b'src="%s"' % html.escape(f"data:{media};base64,{data}").encode())
         return Markup(f'src="#{len(pictures) - 1}"')
 
     page = render(
@@ -93,7 +101,7 @@ def report_page(
         served=served,
         state=state,
         status=status,
-        phase=phase_of(status),
+        phase=runs[-1].ending if db.is_past else phase_of(status),
         title=title_of(characters_of(db, home)) if home else "",
         seeds=seeds,
         link_to=link_to,
@@ -106,10 +114,12 @@ def report_page(
         left_out=[
             group for group in status["left_out"] if group["code"] != reasons.OTHER_HOST.code
         ],
-        is_update=db.current_pass > 1,
-        diffs=_diffs(db, survey.changed.get("changed", [])),
+        at=runs[-1] if db.is_past else None,
+        runs=runs[: -MOST_RUNS - 1 : -1],
+        describe_changes=describe_changes,
+        all_changes=_changes(db, runs[-1]) if runs else [],
         verified=_verifications(db, verified),
-        last_change=max(db.history.changing_runs(), default=0),
+        last_change=max((n for n in db.history.changing_runs() if n <= len(runs)), default=0),
         **survey.charts(),
     )
     secrets = known_secrets(db)
@@ -117,8 +127,8 @@ def report_page(
         for row in queries.all_rows(db):
             secrets.add_found(keys_in_link(row.url))
         secrets.add_found(keys_in_text(page.decode()))
-    # A screenshot's base64 is full of what looks like keys, so it comes in only now.
-    return _SCREENSHOT.sub(lambda place: pictures[int(place[1])], secrets.without(page))
+    # A picture's base64 is full of what looks like keys, so it comes in only now.
+    return _PICTURE.sub(lambda place: pictures[int(place[1])], secrets.without(page))
 
 
 def _verifications(db: CrawlDb, newest: Record | None) -> list[Record]:
@@ -130,12 +140,11 @@ def _verifications(db: CrawlDb, newest: Record | None) -> list[Record]:
     return sorted(made, key=lambda each: each.verification.ok)
 
 
-def _diffs(db: CrawlDb, changed: list[Row]) -> dict[int, list[str]]:
-    """Over the whole update, which may have taken several runs."""
-    until = db.at or db.history.last_run()
-    since = max(min(db.meta.before_pass, until - 1), 1)
-    ids = [row.id for row in changed if not row.same_text][:MOST_DIFFS]
-    return {
-        id: list(islice(lines, 2, MOST_LINES_OF_A_DIFF))  # the first two name the page
-        for id, lines in (diffs_of(db, ids, since, until) if ids else ())
-    }
+def _changes(db: CrawlDb, shown: Run) -> list[Changes]:
+    """Those of the run that is shown. If none was real, then also the last that were."""
+    if db.history.before_update(shown.number) < 1:
+        return []
+    changes = [changes_of(db, shown.number)]
+    if not changes[0].are_real and (earlier := last_real_run(db, changes[0].since)):
+        changes.append(changes_of(db, earlier))
+    return changes

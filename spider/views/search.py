@@ -8,6 +8,7 @@ from typing import Self
 from spider.db.crawldb import CrawlDb
 from spider.db.index import Candidate
 from spider.policy.states import GONE
+from spider.views.fragments import fragment_for
 from spider.views.indexing import Progress, open_index
 from spider.views.terms import CLOSE, OPEN, for_index, unmarked
 
@@ -23,6 +24,7 @@ class Hit:
     highlights: list[tuple[int, int]]  # the spans of `snippet` that match
     score: float
     gone: bool = False  # The site has deleted it, so the mirror has the only copy.
+    fragment: str = ""  # After a #, it makes a browser open the page at the match.
 
     def pieces(self) -> Iterator[tuple[str, bool]]:
         """The snippet in pieces, and whether each is a match."""
@@ -63,9 +65,9 @@ class Index:
             snippet, spans = unmarked(self._index.marked_snippet(terms, found.id, (OPEN, CLOSE)))
             known = self._db.find(found.url)
             is_gone = bool(known and known.state == GONE)
-            hits.append(
-                Hit(found.url, title or found.url, found.path, snippet, spans, found.value, is_gone)
-            )
+            fragment = fragment_for(snippet, *_best_of(spans, snippet, terms)) if spans else ""
+            facts = found.path, re.sub(r"\s", " ", snippet), spans, found.value, is_gone, fragment
+            hits.append(Hit(found.url, title or found.url, *facts))
         return hits
 
     def _with_title_weighed(self, terms: list[str], found: Candidate) -> Candidate:
@@ -78,8 +80,19 @@ class Index:
 
 def _terms_of(query: str) -> list[str]:
     """Every term must occur, and "two words" in this order. Nothing else is syntax."""
-    terms = [a or b for a, b in re.findall(r'"([^"]+)"|([^\s"]+)', for_index(query))]
+    query = for_index(re.sub("[“”„‟«»「」]", '"', query))
+    terms = [a or b for a, b in re.findall(r'"([^"]+)"|([^\s"]+)', query)]
     return [term for term in terms if re.search(r"[^\W_]", term)][:MOST_TERMS]
+
+
+def _best_of(spans: list[tuple[int, int]], snippet: str, terms: list[str]) -> tuple[int, int]:
+    """The first that has a term as it was typed, and not only in another form."""
+    typed, text = [unmarked(term)[0].lower() for term in terms], snippet.lower()
+    for start, end in spans:
+        around = (text[max(end - len(term), 0) : start + len(term)] for term in typed)
+        if any(map(str.__contains__, around, typed)):
+            return start, end
+    return spans[0]
 
 
 def _without_copies(candidates: list[Candidate]) -> list[Candidate]:

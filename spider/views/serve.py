@@ -6,15 +6,17 @@ nothing but the mirror's files can be reached.
 
 import errno
 import io
+import json
 import re
+import secrets
 import sys
-import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from http.server import ThreadingHTTPServer
 from socketserver import TCPServer
 from typing import Any
+from urllib.parse import parse_qs
 
 from spider.content import types
 from spider.content.links import Kind
@@ -22,7 +24,7 @@ from spider.content.urls import normalize, split_fragment, split_host
 from spider.crawler.errands import Errand, Stopped
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
-from spider.db.database import explaining_read_errors, state_path
+from spider.db.database import explaining_read_errors
 from spider.db.rows import Row
 from spider.errors import SpiderError
 from spider.fetch.examine import REDIRECTS
@@ -32,9 +34,12 @@ from spider.policy.buttons import Why
 from spider.policy.calls import LARGEST_BODY, Call
 from spider.policy.opinions import Opinion
 from spider.views import accounts
+from spider.views.bar import bar_for
 from spider.views.calls import FULL_LOADS, Variant, variant_for
 from spider.views.lookup import look_up
-from spider.views.own_pages import own_page
+from spider.views.missing import Missing
+from spider.views.own_pages import own_page, run_shown
+from spider.views.recording import Recording
 from spider.views.records import find_row
 from spider.views.responder import Responder
 from spider.views.site import Site, Viewpoint
@@ -43,13 +48,12 @@ from spider.wording import tell
 OWN = "/_spider/"
 OTHER_HOSTS = f"{OWN}from/"  # then the scheme, the host and the path
 DEFAULT_PORT = 8000
-MOST_MISSING = 10_000
 
 
 class MirrorServer(ThreadingHTTPServer):
-    """Each connection has a thread, and each request opens the db. `_lock` guards its sets.
+    """Each connection has a thread, and each request opens the db.
 
-    Any thread may replace `site`, in one assignment.
+    Any thread may replace `site` or `recording`, in one assignment.
     """
 
     request_queue_size = 128
@@ -64,16 +68,15 @@ class MirrorServer(ThreadingHTTPServer):
     ) -> None:
         """Given `fetch`, a request for what the mirror lacks waits until that has been called."""
         self.folder, self.at, self.site = db.folder, db.at, Site(db, host)
-        self.missing: set[str] = set()
-        self.missing_file = state_path(db.folder, "missing.txt")
-        self.fetch = fetch
+        self.missing = Missing(db.folder, on_missing)
+        self.recording: Recording | None = None
+        self._fetch = fetch
+        # A cookie of this name holds the run that a browser has stepped to. It ends with us.
+        self.cookie = f"spider-run-{secrets.token_hex(4)}"
         # Of the crawl's own Chromium. It can reach no other host, and must be seen to try.
         self.browser_account: int | None = None
-        self._doubtful: set[str] = set()
         self._host = host
         self._is_private = db.meta.was_logged_in
-        self._on_missing = on_missing
-        self._lock = threading.Lock()
         for candidate in (DEFAULT_PORT, 0) if port is None else (port,):
             try:
                 super().__init__(("127.0.0.1", candidate), _Handler)
@@ -86,9 +89,13 @@ class MirrorServer(ThreadingHTTPServer):
         self.port = self.socket.getsockname()[1]
         self.address = f"http://127.0.0.1:{self.port}"
 
+    @property
+    def fetch(self) -> Callable[[Errand], object] | None:
+        return self.recording.fetch if self.recording else self._fetch
+
     def look_for_new_hosts(self, db: CrawlDb) -> bool:
         """A crawl may be adding to the mirror. True if it has."""
-        if is_newer := db.meta.tick != self.site.tick:
+        if is_newer := db.meta.tick != self.site.tick and not db.is_past:
             self.site = Site(db, self._host)
         return is_newer
 
@@ -99,27 +106,6 @@ class MirrorServer(ThreadingHTTPServer):
 
     def server_bind(self) -> None:
         TCPServer.server_bind(self)  # HTTPServer's own would ask DNS for this machine's name
-
-    def note_missing(self, url: str) -> None:
-        with self._lock:
-            if self._on_missing and url not in self.missing and len(self.missing) < MOST_MISSING:
-                with (
-                    suppress(OSError),
-                    open(self.missing_file, "a" if self.missing else "w") as file,
-                ):
-                    file.write(f"{url}\n")
-                self.missing.add(url)
-                self._on_missing(url)
-
-    def note_doubtful(self, url: str) -> None:
-        with self._lock:
-            if (
-                self._on_missing
-                and url not in self._doubtful
-                and len(self._doubtful) < MOST_MISSING
-            ):
-                self._doubtful.add(url)
-                tell(f"Missing, but not listed, since asking for it may set something: {url}")
 
     def handle_error(self, *_: Any) -> None:
         if not isinstance(error := sys.exception(), ConnectionError):  # browsers hang up at will
@@ -155,10 +141,11 @@ class _Handler(Responder):
         try:
             with (
                 explaining_read_errors(self.server.folder),
-                CrawlDb(self.server.folder, at=self.server.at) as db,
+                CrawlDb(self.server.folder, at=self._run_shown()) as db,
             ):
                 if target.startswith(OWN) and self.server.look_for_new_hosts(db):
                     self._addresses = self.server.site.addresses(own_name, self._port)
+                self._is_past = db.is_past
                 view = Viewpoint(db, self.server.site, self._addresses, origin)
                 if self.command == "OPTIONS":
                     self._allow_any_header()
@@ -170,6 +157,8 @@ class _Handler(Responder):
                     self._mirrored(db, view, target)
         except SpiderError as error:
             self.send_message(500, "The mirror cannot be read", str(error))
+        except TimeoutError:
+            self.send_page(504, "waiting.html")
 
     do_HEAD = do_OPTIONS = do_GET
 
@@ -250,8 +239,10 @@ class _Handler(Responder):
             self.send_redirect(status or 302, view.link_to(location) + fragment)
             return
         is_opened = self.headers.get("Sec-Fetch-Dest") in ("document", "iframe", "frame")
-        data = view.content(row, is_opened=is_opened)
         is_for_the_crawl = self.server.browser_account is not None
+        has_bar = row.media == types.HTML and self._is_navigation() and not is_for_the_crawl
+        bar = bar_for(db, row, self._key_of_recording()) if has_bar else ""
+        data = view.content(row, is_opened=is_opened, bar=bar)
         is_guarded = row.media in (*types.MARKUP, types.SCRIPT) and not is_for_the_crawl
         headers = {"Content-Security-Policy": view.policy_for(row)} if is_guarded else {}
         if is_for_the_crawl:  # By this it tells a new answer from one that it has had.
@@ -270,6 +261,15 @@ class _Handler(Responder):
 
     # Who asks, and for what
 
+    def _run_shown(self) -> int | None:
+        """The one that this browser has stepped to, or else that of --at. 0 is the newest."""
+        found = re.search(rf"{self.server.cookie}=(\d{{1,9}})\b", self.headers.get("Cookie", ""))
+        return int(found[1]) or None if found else self.server.at
+
+    def _key_of_recording(self) -> str | None:
+        recording = self.server.recording
+        return recording.key if recording and not self._is_past else None
+
     def _source(self) -> str:
         return self.headers.get("Origin") or self.headers.get("Referer", "")
 
@@ -285,7 +285,7 @@ class _Handler(Responder):
 
     def _is_asked_by_the_mirror(self, url: str) -> bool:
         """No other site may get a URL fetched, or onto the list, and no other host is meant."""
-        return not self._is_foreign() and bool(self._addresses.local(url)) and not self.server.at
+        return not self._is_foreign() and bool(self._addresses.local(url)) and not self._is_past
 
     def _is_barred(self, origin: str) -> bool:
         """A person may follow a link to the mirror, but another site's page may load nothing.
@@ -321,9 +321,9 @@ class _Handler(Responder):
             return
         refusal = self._errand(url).refusal(logged_in=db.meta.may_be_logged_in)
         if refusal == Opinion.PRESSED and not (known and known.kinds & Kind.FETCHED):
-            self.server.note_doubtful(without_busters(url, time.time()))
+            self.server.missing.note_doubtful(without_busters(url, time.time()))
         elif refusal != Opinion.ACTS:
-            self.server.note_missing(without_busters(url, time.time()))
+            self.server.missing.note(db, without_busters(url, time.time()))
 
     # Answers of our own
 
@@ -342,10 +342,55 @@ class _Handler(Responder):
             if known
             else "No saved page links to it."
         )
-        self.send_message(404, "Not in the mirror", why, url)
+        has_bar = known and self._is_navigation() and self.server.recording
+        copies = (
+            [run for run, kept in db.history.starts_of_versions(known.id) if kept] if known else []
+        )
+        self.send_page(
+            404,
+            "message.html",
+            title="Not in the mirror",
+            text=why,
+            url=url,
+            at=run_shown(db),
+            kept_in=copies and (copies[-1], self.path),
+            bar=known and has_bar and bar_for(db, known, self._key_of_recording()),
+        )
 
     def _own_page(self, db: CrawlDb, view: Viewpoint, name: str, query: str) -> None:
-        if (page := own_page(db, name, query, view.link_to)) is None:
+        asked = {key: values[0] for key, values in parse_qs(query).items()}
+        if name == "at":
+            self._step_to(db, asked.get("run", ""), asked.get("to", OWN))
+        elif name in ("recording", "allow"):
+            self._about_recording(db, view, name, asked)
+        elif (page := own_page(db, name, asked, view.link_to)) is None:
             self._not_found(db, None)
         else:
             self.send(200, io.BytesIO(page))
+
+    def _step_to(self, db: CrawlDb, run: str, target: str) -> None:
+        number = int(run) if re.fullmatch("[0-9]{1,9}", run) else 0
+        number = number if number < db.history.last_run() else 0
+        is_here = re.fullmatch(r"/(?![/\\])[!-~]*", target)
+        cookie = f"{self.server.cookie}={number}; Path=/; HttpOnly; SameSite=Lax"
+        self.send(
+            302,
+            io.BytesIO(),
+            headers={"Location": target if is_here else OWN, "Set-Cookie": cookie},
+        )
+
+    def _about_recording(
+        self, db: CrawlDb, view: Viewpoint, name: str, asked: dict[str, str]
+    ) -> None:
+        recording, number = self.server.recording, asked.get("number", "")
+        if not (
+            recording
+            and secrets.compare_digest(asked.get("key", "").encode(), recording.key.encode())
+        ):
+            self.send_message(403, "Only for the bar", "It comes with each page while recording.")
+            return
+        if name == "allow" and self._body is not None and re.fullmatch("[0-9]{1,9}", number):
+            with suppress(Stopped):
+                recording.allow(int(number))
+        news = json.dumps(recording.news(db, view.link_to)).encode()
+        self.send(200, io.BytesIO(news), types.JSON)

@@ -93,7 +93,7 @@ class Viewpoint:
         own, is_by_choice = self.addresses.as_sources, self._db.meta.leaves_assets_live
         return privacy.policy_for(own, live, leaves_assets_live=is_by_choice)
 
-    def content(self, row: Row, *, is_opened: bool = False) -> bytes | None:
+    def content(self, row: Row, *, is_opened: bool = False, bar: str = "") -> bytes | None:
         """None if its file will do. A page `is_opened` unless a script has fetched it."""
         stored = self._db.documents.get(row.id)
         has_addresses = (
@@ -116,7 +116,7 @@ class Viewpoint:
         link_starts = {start for link, _ in targets for start in link.starts}
         repairs = [edit for edit in edits if edit[0] not in link_starts]
         repairs += filter(None, (self._for_server(edit, text, row) for edit in stored.repairs))
-        if is_opened and row.media == types.HTML and (script := self._prelude(row)):
+        if is_opened and row.media == types.HTML and (script := self._prelude(row) + bar):
             at = encoding.start_of_head(view)
             repairs.append((at, at, f"<script>{script}document.currentScript.remove()</script>"))
         return rewrite(stored.original, stored.codec, targets, repairs, self._is_live)

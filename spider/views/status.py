@@ -35,7 +35,7 @@ def status_of(db: CrawlDb) -> dict[str, Any]:
     ]
     return {
         "seeds": db.meta.seeds,
-        "running": is_being_written(db.folder),
+        "running": is_being_written(db.folder) and not db.is_past,
         "finished": not totals["pending"] and db.meta.pass_state != PassState.RUNNING,
         "totals": totals,
         # A host that is only linked to is no part of the crawl.
@@ -48,9 +48,15 @@ def status_of(db: CrawlDb) -> dict[str, Any]:
         "skipped": [cause for cause in causes if cause["state"] == SKIPPED],
         "left_out": [asdict(group) for group in left_out_of(db)],
         "changes": queries.change_totals(db),
-        "warnings": db.meta.warnings,
+        "warnings": _warnings_then(db) if db.is_past else db.meta.warnings,
         "needs": needs_of(db),
     }
+
+
+def _warnings_then(db: CrawlDb) -> list[dict[str, str]]:
+    """An `add` leaves those of the run before it standing."""
+    kept = (db.meta.warnings_of(run) for run in range(db.at or 0, 0, -1))
+    return next((warnings for warnings in kept if warnings is not None), [])
 
 
 def phase_of(status: dict[str, Any]) -> str:

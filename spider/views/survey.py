@@ -15,7 +15,7 @@ from spider.policy.states import SKIPPED
 from spider.views.records import timestamp
 from spider.wording import duration, size
 
-MOST_CHANGES, MOST_SUBFOLDERS, MOST_FOLDERS, DEEPEST_FOLDER = 200, 12, 400, 5
+MOST_UNLINKED, MOST_SUBFOLDERS, MOST_FOLDERS, DEEPEST_FOLDER = 200, 12, 400, 5
 COLUMNS = 48
 LONGEST_BREAK = 600.0  # a longer silence between fetches separates two runs
 _TIMES = (0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10)
@@ -40,7 +40,7 @@ class Survey:
         self.times, self.sizes = [0] * (len(_TIMES) + 1), [0] * (len(_SIZES) + 1)
         self.moments = array("d")
         self.wrong_guesses = 0
-        self.changed: dict[str, list[Row]] = {}
+        self.unlinked: list[Row] = []
 
     def charts(self) -> dict[str, object]:
         """Call this once all rows have been added."""
@@ -58,8 +58,8 @@ class Survey:
             self.times[bisect_right(_TIMES, row.elapsed or 0)] += 1
         if row.state == SKIPPED and row.fetched_at and not row.kinds & ~Kind.UNSURE:
             self.wrong_guesses += 1
-        if row.change and len(listed := self.changed.setdefault(row.change, [])) < MOST_CHANGES:
-            listed.append(row)
+        if row.change == "unlinked" and len(self.unlinked) < MOST_UNLINKED:
+            self.unlinked.append(row)
         if not row.path:
             return
         self.type_files[row.media or ""] += 1

@@ -20,6 +20,10 @@ def for_index(text: str) -> str:
     return text if text.isascii() else _UNSPACED.sub(rf"{_GAP}\g<0>{_GAP}", text)
 
 
+def is_unspaced(text: str) -> bool:
+    return bool(_UNSPACED.match(text))
+
+
 def unmarked(marked: str) -> tuple[str, list[tuple[int, int]]]:
     text, spans = "", []
     for n, piece in enumerate(re.split(f"[{OPEN}{CLOSE}]", marked.translate(_RESTORE))):

@@ -9,7 +9,7 @@ from spider.db import graph, queries
 from spider.db.crawldb import CrawlDb
 from spider.db.rows import Row
 from spider.errors import SpiderError
-from spider.views.pages import view_of
+from spider.mirror.pages import view_of
 from spider.views.records import find_row, timestamp
 from spider.wording import counted, size
 

@@ -43,7 +43,7 @@ def test_the_gaps_of_a_log_are_ranked_and_add_closes_them(site, out):
         r"/caf\xC3\xA9",
         "/s.css?ver=1",
     ]
-    acts = ["/logout", "/posts/3/delete", "/api/lamp?state=on", "/wp-login.php"]
+    acts = ["/logout", "/posts/3/delete", "/api/lamp?state=on", "/wp-cron.php?doing_wp_cron=1"]
     lines = [logged(target) for target in [*spellings, *acts, "/robots.txt", "/?s=otter"]]
     lines += [logged("/orphan")] * 2 + [logged("/orphan?fbclid=1", 304), logged("/?p=7")]
     lines += [logged("/old/1")] * 2 + [logged("/since-deleted"), "a line that was cut sh\n"]
@@ -53,7 +53,7 @@ def test_the_gaps_of_a_log_are_ranked_and_add_closes_them(site, out):
     assert [(fault.url.removeprefix(site.url("")), fault.hits) for fault in found.faults] == [
         *(("/orphan", 3), ("/old/1", 2), ("/?p=7", 1), ("/since-deleted", 1))
     ]
-    assert notes(found) == {"live_only": 4, "search": 1, "unread": 1}
+    assert notes(found) == {"live_only": 4, "search": 1, "no_success": 3, "unread": 1}
     assert (files(out), len(site.log)) == (before, asked)
     assert "/orphan</b>, 3 hits" in Path(found.report).read_text()
 
@@ -106,6 +106,8 @@ CADDY = {"request": {"method": "GET", "host": "www.example.org", "uri": "/a?b=1"
         "https://example.org/a?b=1\n",
         "# Ours\r\n/a?b=1\r\n",
         "./a?b=1",
+        "/a?b=1,12\n",
+        "Landing page\n/a?b=1\n",
         "example.org/a?b=1",
         'Top pages,Clicks\n"https://example.org/a?b=1",12\n',
         "Report;\n\nTitle;Page\nOtters, mostly;/a?b=1\n",
@@ -133,6 +135,7 @@ def test_each_form_of_file_gives_the_same_url(text, encoding):
         (logged("/a", 404).encode(), "holds no GET"),
         (gzip.compress(b"/a\n" * 99)[:-9], "cut short"),
         (b"/a\nDear all, here it is\n", "file:2: expected a URL or a path"),
+        (b"200 /a\n150 /b\n120 /c\n", "file:1: expected a URL or a path"),
         (b"PK\x03\x04\0\0", "not plain text"),
     ],
 )

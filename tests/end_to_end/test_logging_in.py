@@ -107,6 +107,45 @@ def test_a_wrong_password_is_tried_once(serve, out, chromium):
     assert "did not accept" in done.stderr
 
 
+def test_a_message_of_failure_is_no_login(serve, out, chromium):
+    def front(request):
+        said = (
+            "<p>Invalid name or password" if "tried=1" in request.headers.get("cookie", "") else ""
+        )
+        return f"<a href=/in>Anmelden</a>{prose(1)}{said}"
+
+    def form(request):
+        if request.method == "POST":
+            return redirect("/", **{"Set-Cookie": "tried=1"})
+        return f"<form method=post>{FIELDS}<button>Weiter</button></form>"
+
+    with pytest.raises(spider.SpiderError, match="may be wrong"):
+        spider.login(serve({"/": front, "/in": form}).url(), out, user="ada", password="no")
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        # One form holds the whole page, and a field is read-only until it has the focus.
+        """<form method=post><input name=find><input type=submit name=go value=Find>
+        <input name=u placeholder=you@research.test readonly onfocus="this.readOnly = false">
+        <input type=password name=p><input type=submit value=Vai></form>""",
+        # There is no form. The first button shows the password, and the second takes its time.
+        """<input id=u><input id=p type=password>
+        <button onclick="p.type = p.type == 'text' ? 'password' : 'text'">Mostra</button>
+        <a onclick="setTimeout(() => fetch('/', {method: 'POST',
+        body: `u=${u.value}&p=${p.value}`}), 900)">Vai</a>""",
+    ],
+    ids=["webforms", "script"],
+)
+def test_the_right_fields_are_sent_once(serve, out, chromium, form):
+    site = serve({"/": form})
+    with pytest.raises(spider.SpiderError, match="did not accept"):
+        spider.login(site.url(), out, user="ada", password="no")
+    posted = [parse_qs(each.body) for each in site.log if each.method == "POST"]
+    assert posted == [{b"u": [b"ada"], b"p": [b"no"]}]
+
+
 def test_a_form_in_two_steps(serve, crawl, out, chromium):
     site = serve({"*": Society("<input name=kennung>")})
     result = spider.login(site.url("/eingang"), out, user="ada", password=PASSWORD)

@@ -222,6 +222,15 @@ def test_live_names_real_differences_and_no_others(serve, crawl, out, chromium, 
     assert verify(out, live=True).ok
 
 
+def test_live_asks_for_a_file_that_was_added_against_the_options(serve, crawl, out, chromium):
+    crawl(
+        site := serve({"/": f"<img src=/logo.png>{prose(1)}", "/logo.png": picture("red")}),
+        reject="png",
+    )
+    spider.add(out, site.url("/logo.png"), reject="")
+    assert verify(out, live=True).ok
+
+
 def test_live_does_not_pass_if_the_site_does_not_answer(serve, crawl, out, chromium):
     crawl(site := serve({"/": prose("home")}), retries=0)
     site.routes["/robots.txt"] = "User-agent: *\nDisallow: /"

@@ -142,8 +142,15 @@ def test_search(serve, crawl, out, monkeypatch):
     site.routes["/vacuum"] = "<p>renamed"
     crawl(site)
     read = []
-    monkeypatch.setattr(indexing, "lines_shown", lambda db, page: read.append(page) or [page])
-    assert (found("renamed"), found("reclaims"), read) == (["/vacuum"], [], ["<p>renamed"])
+    view_of = indexing.view_of
+    monkeypatch.setattr(
+        indexing, "view_of", lambda db, row: read.append(row.url) or view_of(db, row)
+    )
+    assert (found("renamed"), found("reclaims"), {*read}) == (
+        ["/vacuum"],
+        [],
+        {site.url("/vacuum")},
+    )
 
     @given(
         st.text()

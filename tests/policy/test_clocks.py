@@ -2,14 +2,16 @@ from datetime import UTC, datetime
 
 import pytest
 
-from spider.policy.clocks import without_clocks
+from spider.policy.clocks import without_clocks, without_tokens
 
 THEN = datetime(2031, 5, 3, 14, 7, tzinfo=UTC).timestamp()
 NOW = datetime(2031, 6, 21, 9, 48, tzinfo=UTC).timestamp()
 
 
 def are_alike(before, after):
-    return without_clocks(before, [THEN]) == without_clocks(after, [NOW])
+    return without_clocks(without_tokens(before), THEN) == without_clocks(
+        without_tokens(after), NOW
+    )
 
 
 @pytest.mark.parametrize(
@@ -36,6 +38,8 @@ def test_what_changes_by_itself_is_no_difference(before, after):
     ("before", "after"),
     [
         ("Open from 9:00", "Open from 10:00"),
+        ("Open from 9:07", "Open from 9:48"),
+        ("The fair is on 2 May 2031", "The fair is on 22 June 2031"),
         ("Delivery in 3 days", "Delivery in 5 days"),
         ("It costs 12.50", "It costs 13.50"),
         ("The fair is on 9 July 2031", "The fair is on 12 July 2031"),

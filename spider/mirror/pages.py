@@ -5,8 +5,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from spider.content import encoding
-from spider.content.hiding import without_hidden
-from spider.content.text import lines_of
 from spider.db.crawldb import CrawlDb
 from spider.db.documents import Stored
 from spider.db.rows import Row
@@ -41,7 +39,3 @@ def digest_shown(db: CrawlDb, row: Row) -> str | None:
 def characters_of(db: CrawlDb, row: Row) -> str:
     view, _ = view_of(db, row)
     return view.served.decode(view.codec, "replace")
-
-
-def lines_shown(db: CrawlDb, page: str) -> list[str]:
-    return lines_of(without_hidden(page, (db.meta.reading_options or {}).get("hide", [])))

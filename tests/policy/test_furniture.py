@@ -1,0 +1,64 @@
+"""Which lines are a page's own, on sites of several makes."""
+
+import random
+
+import pytest
+
+from spider.content.layout import layout_of
+from spider.policy.furniture import Furniture
+from tests.support.web import prose
+
+MENU = "".join(f"<li><a href=/{n}>Topic {n}</a>" for n in range(8))
+LEGAL = "Copyright by the Society of Zoo Keepers"
+FRAMES = {
+    "landmarks": "<nav><ul>{menu}</ul></nav><main>{own}</main><footer>{legal}. {count}</footer>",
+    "names": "<div id=sidebar><ul>{menu}</ul></div><div class=with-sidebar>{own}</div>"
+    "<div class=site-footer><p>{legal}<p>{count}</div>",
+    "table": "<table><tr><td><ul>{menu}</ul><td>{own}</table><hr><p>{legal}<p>{count}",
+    "flat": "<ul>{menu}</ul>{own}<p>{legal}",
+    "plain boxes": "<div><ul>{menu}</ul></div><div>{own}</div><div><p>{legal}<p>{count}</div>",
+    "contents": "<div class=navbar><a href=#a>Contents of {n}</a><p>You are at {word}</div>"
+    "<div role=main>{own}</div><div><p>{legal}</div>",
+}
+
+
+def own_lines(pages):
+    layouts = list(map(layout_of, pages))
+    furniture = Furniture(layouts)
+    return [
+        [
+            line.text
+            for line, is_out in zip(each.lines, furniture.sort(each).is_furniture, strict=True)
+            if not is_out
+        ]
+        for each in layouts
+    ]
+
+
+@pytest.mark.parametrize("frame", FRAMES)
+@pytest.mark.parametrize("seed", range(5))
+def test_each_page_keeps_its_own_text_and_no_more(frame, seed):
+    dice, pages, expected = random.Random(seed), [], []
+    for n in range(dice.randint(4, 20)):
+        price, words = f"Price: {100 + 7 * n} EUR", prose((seed, n), dice.randint(1, 80))
+        own = f"<h1>Topic {n}</h1>{words}<h2>Details</h2><p>{price}</p>"
+        count = f"Made in 0.0{n}{dice.randint(1, 99)} seconds"
+        facts = {"menu": MENU, "legal": LEGAL, "count": count, "word": prose(n, 1)[3:-4]}
+        pages.append(FRAMES[frame].format(own=own, n=n, **facts))
+        expected.append([f"Topic {n}", words[3:-4], "Details", price])
+    assert own_lines(pages) == expected
+
+
+def test_two_pages_share_nothing():
+    assert own_lines([f"<nav>Menu</nav><p>{n}" for n in "ab"]) == [["Menu", "a"], ["Menu", "b"]]
+
+
+def test_pages_that_are_all_alike_keep_their_text():
+    assert own_lines(["<p>The same</p><p>on each</p>"] * 4) == [["The same", "on each"]] * 4
+
+
+def test_comments_outside_main_are_the_pages_own():
+    pages = [
+        f"<main>{prose(n)}</main><div><h2>Comments</h2>{prose(-n - 1)}</div>" for n in range(5)
+    ]
+    assert all(prose(-n - 1)[3:-4] in lines for n, lines in enumerate(own_lines(pages)))
