@@ -221,7 +221,7 @@ def test_mirror_a_site_built_with_javascript(blocks, serve, tab, chromium):
 
 
 def test_update_a_mirror_every_night(blocks, serve):
-    first, crontab = blocks
+    first, crontab, with_mail = blocks
     *schedule, nightly = crontab.split(maxsplit=5)
     assert schedule == ["0", "3", "*", "*", "*"]
     nightly = f"PATH=/usr/bin:/bin; {nightly}"  # This is all that cron gives a job.
@@ -238,6 +238,16 @@ def test_update_a_mirror_every_night(blocks, serve):
     assert [request.path for request in site.log if request.status == 200] == ["/topic-1"]
     assert b"News" in saved("site", site.url("/topic-1"))
     assert not deleted.exists()
+
+    with_mail = f"PATH=/usr/bin:/bin; {with_mail.split(maxsplit=5)[5]}"
+    for built, mailed in (("Monday", None), ("Tuesday", f"changed  {site.url('/topic-4')}\n")):
+        frame = f"{{}}<footer>Built on {built}</footer>"
+        site.routes = handbook(frame=frame)
+        site.routes["/topic-4"] = site.routes["/topic-4"].replace(
+            "</h1>", f"</h1><p>Menu for {built}"
+        )
+        night = shell(with_mail)
+        assert mailed in (None, night.stdout + night.stderr)
 
     before = files("site")
     site.routes = {"*": notice}

@@ -10,7 +10,7 @@ from spider.crawler.adding import settings_for_errands
 from spider.crawler.crawl import Crawl
 from spider.errors import UsageError
 from spider.fetch.monitor import Monitor
-from spider.views.recording import Recording, settings_for_recording
+from spider.views.recording import Recording
 from spider.views.serve import MirrorServer
 from spider.wording import command, counted, printable, tell
 
@@ -47,7 +47,8 @@ def _record(server: MirrorServer) -> None:
     def on_ready() -> None:
         _greet(server, "What the mirror lacks is fetched and kept. What cannot be is listed here.")
 
-    settings = settings_for_recording(settings_for_errands(server.folder, {}))
+    # A person who gets an error tries again when they like.
+    settings = settings_for_errands(server.folder, {"retries": 0})
     crawl = Crawl(settings, Monitor(), Recording(server, on_ready, on_saved))
     with stopping_on_signals(crawl.stop):
         result = crawl.run()

@@ -86,6 +86,11 @@ class _Side(NamedTuple):
     is_furniture: list[bool]
     is_shared: list[bool]
 
+    @property
+    def own(self) -> tuple[str, ...]:
+        pairs = zip(self.lines, self.is_furniture, strict=True)
+        return tuple(line.text for line, is_furniture in pairs if not is_furniture)
+
 
 class Revisions:
     """It reads the two versions of the URLs that it is given, and keeps only their edits."""
@@ -111,7 +116,10 @@ class Revisions:
         self._cleanup.close()
 
     def old_lines(self, id: int) -> list[str]:
-        row = queries.row_of(self.old, id)
+        """Empty for a page that has come or gone as a whole."""
+        row, now = queries.row_of(self.old, id), queries.row_of(self.new, id)
+        if not (now and now.path):
+            return []
         if row and row.media in types.PAGES:
             return [line.text for line in self._old_texts.layout_of(row).lines]
         return _plain_lines(self.old, row) if row else []
@@ -162,6 +170,10 @@ class Revisions:
 
     def _edits_of(self, before: Row, after: Row) -> Iterator[Edit]:
         old, new = _side(self.old, self._old_texts, before), _side(self.new, self._new_texts, after)
+        if not (old.lines and new.lines):  # A page that comes or goes changes no furniture.
+            was, now = old.own, new.own
+            yield from [Edit(0, was, now)] * bool(was or now)
+            return
         is_current = not self.new.is_past and (after.fetched_at or 0) > self._began[self.until]
         moments = (
             self._began[self.since],

@@ -4,10 +4,8 @@ import secrets
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, NamedTuple, Protocol
 
-from spider.config.options import Settings
 from spider.content.urls import USUAL_ICON, parameters_of
 from spider.crawler.errands import Errand, Errands
 from spider.db import queries
@@ -34,11 +32,6 @@ class Refusal(NamedTuple):
     errand: Errand
     why: str
     number: int | None  # by which a person can allow it, if that is possible
-
-
-def settings_for_recording(settings: Settings) -> Settings:
-    """A person who gets an error tries again when they like."""
-    return replace(settings, retries=0)
 
 
 class Recording:

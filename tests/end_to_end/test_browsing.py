@@ -305,9 +305,9 @@ def test_a_bad_page_costs_only_itself(serve, crawl, monkeypatch, script, limit, 
 
 
 def visits_in(monkeypatch):
-    visits, visit = [], tabs.Tab.visit
+    visits, visit = [], explorer.Explorer._visit
     monkeypatch.setattr(
-        tabs.Tab, "visit", lambda *given: visits.append(given[2].url) or visit(*given)
+        explorer.Explorer, "_visit", lambda *given: visits.append(given[3].url) or visit(*given)
     )
     return visits
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import random
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -332,8 +333,14 @@ def test_the_history_that_a_format_stored_reads_as_it_did(version):
                 copies = {each.url: mirror.read(each.url) for each in mirror.urls() if each.path}
             with spider.Mirror("mirror") as mirror:
                 record, diff = mirror.history()[at - 1], mirror.diff(until=at)
-            readings.append([digests(copies), diff, record.ending, record.changes, record.whole])
+            readings.append(
+                [digests(copies), own_lines(diff), record.ending, record.changes, record.whole]
+            )
         return readings
+
+    def own_lines(diff):
+        """Those releases also showed the pages' menus, whose links all say "link"."""
+        return re.findall(r"^[-+](?![-+]{2} |(?:link)+$).*", diff, re.M)
 
     def digests(contents):
         return {name: hashlib.sha256(data).hexdigest() for name, data in contents.items()}

@@ -254,7 +254,9 @@ def display(chromium, monkeypatch, tmp_path):
 def in_the_window(title, *keys):
     """As a person would, once it shows that page."""
     find = ["search", "--sync", "--onlyvisible", "--name", title, "windowfocus", "--sync"]
-    subprocess.run(["xdotool", *find], check=True, timeout=60)
+    # xdotool walks all windows, and gives up if Chromium destroys one of its helpers meanwhile.
+    while (found := subprocess.run(["xdotool", *find], capture_output=True, timeout=60)).returncode:
+        assert b"BadWindow" in found.stderr
     subprocess.run(["xdotool", "key", *keys], check=True)
 
 

@@ -55,7 +55,7 @@ def test_it_shows_what_an_update_changed(serve, crawl, out, tab):
     site.routes["/a"] = prose(1) + "<p>Open at &lt;10&gt;"
     crawl(site)
     open_report(tab, out)
-    assert (tab.inner_text("del"), tab.inner_text("ins")) == ("-Open at <9>", "+Open at <10>")
+    assert (tab.inner_text("del"), tab.inner_text("ins")) == ("<9>", "<10>")
 
 
 def test_the_live_report_follows_a_later_crawl_and_leaves_the_reader_alone(serve, crawl, out, tab):

@@ -111,7 +111,7 @@ def test_serve(serve, crawl, out):
         ):
             assert get(server, target).status == 404
     site.routes["/lazy.js"] = "late"
-    crawl(seeds=server.missing_file)
+    crawl(seeds=server.missing.file)
     assert files(out)[f"{site.folder}/lazy.js"] == b"late"
 
 
