@@ -27,7 +27,7 @@ LAYERS = [
     {"rounds", "views"},
     *({name} for name in ("crawler", "account", "fetch", "mirror", "db", "frontier", "policy")),
     *({name} for name in ("config", "content", "core", "engine")),
-    {"errors", "wording", "cores", "__version__"},
+    {"errors", "wording", "cores", "zstd", "__version__"},
 ]
 
 
@@ -138,7 +138,12 @@ def test_only_what_puts_a_run_together_takes_all_its_settings_or_its_workspace()
 
     rooms = {taker.partition("/")[0] for taker in takers_of("Settings") - {"fetch/options"}}
     assert rooms == {"api", "launch", "cli", "config", "crawler", "rounds", "verify", "logging_in"}
-    assert takers_of("Workspace") == {"crawler/run", "crawler/login_check", "rounds/generate"}
+    assert takers_of("Workspace") == {
+        "crawler/run",
+        "crawler/login_check",
+        "rounds/generate",
+        "verify/live",
+    }
 
 
 def test_all_sql_is_in_the_db_folder():

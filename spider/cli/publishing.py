@@ -31,7 +31,8 @@ def publish(arguments: Namespace) -> int:
         if listed := [each for each in result.leftovers if each.kind == kind]:
             tell(f"Only the old site can answer {counted(len(listed), kind)}:")
             for each in listed[:MOST_LEFTOVERS]:
-                tell(f"  {each.url[:200]}, on {counted(each.pages, 'page')}")
+                others = f" and {each.urls - 1:,} like it" if each.urls > 1 else ""
+                tell(f"  {each.url[:200]}{others}, on {counted(each.pages, 'page')}")
     if result.leftovers:
         tell(f"All are listed in {os.path.join(arguments.dest, LEFTOVERS)}.")
     tell(*(f"Warning: {warning}" for warning in result.warnings))

@@ -18,6 +18,7 @@ from spider.content.links import MAX_LINKS, Document, Kind, Syntax, too_many_lin
 from spider.content.sniff import xml_root
 from spider.content.tags import read_tag
 from spider.content.urls import resolve
+from spider.content.xml import well_formed
 
 _FEEDS, _SHEETS = (b"rss", b"feed", b"RDF"), (b"stylesheet", b"transform")
 _PROLOG = 4096
@@ -63,7 +64,7 @@ def read_xml(data: bytes, url: str, document: Document | None = None) -> Documen
 
 def _links_of_feed(data: bytes) -> Iterator[tuple[str, str, int]]:
     """Each with the xml:base that it counts from, if there is one, and its kind."""
-    elements = etree.iterparse(io.BytesIO(data.lstrip()), resolve_entities=False, recover=True)
+    elements = etree.iterparse(io.BytesIO(well_formed(data)), resolve_entities=False, recover=True)
     with suppress(etree.XMLSyntaxError):  # what came before the fault still counts
         for _, element in elements:
             for reference, kind in _link_in(element):

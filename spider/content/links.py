@@ -115,6 +115,8 @@ class Document:
     canonical: str = ""  # the URL that a page gives as its real one
     # With a login: the pattern, label and URLs of each `policy.rows.Family` among its links
     families: list[tuple[str, str | None, list[str]]] = field(default_factory=list)
+    referrer_policy: str = ""
+    referrer_policies: dict[str, str] = field(default_factory=dict)  # of single links, by URL
     is_sitemap: bool = False
     is_list: bool = False  # a feed, or a text file of URLs
     nofollow: bool = False

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
-from spider.content import css, lexer, scripts
+from spider.content import css, lexer, referrers, scripts
 from spider.content.collect import Collector
 from spider.content.encoding import View
 from spider.content.links import Document, Reference, Sign, Syntax
@@ -56,7 +56,10 @@ def read_markup(view: View, url: str, document: Document, *, xml: bool) -> Docum
     if document.base not in ("", url):  # few pages have one, so only those are read twice
         collector.anchors.clear()
         deque(lexer.scan(view.text, collector.anchors, xml=xml, has_base=True), maxlen=0)
-    return collector.finish(url)
+    collector.finish(url)
+    if "referrer" in view.text:
+        referrers.note_policies(view.text, document)
+    return document
 
 
 def style_sheets_of(page: str, url: str) -> tuple[list[str], bool]:

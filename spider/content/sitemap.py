@@ -11,6 +11,7 @@ from w3lib.encoding import html_to_unicode
 
 from spider.content.links import MAX_LINKS, Document, Kind, UnreadableError, too_many_links
 from spider.content.urls import resolve
+from spider.content.xml import well_formed
 
 TOO_LARGE = "a sitemap larger than 50 MiB"
 MAX_SIZE = 52_428_800  # the protocol's own limit, after decompression
@@ -50,7 +51,7 @@ def read_sitemap(data: bytes, url: str) -> Document:
                 _add(document, line, Kind.LISTED, "")
         return document
     entries = etree.iterparse(
-        io.BytesIO(data.lstrip()),
+        io.BytesIO(well_formed(data)),
         tag=("{*}url", "{*}sitemap"),
         resolve_entities=False,
         recover=True,

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from spider.content import types
 from spider.content.links import Kind
+from spider.content.xml import without_notices
 
 _SIGNATURES = {
     "image/png": rb"\x89PNG\r\n",
@@ -32,8 +33,11 @@ _SIGNATURES = {
 # A stray blank line before `<?php` spoils such a file on the site too, but it is still no page.
 _SIGNATURE = re.compile(rb"\s*+(?:(%b))" % b")|(".join(_SIGNATURES.values()), re.S)
 _SPACE = rb"(?:\xef\xbb\xbf|\s)*+"
+# MIME Sniffing, 7.1. We add <meta>, since what is saved as a page loses nothing by that.
 _STARTS_AS_HTML = re.compile(
-    _SPACE + rb"<(?:!doctype html|!--|html|head|body|title|script|meta|div|h1|[abp][ >])", re.I
+    _SPACE + rb"<(?:!doctype html|html|head|script|iframe|h1|div|font|table|a|style|title|b|body"
+    rb"|br|p|!--|meta)[ >]",
+    re.I,
 )
 _STARTS_WITH_TAG = re.compile(_SPACE + rb"(?:<!--(?![^\n]*-->)[^\n]*+\s*+)?+<")  # old scripts: <!--
 _DOCTYPE = rb"<!DOCTYPE[^>\[]*+(?:\[[^\]]*+\]\s*+)?+>"  # it may declare entities, in brackets
@@ -64,6 +68,8 @@ def media_type(labels: Labels, start: bytes = b"") -> str:
     by_ending = by_filename or types.BY_ENDING.get(types.ending_of(labels.url), "")
     if not named:
         by_start = types.HTML if _STARTS_AS_HTML.match(start) else _by_signature(start)
+        if not by_start and start and not _NOT_TEXT.search(start, 0, 1445):
+            by_start = types.XML if _DECLARES_XML.match(start) else types.TEXT
         return by_ending or by_start or types.BINARY
     if named in (types.TEXT, types.BINARY) and by_ending in _CODE_TYPES:
         return by_ending
@@ -74,7 +80,7 @@ def media_type(labels: Labels, start: bytes = b"") -> str:
 
 def xml_root(start: bytes) -> bytes:
     """The name of the first element, without its prefix."""
-    root = _XML_ROOT.match(start, 0, 65_536)
+    root = _XML_ROOT.match(without_notices(start[:65_536]))
     return root[1] if root else b""
 
 

@@ -44,7 +44,7 @@ _WIDTH = re.compile(r"\{width\}|%7Bwidth%7D", re.I)
 _SRCSET_CANDIDATE = re.compile(r"[\t\n\f\r ,]*+([^\t\n\f\r ]*+)")
 _SRCSET_DESCRIPTORS = re.compile(r"(?:[^,(]++|\([^)]*+\)?)*+")
 _REFRESH = re.compile(
-    r"""\s*+[\d.]++\s*+[;,]?\s*+(?:url\s*+=\s*+)?(?:"([^"]*+)|'([^']*+)|(.++))""", re.I | re.S
+    r"""\s*+[\d.]++\s*+[;,]?+\s*+(?:url\s*+=\s*+)?+(?:"([^"]*+)|'([^']*+)|(.++))""", re.I | re.S
 )
 
 

@@ -92,8 +92,8 @@ def _addressed_to(names: set[str], records: list[tuple[str, str]]) -> Iterator[t
 
 
 def _product(user_agent: str) -> str:
-    """`Spider/1.0` is spider."""
-    return "*" if user_agent[:1] == "*" else re.split(r"[^\w-]", user_agent.lower())[0]
+    """`Spider/1.0` is spider, and `*bot*` is nobody."""
+    return "*" if user_agent.split()[:1] == ["*"] else re.split(r"[^\w-]", user_agent.lower())[0]
 
 
 def _rule(pattern: str, *, allows: bool) -> _Rule:

@@ -5,11 +5,11 @@ crawl db's lock, which guards this object and its helpers.
 """
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from spider.config.plugins import Plugins
 from spider.content import types
-from spider.content.links import Document, Kind, Sign, unwritten
+from spider.content.links import Document, Kind, Link, Sign, unwritten
 from spider.content.urls import (
     USUAL_ICON,
     USUAL_PATHS,
@@ -194,21 +194,38 @@ class Discovery:
     def _admit(self, source: Source, document: Document, body: bytes) -> list[Known]:
         urls, links = document.urls, document.links
         if not (held := document.families and self.trials.to_hold(document)):
-            return self.intake.admit(source, urls, links)
+            return self._admit_by_policy(source, document, links)
         links = [
             link._replace(opinion=link.opinion | Opinion.HELD) if url in held else link
             for url, link in zip(urls, links, strict=True)
         ]
-        targets = self.intake.admit(source, urls, links)
+        targets = self._admit_by_policy(source, document, links)
         members = {to: held[url] for url, to in zip(urls, targets, strict=True) if url in held}
         self.trials.take_members(source.id or 0, body.decode(document.codec, "replace"), members)
         return targets
+
+    def _admit_by_policy(
+        self, source: Source, document: Document, links: list[Link]
+    ) -> list[Known]:
+        """Each link takes its referrer policy along, if it has one."""
+        urls, loader = document.urls, Loader.of(source.context)
+        if not (document.referrer_policy or document.referrer_policies):
+            return self.intake.admit(source, urls, links)
+        policies = [document.referrer_policies.get(url, document.referrer_policy) for url in urls]
+        found: dict[int, Known] = {}
+        for policy in dict.fromkeys(policies):
+            own = [at for at, each in enumerate(policies) if each == policy]
+            context = json.dumps(loader._replace(referrer_policy=policy))
+            bound = replace(source, context=context, binds_pages=bool(policy))
+            targets = self.intake.admit(bound, [urls[at] for at in own], [links[at] for at in own])
+            found.update(zip(own, targets, strict=True))
+        return [found[at] for at in range(len(urls))]
 
     def _context_of(self, document: Document) -> str:
         """What the files that it loads must know of it."""
         prefixes = document.import_prefixes
         import_map = self._db.meta.keep_import_prefixes(prefixes) if prefixes else ""
-        return json.dumps(Loader(document.base, import_map, document.codec)[:-1])
+        return json.dumps(Loader(document.base, import_map, document.codec)[:3])
 
     def _resolve_packages(self, document: Document, page: Loader) -> None:
         """Only the import map of the page that loads a script says where its packages are."""

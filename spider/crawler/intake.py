@@ -46,6 +46,7 @@ class Source:
     context: str | None = None
     is_redirect: bool = False
     is_doubted: bool = False  # It is a sample, or its links are guesses.
+    binds_pages: bool = False  # Its context has a referrer policy, so links to pages need it too.
 
 
 class Mention(NamedTuple):
@@ -140,6 +141,8 @@ class Intake:
             job.written = written if with_tidy_escapes(written) == target_of(known.url) else None
         if depth == source.depth:
             job.hops, job.context = source.hops + 1, source.context
+        elif source.binds_pages:
+            job.context = source.context
         state, reason = self._verdict(known)
         if state == QUEUED and "score_url" in self._plugins.hooks:
             with suppress(PluginError):  # it has just passed in the verdict

@@ -10,7 +10,6 @@ whole, so that reading an old one never takes many steps, and damage reaches onl
 
 import json
 import struct
-import sys
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -205,8 +204,6 @@ def _prefix(content: bytes | None) -> Any:
 
 def _zstd() -> Any:
     """A first crawl has no use for it."""
-    if sys.version_info >= (3, 14):
-        from compression import zstd
-    else:
-        from backports import zstd
+    from spider.zstd import zstd
+
     return zstd

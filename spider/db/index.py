@@ -170,14 +170,14 @@ class IndexDb:
     def marked_title(self, terms: list[str], id: int, marks: tuple[str, str]) -> str:
         return self._of_page("highlight(words, 0, ?, ?)", terms, id, marks)
 
-    def marked_snippet(self, terms: list[str], id: int, marks: tuple[str, str]) -> str:
-        """From the text if that has a match, and otherwise from the links."""
+    def marked_snippet(self, terms: list[str], id: int, marks: tuple[str, str]) -> tuple[str, str]:
+        """And the text that it is cut from, which is that of the links if only they match."""
         sql = "SELECT body, links FROM words WHERE rowid = ?"
         texts = self._sql.execute(sql, [id]).fetchone()
         for text in texts:
             if snippet := _snippet_of(terms, _passages_in(text, terms), marks):
-                return snippet
-        return " ".join((texts[0] or texts[1])[:PASSAGE].split()[:32]) + "…"
+                return snippet, text
+        return " ".join((texts[0] or texts[1])[:PASSAGE].split()[:32]) + "…", ""
 
     def _of_page(self, function: str, terms: list[str], id: int, marks: tuple[str, str]) -> str:
         sql = f"SELECT {function} FROM words WHERE words MATCH ? AND rowid = ?"

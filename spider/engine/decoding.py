@@ -9,6 +9,7 @@ import brotli
 from spider.engine.messages import Fault, FetchError
 
 PIECE = 256 * 1024
+ZSTD_WINDOW_LOG = 23  # 8 MiB is all that a server may need (RFC 9659).
 GZIP_MAGIC = b"\x1f\x8b"
 
 
@@ -22,7 +23,9 @@ def decode(pieces: Iterable[bytes], content_encoding: str) -> Iterator[bytes]:
             pieces = _inflate(pieces)
         elif coding == "br":
             pieces = _unbrotli(pieces)
-        elif coding in ("zstd", "compress", "x-compress"):
+        elif coding == "zstd":
+            pieces = _unzstd(pieces)
+        elif coding in ("compress", "x-compress"):
             raise FetchError(Fault.PROTOCOL, f"the answer is in {coding}, which was not asked for")
     try:
         yield from pieces
@@ -71,3 +74,21 @@ def _unbrotli(pieces: Iterable[bytes]) -> Iterator[bytes]:
             yield more
     if begun and not stream.is_finished():
         raise brotli.error
+
+
+def _unzstd(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    """A body may have several frames."""
+    from spider.zstd import zstd
+
+    options: dict[int, int] = {zstd.DecompressionParameter.window_log_max: ZSTD_WINDOW_LOG}
+    frame = None
+    try:
+        for data in pieces:
+            while data or (frame and not frame.needs_input):
+                frame = frame or zstd.ZstdDecompressor(options=options)
+                yield frame.decompress(data, PIECE)
+                data, frame = (frame.unused_data, None) if frame.eof else (b"", frame)
+    except zstd.ZstdError:
+        raise zlib.error from None
+    if frame:
+        raise zlib.error

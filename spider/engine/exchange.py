@@ -5,7 +5,7 @@ import re
 import h11
 
 from spider.engine import resuming
-from spider.engine.messages import Fault, FetchError, Response
+from spider.engine.messages import MISDIRECTED, Fault, FetchError, Response
 from spider.engine.receiver import MAX_HEAD, Receiver
 from spider.engine.repair import ChunkRepair, repaired_head
 
@@ -58,6 +58,8 @@ class Exchange:
         http = self.http
         if self.response.status in (204, 304) and self._chunk_repair:
             return False  # these have no body, but some servers send its last chunk all the same
+        if self.response.status == MISDIRECTED:
+            return False
         return http.our_state is http.their_state is h11.DONE and not http.trailing_data[0]
 
     def _receive_head(self, buffer: bytearray, data: bytes) -> bytes:

@@ -10,7 +10,7 @@ to the loop's thread.
 import re
 import ssl
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -28,9 +28,17 @@ from h2.settings import SettingCodes, Settings
 
 from spider.engine import network, resuming
 from spider.engine.http2_record import Http2Record, Http2Signal
-from spider.engine.limits import Limits, Watchdog
+from spider.engine.limits import LEAST_SPEED, Limits, Watchdog
 from spider.engine.loop import Loop, Timer
-from spider.engine.messages import Fault, FetchError, Headers, Request, Response, unexpected
+from spider.engine.messages import (
+    MISDIRECTED,
+    Fault,
+    FetchError,
+    Headers,
+    Request,
+    Response,
+    unexpected,
+)
 from spider.engine.receiver import MAX_HEAD, Receiver
 
 # Flow control: how much a server may send before we ask for more. We take each piece at once, so
@@ -81,6 +89,8 @@ class _Protocol(H2Connection):
             }
         )
         self.max_inbound_frame_size, self.decoder.max_header_list_size = LARGEST_FRAME, MAX_HEAD
+        # h2 fails on a frame that it can parse but has no use for, such as ORIGIN (RFC 9113, 5.5).
+        self._frame_dispatch_table = defaultdict(lambda: _ignore, self._frame_dispatch_table)
         self.initiate_connection()
         self.increment_flow_control_window(CONNECTION_WINDOW)
 
@@ -91,12 +101,17 @@ class _Protocol(H2Connection):
         return [], [event]
 
 
+def _ignore(_frame: object) -> tuple[list[Any], list[events.Event]]:
+    return [], []
+
+
 @dataclass(slots=True)
 class _Stream:
     response: Response
     then: Callable[[Response], None]
     receiver: Receiver
     watchdog: Watchdog
+    others_had: int  # the bytes that other streams had brought when its watchdog was last set
     length: int = 0  # of the body so far
 
 
@@ -125,7 +140,7 @@ class Http2Connection:
         self._waiting_for = 0
         self._last_read = self._last_arrival = 0.0
         self._most_streams = 1  # until the server names its limit
-        self._answers = 0
+        self._answers = self._bytes = 0  # of bodies
         self._pause: Timer | None = None  # while we are over the rate limit
         self._flush: Timer | None = None  # while requests wait for the end of the loop's turn
         if loop.trace:
@@ -252,7 +267,7 @@ class Http2Connection:
                 continue
             id = self._h2.get_next_available_stream_id()
             watchdog = Watchdog(self._loop, self._limits, partial(self._on_timeout, id))
-            self._streams[id] = _Stream(response, then, Receiver(response), watchdog)
+            self._streams[id] = _Stream(response, then, Receiver(response), watchdog, self._bytes)
             self._h2.send_headers(id, fields, end_stream=True)
             watchdog.fetching()
             response.sent, response.version = time.monotonic(), "2"
@@ -281,6 +296,7 @@ class Http2Connection:
         if isinstance(event, events.DataReceived):
             stream.watchdog.progressed(size := len(event.data))
             stream.length += size
+            self._bytes += size
             response.received += size
             if stream.receiver.take_data(event.data):
                 self._end(id)
@@ -295,6 +311,8 @@ class Http2Connection:
             stream.receiver.take_end()
             self._answers += 1
             self._record.note(Http2Signal.WORKS)
+            if response.status == MISDIRECTED:
+                self._retire()
             self._end(id, is_open=False)
         elif isinstance(event, events.StreamReset):
             self._record.note(_signal_of(event.error_code))
@@ -323,6 +341,14 @@ class Http2Connection:
     def _on_timeout(self, id: int, error: FetchError) -> None:
         if self.state is GREETING:
             self._lose(error, Http2Signal.BROKEN)
+            return
+        # A server may send its answers one after another (RFC 9218), so this may await its turn.
+        stream = self._streams[id]
+        others_have = self._bytes - stream.length
+        is_busy = others_have - stream.others_had >= LEAST_SPEED * self._limits.timeout
+        if is_busy and error.fault is not Fault.OVERTIME:
+            stream.others_had = others_have
+            stream.watchdog.fetching()
             return
         if time.monotonic() - self._last_read > self._limits.timeout / 2:
             self._retire()  # it may be dead, and then a retry on it would time out too

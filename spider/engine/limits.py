@@ -80,6 +80,7 @@ class Watchdog:
     def cancel(self) -> None:
         if self._timer:
             self._timer.cancel()
+        self._timer = None
 
     def _expect(self, silence: float, whole: float) -> None:
         now = time.monotonic()
@@ -91,8 +92,8 @@ class Watchdog:
 
     def _check(self) -> None:
         assert self._timer
-        now = time.monotonic()
-        if (overslept := now - self._timer.when) > OVERSLEPT:
+        now, due, self._timer = time.monotonic(), self._timer.when, None
+        if (overslept := now - due) > OVERSLEPT:
             # After Ctrl-Z, say. The answer may have been waiting for us, so the clocks start again.
             self._silent_at = now + self._limits.timeout
             self._late_at += overslept + self._limits.timeout

@@ -11,6 +11,7 @@ from spider.engine.body import Body
 
 Headers = list[tuple[str, str]]  # values are bytes, read as Latin-1
 _LISTED_VALUE = re.compile(r'(?:[^,"]++|"[^"]*+"?)++')
+MISDIRECTED = 421  # This connection does not lead to that site (RFC 9110, 15.5.20).
 
 
 class Origin(NamedTuple):

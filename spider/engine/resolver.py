@@ -22,6 +22,7 @@ Answer = list[str] | FetchError
 
 HOSTS_FILE, RESOLV_CONF = "/etc/hosts", "/etc/resolv.conf"
 THREADS = 16
+TIMEOUT, ATTEMPTS = 5.0, 2  # for each server, as in glibc, unless resolv.conf says otherwise
 IPV6_TIMEOUT = 1.0  # once IPv4 has answered: some name servers never answer for AAAA
 _IS_NAME_OR_OPTION = re.compile(r"(?!.{254})(?:[\w:-]{1,63}(?:\.|\Z))+", re.A).fullmatch
 
@@ -106,11 +107,16 @@ class Names:
         import dns.resolver
 
         resolver = dns.resolver.Resolver(configure=False)
+        resolver.timeout, attempts = TIMEOUT, ATTEMPTS
         if self._nameserver:
             resolver.port = self._nameserver[1]
             resolver.nameservers = [self._nameserver[0]]
         else:
-            resolver.read_resolv_conf(io.StringIO(_sound_lines_of(RESOLV_CONF)))
+            resolver.read_resolv_conf(io.StringIO(lines := _sound_lines_of(RESOLV_CONF)))
+            named = re.findall(r"^options.* attempts:([1-5])\b", lines, re.M)
+            attempts = int(named[-1]) if named else attempts
+        # dnspython would give up on a name after 5 s, before the second server has been asked.
+        resolver.lifetime = resolver.timeout * attempts * len(resolver.nameservers)
         return resolver
 
 

@@ -10,7 +10,7 @@ from spider.content.links import Kind
 from spider.content.urls import host_of, origin_of, resolve, split_fragment, www_twin
 from spider.core import robots
 from spider.engine.decoding import decode
-from spider.engine.messages import Fault, Response
+from spider.engine.messages import MISDIRECTED, Fault, FetchError, Response
 from spider.errors import SpiderError
 from spider.fetch.examine import Examiner, Outcome, by_status, failure, feedback_from
 from spider.fetch.faults import MEANINGS, reason_for, reason_of
@@ -84,7 +84,7 @@ class Attempts:
             raise OSError(0, str(response.error), response.body.path)
         try:
             if job.prerequisite:
-                outcome = by_status(response) or Outcome(SAVED, reason_of(response))
+                outcome = by_status(response) or _robots_outcome(response)
             else:
                 outcome = self._examiner.examine(job, response)
         except FATAL:
@@ -103,6 +103,9 @@ class Attempts:
             job.setbacks += 1
         if fault in (Fault.STALE_PART, Fault.UNANSWERED):
             return 0.0  # asking for a part, or over HTTP/2, was our own idea, so it does not count
+        if response.status == MISDIRECTED and not job.avoids_http2:
+            job.setbacks += 1  # Its connection has been given up, and the next may do.
+            return 0.0
         if outcome.state == REDIRECT and self._follows_in_place(job, response, outcome):
             return 0.0
         requests = self._requests
@@ -188,6 +191,14 @@ def _broke_off(response: Response) -> bool:
     if not response.error:
         return False
     return not response.status or MEANINGS[response.error.fault].keeps_part
+
+
+def _robots_outcome(response: Response) -> Outcome:
+    try:
+        _robots_text(response)
+    except FetchError as error:
+        return failure(reason_for(error), retry=True)
+    return Outcome(SAVED, reason_of(response))
 
 
 def _robots_text(response: Response) -> str:

@@ -10,6 +10,7 @@ from spider.content import data_files, feeds, hiding, playlist, sitemap, types
 from spider.content.links import Document, Kind, UnreadableError
 from spider.content.markup import says_nofollow
 from spider.content.read import read
+from spider.content.referrers import policy_in
 from spider.content.tags import refresh_target
 from spider.content.urls import USUAL_SITEMAP, resolve
 from spider.engine.messages import Fault, FetchError, Response
@@ -114,7 +115,7 @@ def by_status(response: Response) -> Outcome | None:
         reason = reasons.OTHER_AUTHENTICATION.of(reason, schemes)
     if status in (404, 410):
         return Outcome(GONE, reason)
-    if status >= 500 or status in (408, 425, 429):
+    if status >= 500 or status in (408, 421, 425, 429):
         return failure(reason, retry=True)
     if status in (204, 205):
         return Outcome(SKIPPED, reasons.NO_CONTENT.of(reason))
@@ -159,7 +160,7 @@ class Examiner:
             if payload.media in types.PAGES and outcome.document:
                 if "refresh" in headers and (target := refresh_target(headers["refresh"], url)):
                     outcome.document.add_unwritten(target, Kind.PAGE)
-                self._obey_nofollow(outcome.document, response)
+                self._obey_headers(outcome.document, response)
                 self._guard(url, outcome.document, payload.data or b"")
                 outcome.varies_on = varies_on(response)
                 if self._options.hide:
@@ -200,7 +201,9 @@ class Examiner:
                 document, page, logged_in=access.may_be_logged_in, site=access.only_site
             )
 
-    def _obey_nofollow(self, document: Document, response: Response) -> None:
+    def _obey_headers(self, document: Document, response: Response) -> None:
+        if "referrer-policy" in response.headers and not document.referrer_policy:
+            document.referrer_policy = policy_in(",".join(response.lines_of("referrer-policy")))
         for value in response.lines_of("x-robots-tag"):
             addressed = _ADDRESSED.match(value)  # as in `otherbot: nofollow`
             if not addressed or addressed[1].lower() == "spider":

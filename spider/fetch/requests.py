@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import os
+import re
 import ssl
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
@@ -10,6 +11,7 @@ from fnmatch import fnmatch
 from spider.config.network import Proxies
 from spider.config.seeds import basic_authorization
 from spider.content.links import Kind
+from spider.content.referrers import referer_for
 from spider.content.urls import (
     host_of,
     normalize,
@@ -37,8 +39,8 @@ from spider.policy.calls import Call
 from spider.policy.selection import Selection
 from spider.policy.storage import with_secrets
 
-LONGEST_REFERER = 4096  # as in browsers
 OTHER_HOST_CONNECTS_WITHIN = 5.0  # seconds, for the first request
+_CODING_IN_TAG = re.compile(r'-(?:gzip|br|deflate|zstd)(?="\Z)')
 ACCEPT_PAGE = "text/html,application/xhtml+xml,*/*;q=0.8"
 
 
@@ -104,7 +106,10 @@ class Requests:
         elif body.size:
             headers["Accept-Encoding"] = "identity"
         elif job.etag or job.modified:
-            validators = {"If-None-Match": job.etag, "If-Modified-Since": job.modified}
+            validators = {
+                "If-None-Match": job.etag and _tags_for(job.etag),
+                "If-Modified-Since": job.modified,
+            }
             headers |= {name: value for name, value in validators.items() if value}
         fields, target = list(headers.items()), url[len(origin_text) :]
         if proxy and origin.scheme == "http":
@@ -210,8 +215,8 @@ class Requests:
     def _route_to(self, origin_text: str) -> tuple[Origin, Proxy | None, dict[str, str]]:
         options, host = self._options, host_of(f"{origin_text}/")
         origin = _origin(f"{origin_text}/")
-        # WARC readers undo gzip, but not all of them brotli.
-        codings = "gzip, deflate" if options.warc else "gzip, deflate, br"
+        # WARC readers undo gzip, but not all of them brotli or zstd.
+        codings = "gzip, deflate" if options.warc else "gzip, deflate, br, zstd"
         headers = {"Host": host, "User-Agent": options.user_agent, "Accept-Encoding": codings}
         # What was given for http may go to the same host's https, but never the other way.
         trusted = [o for o in (origin_text, f"http://{host}") if o in self.access.origins]
@@ -261,15 +266,16 @@ def _origin(url: str) -> Origin:
     return Origin(scheme, name, port if port is not None else 443 if scheme == "https" else 80)
 
 
+def _tags_for(etag: str) -> str:
+    """Apache adds its coding to the tag of what it compresses, and then knows it only without."""
+    plain = _CODING_IN_TAG.sub("", etag)
+    return etag if plain == etag else f"{etag}, {plain}"
+
+
 def _referer(job: Job, url: str) -> str | None:
-    """By the browsers' default policy, strict-origin-when-cross-origin."""
-    source = job.referrer
-    if not source or job.kinds & Kind.SEED:
+    if not job.referrer or job.kinds & Kind.SEED:
         return None
-    if source.startswith("https:") and url.startswith("http:"):
-        return None
-    is_whole = origin_of(source) == origin_of(url) and len(source) <= LONGEST_REFERER
-    return source if is_whole else f"{origin_of(source)}/"
+    return referer_for(job.referrer, url, Loader.of(job.context).referrer_policy)
 
 
 def _key(job: Job) -> str:

@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import lru_cache
 from typing import NamedTuple
 
 from spider.content.links import Kind
@@ -37,8 +38,10 @@ class Loader(NamedTuple):
     import_map: str = ""  # a key of `db.meta`
     codec: str = ""
     call: Call | None = None  # how a script has asked for it
+    referrer_policy: str = ""
 
     @classmethod
+    @lru_cache(256)
     def of(cls, context: str | None) -> "Loader":
         loader = cls(*json.loads(context)) if context else cls()
         return loader._replace(call=Call(*loader.call)) if loader.call else loader
@@ -64,7 +67,7 @@ class Job:
     priority: int = PREREQUISITES
     weight: float = 0.0
     hops: int = 0  # links in a row that cost no depth
-    context: str | None = None  # for an asset: a `Loader`, as JSON
+    context: str | None = None  # for an asset, or a link with a policy: a `Loader`, as JSON
     etag: str | None = None
     modified: str | None = None
     digest: str | None = None
@@ -122,7 +125,9 @@ class Job:
         if not (call := self.call):
             return self.context
         goes_along = target and origin_of(target) == origin_of(self.url) and call.body is None
-        return self.context if goes_along else json.dumps(Loader.of(self.context)[:-1])
+        return (
+            self.context if goes_along else json.dumps(Loader.of(self.context)._replace(call=None))
+        )
 
 
 def is_page(kinds: int) -> bool:

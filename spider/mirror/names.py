@@ -17,8 +17,10 @@ MAX_FOLDERS = 600  # bytes, for the folders of one path together; macOS allows 1
 
 _PLAIN = re.compile(r"[\w~-][\w.~-]{0,99}(?<!\.)", re.A)
 # What some system forbids, hides or changes. \udc80 and up stand for bytes that are not UTF-8.
-_UNSAFE = re.compile(r'[\0-\x1f\x7f-\x9f<>:"/\\|?*#\udc80-\udcff]|^[. ]|[. ]\Z')
-_UNSAFE_ON_LINUX = re.compile(r"[\0-\x1f/\udc80-\udcff]")
+# A control character steers a terminal, and one that turns text around can disguise an ending.
+_NEVER = r"\0-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\udc80-\udcff/"
+_UNSAFE = re.compile(rf'[{_NEVER}<>:"\\|?*#]|^[. ]|[. ]\Z')
+_UNSAFE_ON_LINUX = re.compile(f"[{_NEVER}]")
 _SUGGESTED_ENDING = re.compile(r"(?:\.tar)?\.[a-z0-9]{1,10}\Z", re.I)
 _DEVICE = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d) *(?=\.|\Z)", re.I)
 _PLAIN_PAGE = re.compile(r"[^?]*/(?!(?i:con|prn|aux|nul|com\d|lpt\d)\.)[\w-]{1,100}\.html", re.A)

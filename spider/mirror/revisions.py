@@ -51,12 +51,12 @@ class Edit(NamedTuple):
 
     @property
     def words(self) -> tuple[object, ...] | None:
-        """If it is within one line: the words that changed, with one on either side."""
+        """If it is within one line: the words that changed, with the one before them."""
         if not len(self.old) == len(self.new) == 1:
             return None
-        old, new = ["", *self.old[0].split(), ""], ["", *self.new[0].split(), ""]
-        before, after = (max(words - 1, 0) for words in common_ends(old, new))
-        return self.place, *(" ".join(each[before : len(each) - after]) for each in (old, new))
+        old, new = ["", *self.old[0].split()], ["", *self.new[0].split()]
+        head, tail = common_ends(old, new)
+        return self.place, *(" ".join(each[head - 1 : len(each) - tail]) for each in (old, new))
 
     @property
     def skeleton(self) -> tuple[tuple[str, ...], ...]:
@@ -144,7 +144,11 @@ class Revisions:
             shown = [each for each in others[: MOST_VARIANTS - 1] if each.pages >= FEWEST_PAGES]
             first.pages += sum(each.pages for each in others[len(shown) :])
             changes += [first, *shown]
-        return sorted(changes, key=lambda each: -each.pages)
+        # A site's name may stand in its title, its header and its footer.
+        once: dict[object, FurnitureChange] = {}
+        for change in sorted(changes, key=lambda each: -each.pages):
+            once.setdefault(tuple((edit.old, edit.new) for edit in change.edits), change)
+        return list(once.values())
 
     def _read(self, ids: list[int]) -> None:
         """A rebuild changes the same few passages of each page, so not all need be parsed."""

@@ -29,6 +29,7 @@ from spider.policy.states import SKIPPED
 
 SHELF = "_spider"
 OTHER_HOSTS = f"{SHELF}/from"
+RECODED = (types.HTML, types.CSS, types.SCRIPT)  # see `publish.recoding`
 LONGEST_NAME, LONGEST_PATH = 255, 850  # bytes
 # Apache runs a file for any of its endings, and not only for the last. Old IIS stops at a ;.
 _IS_RUN = re.compile(
@@ -41,6 +42,8 @@ _IS_OBEYED = re.compile(
     r"|_worker\.js|_routes\.json|netlify\.toml|vercel\.json|staticwebapp\.config\.json)(?:/|\Z))",
     re.I,
 ).search
+# A folder of such a name does no harm, so a page such as a repository's /file/.gitignore gets one.
+_HARMLESS_DOT = re.compile(r"(?<![^/])\.(?!ht|git/|svn/|hg/|spider|nojekyll)(?=[^/]+/)", re.I)
 _CHARSET = re.compile(r"""charset=["']?([\w-]{1,40})""", re.I | re.A)
 
 
@@ -78,12 +81,14 @@ class Entry:
 
     @property
     def content_type(self) -> str:
-        """The old one, but only its type and charset, so that it is safe to write anywhere."""
+        """Only its type and charset, so that it is safe to write anywhere."""
         served = (self.row.content_type or "").lower().strip()
         named = re.match(r"[a-z0-9.+_-]{1,100}/[a-z0-9.+_-]{1,100}", served)
         charset = _CHARSET.search(served)
         media = named[0] if named else self.row.media or types.BINARY
-        return f"{media}; charset={charset[1]}" if charset else media
+        if not charset:
+            return media
+        return f"{media}; charset={'utf-8' if self.row.media in RECODED else charset[1]}"
 
 
 class Layout:
@@ -119,6 +124,13 @@ class Layout:
     def entry_of(self, url: str) -> Entry | None:
         target = self.target_for(url)
         return self.entries.get(target) or self._by_key.get(key_of(target))
+
+    def error_page(self) -> Entry | None:
+        """The site's own page for what it lacks, if the mirror has that."""
+        found = map(self.entries.get, ("/404.html", "/404", "/404/", "/404.htm"))
+        return next(
+            (each for each in found if each and each.is_page and not each.is_redirect), None
+        )
 
     def is_found_by_path(self, entry: Entry) -> bool:
         """Whether a host with no rules gives the right file, or another version of it."""
@@ -160,10 +172,10 @@ class Layout:
 
     def _place(self, entry: Entry) -> None:
         place = _natural_place(entry)
-        if entry.is_redirect and place == _natural_place(
-            replace(entry, target=self._destination(entry))
-        ):
-            return  # its stub would forward to itself
+        if entry.is_redirect:
+            to = replace(entry, target=self._destination(entry))
+            if place == _natural_place(to) or to.path == f"{entry.path.rstrip('/')}.html":
+                return  # Its stub would forward to itself, since many hosts give a.html for /a.
         if place and "?" in entry.target:
             # Any page would pass for all the others of its path, but the site needs its first.
             bare = self.entries.get(entry.target.partition("?")[0])
@@ -175,6 +187,10 @@ class Layout:
             entry.file = place
         if not (entry.file or entry.is_redirect):
             entry.file = _place_on_shelf(entry)
+            # Some hosts leave out what begins with a dot, and others have no rules.
+            hidden = entry.is_page and "?" not in entry.target and _natural_place(entry, dots=True)
+            if hidden and not place and self._claim(hidden, entry):
+                entry.stand_in = hidden
 
     def _claim(self, place: str, entry: Entry) -> bool:
         parts = place.split("/")
@@ -218,7 +234,7 @@ def _rank(entry: Entry) -> tuple[object, ...]:
     )
 
 
-def _natural_place(entry: Entry) -> str | None:
+def _natural_place(entry: Entry, *, dots: bool = False) -> str | None:
     path = entry.path
     is_html = entry.is_page or entry.is_redirect
     if path.endswith("/"):
@@ -232,7 +248,9 @@ def _natural_place(entry: Entry) -> str | None:
     is_ours = place.startswith(f"{OTHER_HOSTS}/") and not target_of(entry.url).startswith(
         f"/{SHELF}"
     )
-    is_obeyed = _IS_OBEYED(place.removeprefix(SHELF) if is_ours else place)
+    seen = place.removeprefix(SHELF) if is_ours else place
+    is_obeyed = _IS_OBEYED(_HARMLESS_DOT.sub("", seen) if dots else seen)
+    is_obeyed = is_obeyed or re.search("[#?]", place)  # One such name fails a deploy to Netlify.
     return (
         place if is_short and is_servable(path) and not (is_obeyed or _IS_RUN(names[-1])) else None
     )

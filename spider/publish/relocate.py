@@ -9,7 +9,7 @@ import zlib
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from spider.content import encoding, sitemap, types
 from spider.content.addresses import Address, addresses_in, addresses_in_page
@@ -17,14 +17,23 @@ from spider.content.links import Edit, Kind, Link, Syntax
 from spider.content.markup import DISARMED_HINT
 from spider.content.rewrite import rewrite, spell
 from spider.content.text import tag_around
-from spider.content.urls import host_of, origin_of, resolve, split_fragment, target_of
+from spider.content.urls import (
+    host_of,
+    origin_of,
+    parameters_of,
+    resolve,
+    split_fragment,
+    target_of,
+)
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.db.documents import Stored
 from spider.db.rows import Known
+from spider.frontier.job import Loader
 from spider.mirror.pages import served_bytes
 from spider.policy.states import GONE
-from spider.publish.layout import Entry, Layout
+from spider.publish import recoding
+from spider.publish.layout import RECODED, Entry, Layout
 
 LARGEST_REWRITTEN = 64 * 1024 * 1024
 _TEXTUAL = re.compile(r"html|css|javascript|json|xml|mpegurl").search
@@ -35,12 +44,13 @@ _IS_PLAIN = re.compile(r"[^?;{]*+").fullmatch  # so it needs no respelling
 
 @dataclass(frozen=True)
 class Leftover:
-    """A form or a link that only the old site can answer."""
+    """Forms or links that only the old site can answer, and that differ only in their queries."""
 
     kind: str  # form or link
-    url: str
+    url: str  # one of them
     pages: int
     example: str  # a page that holds it
+    urls: int = 1
 
 
 class Relocator:
@@ -55,10 +65,12 @@ class Relocator:
             for entry in layout.entries.values()
             if not layout.is_own(host_of(entry.url))
         )
-        self._leftovers: dict[tuple[str, str], tuple[int, str]] = {}
+        self._leftovers: dict[
+            tuple[str, ...], tuple[Leftover, set[int]]
+        ] = {}  # with hashes of URLs
 
     def leftovers(self) -> list[Leftover]:
-        found = [Leftover(*what, *where) for what, where in self._leftovers.items()]
+        found = [replace(first, urls=len(urls)) for first, urls in self._leftovers.values()]
         return sorted(found, key=lambda each: (each.kind, -each.pages, each.url))
 
     def location_of(self, location: str) -> str:
@@ -107,7 +119,14 @@ class Relocator:
         found = addresses_in_page(text, in_its_text=True) if entry.is_page else addresses_in(text)
         linked = {start for link, _ in targets for start in link.starts}
         repairs += self._edits(text, (each for each in found if each.start not in linked))
-        return rewrite(data, stored.codec, targets, repairs, self._is_elsewhere)
+        data = rewrite(data, stored.codec, targets, repairs, self._is_elsewhere)
+        if row.media not in RECODED or data.isascii():
+            return data
+        codec = stored.codec
+        if row.media == types.SCRIPT or codec == "latin-1":
+            of_its_page = Loader.of(self._db.job_of(self._db.entry(row.url)).context).codec
+            codec = recoding.codec_of_script(data, row.content_type or "", of_its_page)
+        return recoding.in_utf8(data, row.media, codec)
 
     def _in_gzip(self, data: bytes) -> bytes:
         with suppress(OSError, EOFError, zlib.error):
@@ -202,9 +221,16 @@ class Relocator:
         self._note_leftovers(entry, left_over)
 
     def _note_leftovers(self, entry: Entry, left_over: set[tuple[str, str]]) -> None:
-        for what in left_over:
-            pages, example = self._leftovers.get(what, (0, entry.url))
-            self._leftovers[what] = pages + 1, example
+        counted_once = set()
+        for kind, url in sorted(left_over):
+            key = kind, url.partition("?")[0], *sorted(name for name, _ in parameters_of(url))
+            first, urls = self._leftovers.get(key) or (Leftover(kind, url, 0, entry.url), set())
+            urls.add(hash(url))
+            self._leftovers[key] = (
+                replace(first, pages=first.pages + (key not in counted_once)),
+                urls,
+            )
+            counted_once.add(key)
 
     def _target_of(
         self, known: Known, link: Link, published: Entry | None, written: str, tag: str

@@ -14,12 +14,17 @@ from spider.content import types
 from spider.publish.layout import Entry, Layout, is_servable, key_of, shelf_for
 from spider.publish.relocate import Relocator
 
+ERROR_PAGE = "404.html"
 LONGEST_EXACT_PATH = 255  # before 1.23.4, nginx kept the length of one in a byte
 LONGEST_WORD = 3500  # nginx refuses a word of over 4,096 bytes
+# What others add to a link that they pass on
+_TRACKING = r"(?:utm_\w+|[a-z]*clid|mc_[ce]id|igshid|_ga|_gl|ref|ref_src)=[^&]*"
 
 
 class Rules:
-    def __init__(self, layout: Layout, relocator: Relocator) -> None:
+    def __init__(self, layout: Layout, relocator: Relocator, *, is_application: bool) -> None:
+        """The scripts of an application may read any query."""
+        self._is_application = is_application
         self._relocator = relocator
         self._prefix = relocator.prefix
         strip = f'rewrite "^{_literal(self._prefix.encode())}(/.*)" $1 break;'
@@ -57,6 +62,7 @@ class Rules:
             *("absolute_redirect off;", "charset off;", "ssi off;"),
             *_block("types", (f'"{self._types[each]}" {each};' for each in sorted(self._types))),
             f"default_type {types.BINARY};",
+            f'error_page 404 "{folder}{ERROR_PAGE}";',
             "# With ^~, no location of the server's own can hand one of these files to a program.",
         ]
         in_folder = [*self._without_prefix, "try_files ${uri}index.html =404;"]
@@ -98,12 +104,25 @@ class Rules:
         for entry in with_query:
             query = entry.target.partition("?")[2]
             for spelling in dict.fromkeys([query, self._relocator.in_text(query)]):
-                yield f'if ($args ~ "^{_pattern_for(spelling)}$") {{ {self._answer(entry)} }}'
+                pattern = f"(?:{_TRACKING}&)*{_pattern_for(spelling)}(?:&{_TRACKING})*"
+                yield f'if ($args ~ "^{pattern}$") {{ {self._answer(entry)} }}'
         plain = [entry for entry in entries if "?" not in entry.target]
         if by_default := plain or [entry for entry in entries if entry.stand_in]:
-            yield from self._for_any_query(by_default[0], is_needed=bool(with_query))
+            if is_strict := self._chooses_by_query(by_default[0], bool(with_query)):
+                yield f'if ($args !~ "^(?:{_TRACKING}&?)*$") {{ return 404; }}'
+            yield from self._for_any_query(by_default[0], is_needed=bool(with_query) or is_strict)
         else:
             yield "return 404;"
+
+    def _chooses_by_query(self, entry: Entry, has_variants: bool) -> bool:
+        """Then a query that was never saved means another page. A file's is only its version."""
+        if not (entry.is_page or entry.is_redirect):
+            return False
+        ending = types.ending_of(entry.target)
+        if ending in types.PAGE_ENDINGS and ending not in types.PROGRAM_ENDINGS:
+            return False  # Only its scripts can read the query, as those of search.html do.
+        is_program = entry.path == "/" or ending in types.PROGRAM_ENDINGS
+        return has_variants or (is_program and not self._is_application)
 
     def _for_any_query(self, entry: Entry, *, is_needed: bool) -> Iterator[str]:
         if entry.is_redirect or entry.is_shelved:
@@ -142,6 +161,8 @@ class Rules:
                 answer = f"{self._prefix}/{entry.file} 200"
             lines.append(f"{source} {answer}!\n")
             if not conditions:
+                # Cloudflare would answer a.html by a redirect to a, and so show the shelf.
+                answer = answer.replace(".html 200", " 200")
                 lines.append(f"{source} {answer}\n")
         return "".join(lines).encode()
 
@@ -168,9 +189,9 @@ def _conditions(entry: Entry) -> list[str] | None:
 
 
 def _matches_again(source: str, to: str) -> bool:
-    """Those hosts take /a, /a/ and /a/index.html for one, and pass over other parameters."""
+    """To those hosts /a, /a/, /a.html and /a/index.html are one, whatever other parameters say."""
     keys = key_of(source), key_of(to.partition("#")[0])
-    paths = {path.removesuffix("/index.html").rstrip("/") for path, _ in keys}
+    paths = {path.removesuffix("/index.html").removesuffix(".html").rstrip("/") for path, _ in keys}
     asked, given = (set(query.split("&")) - {""} for _, query in keys)
     return len(paths) == 1 and asked <= given
 

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -19,14 +19,16 @@ from spider.mirror.history import file_of
 from spider.mirror.store import digest_of
 from spider.publish.cautions import cautions
 from spider.publish.destination import Destination
-from spider.publish.layout import Entry, Layout
+from spider.publish.layout import SHELF, Entry, Layout
 from spider.publish.relocate import Leftover, Relocator
-from spider.publish.rules import Rules
+from spider.publish.rules import ERROR_PAGE, Rules
 from spider.publish.withholding import Withholding
 from spider.views.site import Site
 from spider.wording import command, counted
 
 ROOT, NGINX, LEFTOVERS = "site", "nginx.conf", "needs-old-site.txt"
+# Of Cloudflare Pages, on its free plan
+MOST_FILES, MOST_REDIRECTS, MOST_HEADER_RULES, LARGEST_FILE = 20_000, 2000, 100, 25 * 1024 * 1024
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ def _publish(
     layout = Layout(db, site.origin, secrets.masked)
     withholding.check(entry.row for entry in layout.entries.values() if not entry.is_redirect)
     relocator = Relocator(db, layout, base_url)
-    rules = Rules(layout, relocator)
+    rules = Rules(layout, relocator, is_application=db.meta.needs_server)
 
     files: dict[str, Entry | Callable[[], bytes]] = {
         f"{ROOT}/{file}": entry
@@ -72,6 +74,10 @@ def _publish(
         files.setdefault(f"{ROOT}/robots.txt", partial(text.encode, "latin-1"))
     if f"{ROOT}/index.html" not in files and site.entry != "/":
         files[f"{ROOT}/index.html"] = partial(relocator.stub_to, site.origin + site.entry)
+    # Without one, Cloudflare Pages answers every unknown URL with the front page.
+    own = layout.error_page()
+    shown_anywhere = own and replace(own, file=f"{SHELF}/{ERROR_PAGE}")  # so its links begin with /
+    files[f"{ROOT}/{ERROR_PAGE}"] = shown_anywhere or partial(_error_page, relocator.prefix)
     files[f"{ROOT}/.nojekyll"] = bytes  # or GitHub Pages leaves out the folders that begin with _
     files |= {f"{ROOT}/_redirects": rules.redirects, f"{ROOT}/_headers": rules.headers}
     files[NGINX] = partial(rules.for_nginx, root)
@@ -88,6 +94,7 @@ def _publish(
         destination.finish()
 
     warnings += withholding.warnings()
+    warnings += _past_limits(rules, sum(name.startswith(f"{ROOT}/") for name in files), layout)
     warnings += _warnings(db, destination, damaged, rules.unservable)
     hosts = {host_of(url) for url in site.seeds} | {
         name for name, url in queries.first_page_of_each_host(db) if not layout.entry_of(url)
@@ -163,14 +170,39 @@ def _warnings(
     return found
 
 
+def _past_limits(rules: Rules, files: int, layout: Layout) -> list[CrawlWarning]:
+    redirects = sum(not line.endswith(b"!") for line in rules.redirects().splitlines())
+    largest = max((entry.row.size or 0 for entry in layout.entries.values()), default=0)
+    counts = {
+        "files": (files, MOST_FILES),
+        "redirects": (redirects, MOST_REDIRECTS),
+        "rules for headers": (rules.headers().count(b"\n  "), MOST_HEADER_RULES),
+        "bytes in one file": (largest, LARGEST_FILE),
+    }
+    past = [f"{n:,} {what}, of {most:,}" for what, (n, most) in counts.items() if n > most]
+    text = f"The site has more than Cloudflare Pages takes: {'; '.join(past)}. nginx has no limit."
+    return [CrawlWarning("host_limits", text)] * bool(past)
+
+
+def _error_page(prefix: str) -> bytes:
+    return (
+        '<!doctype html>\n<meta charset="utf-8">\n<title>Not found</title>\n'
+        '<meta name="viewport" content="width=device-width">\n<h1>Not found</h1>\n'
+        f'<p>There is no such page. <a href="{prefix}/">To the front page</a>\n'
+    ).encode()
+
+
 def _robots_text(db: CrawlDb, origin: str, host: str) -> str:
     text, _expiry = db.meta.host_state(host).get("robots", {}).get(origin, ("", 0))
     return "" if text.lstrip().startswith("<") else str(text)  # a page that stands for all paths
 
 
 def _listed(leftovers: list[Leftover]) -> bytes:
-    lines = [f"{each.kind}\t{each.url}\t{each.pages}\t{each.example}\n" for each in leftovers]
-    return "".join(["kind\turl\tpages\texample\n", *lines]).encode()
+    lines = [
+        f"{each.kind}\t{each.url}\t{each.pages}\t{each.example}\t{each.urls}\n"
+        for each in leftovers
+    ]
+    return "".join(["kind\turl\tpages\texample\turls\n", *lines]).encode()
 
 
 def _checked(base_url: str) -> str:

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any, NamedTuple
+from urllib.parse import quote, unquote_to_bytes
 
 from warcio.archiveiterator import ArchiveIterator
 from warcio.exceptions import ArchiveLoadFailed
@@ -36,6 +37,7 @@ from spider.wording import command, counted
 PIECE = 1024 * 1024
 EMPTY_ZIP_FIELD = b"\xfe\xca\0\0"  # an id that readers pass over, and a length of 0
 _SECRETS = ("Authorization", "Proxy-Authorization", "Cookie", "Set-Cookie")
+_SESSION_ID = re.compile(r"(?:jsessionid|phpsessid|sid)=[0-9a-z]{32}(?:&|\Z)")
 _OF_THE_OLD_BODY = ("content-length", "content-encoding", "transfer-encoding")
 
 
@@ -77,7 +79,7 @@ def write_wacz(
     with zipfile.ZipFile(path, "w") as archive, open(source, "rb") as warc:
         resources = [
             _add(archive, f"archive/{name}", iter(partial(warc.read, PIECE), b"")),
-            _add(archive, "indexes/index.cdxj", map(str.encode, index)),
+            _add(archive, "indexes/index.cdx", map(str.encode, index)),
             _add(
                 archive,
                 "pages/pages.jsonl",
@@ -210,14 +212,30 @@ def _without_secrets(
 
 
 def _index_line(capture: Capture) -> str:
-    """A CDXJ line. Its key is the URL's SURT form: org,example)/path?a=1&b=2."""
-    url = normalize(str(capture.fields["url"])) or ""
-    name, port = split_host(host_of(url))
-    labels = re.sub(r"^www\d*\.", "", name).split(".")
-    path, mark, query = target_of(url).lower().partition("?")
-    key = f"{','.join(reversed(labels))}{f':{port}' if port else ''}){path}{mark}"
-    key += "&".join(sorted(query.split("&")))
+    """A CDXJ line. pywb reads them only from a file that ends in .cdx."""
+    key = _surt_of(normalize(str(capture.fields["url"])) or "")
     return f"{key} {re.sub('[^0-9]', '', capture.date)[:14]} {json.dumps(capture.fields)}\n"
+
+
+def _surt_of(url: str) -> str:
+    """The key by which pywb looks a URL up, such as org,example)/path?a=1&b=2."""
+    name, port = split_host(host_of(url))
+    labels = re.sub(r"^www\d*\.", "", name.rstrip(".")).split(".")
+    path, _, query = target_of(url).partition("?")
+    path = re.sub("/+", "/", _escaped_once(path))
+    query = _SESSION_ID.sub("", _escaped_once(query))
+    pairs = sorted(tuple(each.split("=", 1)) for each in query.split("&"))
+    query = "&".join(map("=".join, pairs))
+    host = f"{','.join(reversed(labels))}{f':{port}' if port else ''}"
+    return f"{host}){path[:1]}{path[1:].removesuffix('/')}{'?' if query else ''}{query}"
+
+
+def _escaped_once(text: str) -> str:
+    """In lower case, and with no escape that it can do without."""
+    data = text.encode()
+    while (plain := unquote_to_bytes(data)) != data:
+        data = plain
+    return quote(data, safe="!\"$&'()*+,-./:;<=>?@[\\]^_`{|}~").lower()
 
 
 def _page_lines(

@@ -62,10 +62,15 @@ class Index:
         terms, hits = _terms_of(query), []
         for found in pages:
             title, _ = unmarked(self._index.marked_title(terms, found.id, (OPEN, CLOSE)))
-            snippet, spans = unmarked(self._index.marked_snippet(terms, found.id, (OPEN, CLOSE)))
+            marked, text = self._index.marked_snippet(terms, found.id, (OPEN, CLOSE))
+            snippet, spans = unmarked(marked)
             known = self._db.find(found.url)
             is_gone = bool(known and known.state == GONE)
-            fragment = fragment_for(snippet, *_best_of(spans, snippet, terms)) if spans else ""
+            fragment = (
+                _fragment(unmarked(text)[0], snippet, _best_of(spans, snippet, terms))
+                if spans
+                else ""
+            )
             facts = found.path, re.sub(r"\s", " ", snippet), spans, found.value, is_gone, fragment
             hits.append(Hit(found.url, title or found.url, *facts))
         return hits
@@ -83,6 +88,16 @@ def _terms_of(query: str) -> list[str]:
     query = for_index(re.sub("[“”„‟«»「」]", '"', query))
     terms = [a or b for a, b in re.findall(r'"([^"]+)"|([^\s"]+)', query)]
     return [term for term in terms if re.search(r"[^\W_]", term)][:MOST_TERMS]
+
+
+def _fragment(text: str, snippet: str, span: tuple[int, int]) -> str:
+    """The snippet may be cut just beside the match, so its neighbours are taken from the text."""
+    start, end = span
+    cut = snippet.rfind("…", 0, start) + 1
+    at = text.find(snippet[cut:end] + snippet[end:].partition("…")[0])
+    if at < 0:
+        return fragment_for(snippet, start, end)
+    return fragment_for(text, at + start - cut, at + end - cut)
 
 
 def _best_of(spans: list[tuple[int, int]], snippet: str, terms: list[str]) -> tuple[int, int]:

@@ -346,7 +346,8 @@ def test_the_history_that_a_format_stored_reads_as_it_did(version):
         return {name: hashlib.sha256(data).hexdigest() for name, data in contents.items()}
 
     subprocess.run(["tar", "-xf", ROOT / f"tests/formats/history/v{version}.tar.xz"], check=True)
-    expected, undone = json.loads(Path("runs.json").read_text())
+    stored, undone = json.loads(Path("runs.json").read_text())
+    expected = [[copies, own_lines(diff), *rest] for copies, diff, *rest in stored]
     assert (as_read(), run("check", "mirror").returncode) == (expected, 0)
     for to, files_then in enumerate(undone, 1):
         spider.undo("mirror", to)

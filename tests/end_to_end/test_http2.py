@@ -229,3 +229,26 @@ def test_a_storm_changes_nothing_in_the_mirror(secure, crawl, out, seed):
     assert crawl(site, timeout=1, retries=8).ok
     assert files(out) == files("calm")
     assert sum(request.version == "2" for request in site.log) > 80
+
+
+def test_a_stream_that_awaits_its_turn_on_a_busy_connection_is_not_silent(secure, crawl):
+    """The last answer comes after twice the timeout, and the line is never quiet for long."""
+    turns = [Mishap(LATE, Reply(BIG[:2000], type="image/png"), seconds=n / 5) for n in range(11)]
+    site = secure({"/": page(*(f"/{n}.png" for n in range(11)))})
+    site.routes |= {f"/{n}.png": turn for n, turn in enumerate(turns)}
+    assert crawl(site, timeout=1, retries=0, per_host=16).saved == 12
+
+
+@pytest.mark.parametrize("type", [0x0C, 0x10, 0x77], ids=["origin", "priority", "unknown"])
+def test_a_frame_of_no_use_to_us_is_ignored(secure, crawl, type):
+    site = secure(fan(3, "x"))
+    payload = b"\0\x13https://example.org" if type == 0x0C else b"\0\0\0\1u=3"
+    site.after_settings = len(payload).to_bytes(3) + bytes([type]) + bytes(5) + payload
+    assert (crawl(site, retries=0).ok, versions(site), site.connections) == (True, {"2"}, 1)
+
+
+@pytest.mark.parametrize("no_http2", [False, True])
+def test_a_misdirected_request_is_tried_on_another_connection(secure, crawl, no_http2):
+    site = secure({"/": page("/a"), "/a": in_turn(Reply("", 421), "here")})
+    assert crawl(site, retries=0, per_host=1, no_http2=no_http2).saved == 2
+    assert len({request.connection for request in site.requests("/a")}) == 2

@@ -20,6 +20,7 @@ from warcio.archiveiterator import ArchiveIterator
 
 import spider
 from spider.publish.pack import _scratch_in
+from spider.publish.wacz import _surt_of
 from tests.support.mirrors import die, files, run
 from tests.support.web import Reply, handbook, notice, page, redirect
 
@@ -154,7 +155,7 @@ def test_a_wacz_shows_what_the_mirror_shows(serve, crawl, out, warc):
         fields = json.loads(line.split(" ", 2)[2])
         record = next(ArchiveIterator(io.BytesIO(data[fields["offset"] :][: fields["length"]])))
         replayed[fields["url"]] = record.http_headers["Location"] or record.content_stream().read()
-    assert lines == sorted(lines)
+    assert (lines, resources[1]["path"]) == (sorted(lines), "indexes/index.cdx")
     assert replayed.pop(site.url("/topic-1")) == "/topic-2"
     for path in routes.keys() - {"/topic-1", "/logo.png"}:
         assert replayed[site.url(path)].decode() == routes[path]
@@ -187,3 +188,16 @@ def test_a_warc_that_was_cut_short_gives_a_warning(serve, crawl, out, warc):
     crawl(serve({"/": page("a.bin"), "/a.bin": random.Random(1).randbytes(99_000)}), warc=warc)
     Path(warc).write_bytes(Path(warc).read_bytes()[:-50_000])
     assert [warning.cause for warning in pack(out, "a.wacz").warnings] == ["not_archived"]
+
+
+@pytest.mark.parametrize(
+    ("url", "key"),
+    [
+        ("https://www.example.org/", "org,example)/"),
+        ("https://example.org/Docs/?b=2&a=1", "org,example)/docs?a=1&b=2"),
+        ("http://example.org:81/a//caf%C3%A9%3A%20b?", "org,example:81)/a/caf%c3%a9:%20b"),
+        ("http://127.0.0.1/x?a-b=1&a=%2F", "1,0,0,127)/x?a=/&a-b=1"),
+    ],
+)
+def test_a_wacz_has_the_keys_that_pywb_looks_for(url, key):
+    assert _surt_of(url) == key

@@ -340,3 +340,65 @@ def test_a_damaged_record_harms_nothing(serve, crawl, out):
     assert (publish(out).ok, Path("mine").read_text()) == (True, "mine")
     Path("public/.spider-published").write_bytes(b"\xff\n")
     assert "is damaged" in run("publish", out, "public").stderr
+
+
+def test_under_nginx_a_query_gives_its_own_page_or_none(serve, crawl, out, nginx):
+    links = ("/?p=3", "/search.html", "/about", "/404.html")
+    routes = {"/?p=3": "post", "/search.html": "search", "/about": "about", "/": page(*links)}
+    crawl(serve(routes | {"/404.html": '<img src="i.png">Lost', "/i.png": b"i"}))
+    publish(out)
+    server = behind(nginx)
+    for target in ("/?p=3&fbclid=IwAR2", "/?utm_source=a&p=3"):
+        assert get(server, target).body == b"post"
+    for target in ("/", "/?fbclid=1&utm_medium=b", "/search.html?q=a", "/about?from=a"):
+        assert get(server, target).status == 200, target
+    for target in ("/?p=88", "/?p=88&fbclid=1", "/no/such/page"):
+        answer = get(server, target)
+        assert (answer.status, answer.body) == (404, b'<img src="/i.png">Lost'), target
+
+
+def test_what_static_hosts_do_by_themselves_does_no_harm(serve, crawl, out):
+    routes = {"/a": redirect("/a.html", 301), "/a.html": "a", "/c%23": "c", "/why%3F.png": b"w"}
+    routes |= {"/file/.gitignore": "<p>build/", "/.htaccess": "<p>rules"}
+    crawl(serve({"/": page(*routes), **routes}))
+    publish(out)
+    names = files("public/site")
+    assert not [name for name in names if re.search(r"[#?]|^a/|\.htaccess", name)]
+    assert b"Not found" in names["404.html"]
+    assert not re.search(rb"^/a ", names["_redirects"], re.M)
+    with static_host() as server:
+        assert get(server, "/file/.gitignore/").body == b"<p>build/"
+
+
+@pytest.mark.parametrize("codec", ["shift_jis", "koi8-r", "utf-16"])
+def test_an_old_encoding_survives_a_hosts_label(serve, crawl, out, tab, codec):
+    loads = "<link rel=stylesheet href=/s.css><p>Привет<script src=/s.js></script>"
+    texts = {
+        "/": f"<meta charset={codec}>{loads}",
+        "/s.css": "p::after { content: 'мир' }",
+        "/s.js": "document.title = 'Дом'",
+    }
+    crawl(serve({path: text.encode(codec) for path, text in texts.items()}))
+    publish(out)
+    types = {"/": "text/html", "/s.css": "text/css", "/s.js": "text/javascript"}
+    published = files("public/site")
+    host = serve(
+        {
+            path: Reply(published[path[1:] or "index.html"], type=f"{type}; charset=utf-8")
+            for path, type in types.items()
+        }
+    )
+    tab.goto(host.url())
+    after = tab.evaluate("getComputedStyle(document.querySelector('p'), '::after').content")
+    assert (tab.inner_text("p"), after, tab.title()) == ("Привет", '"мир"', "Дом")
+
+
+def test_a_hosts_limits_are_named_and_like_leftovers_are_one_line(serve, crawl, out):
+    feeds = {f"/feed{n}": Reply("<rss/>", type="application/rss+xml") for n in range(101)}
+    posts = {f"/p{n}": page(f"/wp-login.php?redirect_to=/p{n}") for n in range(5)}
+    crawl(serve({"/": page(*feeds, *posts), **feeds, **posts}))
+    result = publish(out)
+    assert [each.cause for each in result.warnings] == ["host_limits"]
+    assert "101 rules for headers, of 100" in result.warnings[0]
+    [line] = Path("public/needs-old-site.txt").read_text().splitlines()[1:]
+    assert line.split("\t")[2::2] == ["5", "5"]

@@ -1,5 +1,7 @@
 """Resolving names as glibc does."""
 
+import socket
+
 import pytest
 
 from spider.engine import resolver
@@ -53,3 +55,19 @@ def test_the_search_list_goes_on_after_an_empty_answer(look_up, host, options, a
 )
 def test_a_bad_line_in_resolv_conf_is_passed_over(look_up, line):
     assert look_up("wiki.test", line, {"wiki.test": ["127.0.0.4"]}) == ["127.0.0.4"]
+
+
+def test_the_second_server_is_asked_after_the_first_has_had_its_time(
+    tmp_path, monkeypatch, name_server
+):
+    port = int(name_server({"a.test": ["127.0.0.3"]}).address.partition(":")[2])
+    conf = tmp_path / "resolv.conf"
+    monkeypatch.setattr(resolver, "RESOLV_CONF", str(conf))
+    conf.write_text("nameserver 127.0.0.2\nnameserver 127.0.0.1")
+    assert (resolver.Names()._dns.timeout, resolver.Names()._dns.lifetime) == (5, 20)
+    conf.write_text(conf.read_text() + "\noptions timeout:1 attempts:1")
+    names = resolver.Names()
+    names._dns.port = port
+    with socket.socket(type=socket.SOCK_DGRAM) as silent:
+        silent.bind(("127.0.0.2", port))
+        assert (names.look_up("a.test.")[0], names._dns.lifetime) == (["127.0.0.3"], 2)

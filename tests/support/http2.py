@@ -52,6 +52,7 @@ class Http2Conversation:
                 pass
             return
         self.h2.initiate_connection()
+        self.socket.sendall(self.h2.data_to_send() + self.site.after_settings)
         with suppress(H2Error):
             while not self.is_dropped:
                 self.socket.sendall(self.h2.data_to_send())

@@ -75,6 +75,7 @@ class Site(ThreadingTCPServer):
     daemon_threads = True
     most_streams = 100  # over HTTP/2
     greeting = None  # bytes to send there, in place of all else
+    after_settings = b""  # or only after the first frame
     request_queue_size = 128
 
     def __init__(self, routes, address="127.0.0.1", tls=None):
