@@ -76,6 +76,8 @@ class Scales:
         if row.id != known.id and self._db.referrer_of(self._db.entry(row.url)) != known.id:
             self._narrow_ways(family, known, self.page_of(row.id))
             return Weighed(Worth.COPY)  # It redirects to what the mirror had.
+        if self._lies_on_disk(row) and self._is_new_file(row):
+            return Weighed(Worth.NEWS)  # A disk holds only so many, however alike they read.
         page = self.page_of(row.id) if row.media in (None, *types.PAGES) else None
         if not page:
             is_news = self._is_new_file(row) and not self._exports_a_barren_page(known)
@@ -195,6 +197,13 @@ class Scales:
         is_unknown = not self._book.get(child.id) and row.id not in self._learnt
         page = self.page_of(row.id) if is_unknown else None
         return page is not None and self._learn(row.id, page) == Worth.NEWS
+
+    def _lies_on_disk(self, row: Row) -> bool:
+        """nginx, Apache and their like date a file, and put its size into its ETag."""
+        copy = self._db.copy_of(self._db.entry(row.url)) if row.media in types.PAGES else None
+        if not (copy and copy.modified and copy.etag):
+            return False
+        return f"{copy.size:x}" in copy.etag.removeprefix("W/").strip('"').split("-")
 
     def _is_new_file(self, row: Row) -> bool:
         is_new = row.digest not in self._digests

@@ -17,7 +17,7 @@ LAST_DAY = 31
 YEARS = range(1500, 2500)
 SHORTEST_TOKEN = 10
 _TOKEN = re.compile(r"(?<![\w+/-])[\w+/-]{10,128}+(?![\w+/.-])", re.A)
-_HAS_DIGIT = re.compile(r"\d").search
+_NUMBER = re.compile(r"\d+")
 
 
 class Knowledge:
@@ -51,7 +51,7 @@ class Knowledge:
     def signature_of(self, url: str, passages: Passages, files: Collection[int]) -> int:
         """Equal for pages that read the same, hold the same data and have the same files."""
         data = self._data_of(url, passages)
-        return hash((*self._steady(passages.text), *sorted(data), *sorted(files)))
+        return hash((*self._steady(url, passages.text), *sorted(data), *sorted(files)))
 
     def first_with(self, signature: int) -> str | None:
         return self._pages.get(signature)
@@ -62,7 +62,7 @@ class Knowledge:
             return Worth.COPY
         if len(self._known) > MOST_REMEMBERED:
             self._known, self._pages = set(), {}
-        text, data = self._steady(passages.text), self._data_of(url, passages)
+        text, data = self._steady(url, passages.text), self._data_of(url, passages)
         new_text, new_data = self._take_new(text), self._take_new(data)
         echoes = _Echoes(url, links)
         pieces = {piece for passage in new_text for piece in passage.split(PIECE_END)}
@@ -85,7 +85,7 @@ class Knowledge:
 
     def _learn_figures(self, passages: list[str]) -> bool:
         """A passage like "12 degrees" says something new under each town's title."""
-        return self.learn_lines([passages[0] + each for each in passages if _HAS_DIGIT(each)])
+        return self.learn_lines([passages[0] + each for each in passages if _NUMBER.search(each)])
 
     def _weigh_piece(self, piece: str, echoes: "_Echoes") -> Worth:
         terms = terms_in(piece)
@@ -100,11 +100,19 @@ class Knowledge:
         has_own_figures = any(term[0].isdigit() for term in own)
         return Worth.FIGURES if has_own_figures else Worth.VARIETY
 
-    def _steady(self, passages: list[str]) -> list[str]:
+    def _steady(self, url: str, passages: list[str]) -> list[str]:
+        """Without the figures of the furniture. "Page 7" at /7 is no counter, though."""
         if not self._furniture:
             return passages
-        pairs = zip(passages, map(skeleton_of, passages), strict=True)
-        return [skeleton if skeleton in self._furniture else each for each, skeleton in pairs]
+        own_numbers = _NUMBER.findall(target_of(url))
+
+        def steady(passage: str) -> str:
+            if (skeleton := skeleton_of(passage)) not in self._furniture:
+                return passage
+            is_own = own_numbers and _NUMBER.findall(passage) == own_numbers[-1:]
+            return passage if is_own else skeleton
+
+        return list(map(steady, passages))
 
     def _data_of(self, url: str, passages: Passages) -> list[str]:
         """Forms and scripts repeat the page's own address, to come back to it."""
@@ -113,7 +121,7 @@ class Knowledge:
         repeats = [each for each in (first_pair, address) if len(each) > 2]
         return [
             datum
-            for datum in self._steady(passages.data)
+            for datum in self._steady(url, passages.data)
             if not any(each in unquote_plus(datum) for each in repeats)
         ]
 
