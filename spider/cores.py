@@ -10,12 +10,13 @@ from contextlib import suppress
 _given_up: set[int] = set()
 
 
-def keep_to_one() -> None:
-    """For this thread, and those that it starts. That is the core where the kernel has put it."""
+def keep_to_one() -> set[int]:
+    """For this thread, and those that it starts. Returns the cores that are thereby left free."""
     with suppress(OSError), open("/proc/thread-self/stat") as stat:
         fields_after_name = stat.read().rpartition(")")[2].split()
         _given_up.update(os.sched_getaffinity(0))
         os.sched_setaffinity(0, {int(fields_after_name[36])})  # field 39 in proc(5): processor
+    return _given_up - os.sched_getaffinity(0)
 
 
 def take_all_back() -> None:

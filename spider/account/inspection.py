@@ -26,6 +26,7 @@ from spider.wording import command, counted, size
 
 PAGES_SAMPLED = 10
 WORDS_OF_A_SHELL = 10
+LONGEST_HEAD = 100_000  # characters
 _NO_ROBOTS = "If the site is yours, or its owner agrees,"
 
 
@@ -207,7 +208,7 @@ class Inspection:
 
     def _why_unstyled(self, row: Row) -> Reason | None:
         """A font's sheet on another host does not count if the page has styles of its own."""
-        urls, has_inline_styles = style_sheets_of(self._page(row), row.url)
+        urls, has_inline_styles = style_sheets_of(self._page(row)[:LONGEST_HEAD], row.url)
         sheets = [queries.landing_row(self._db, self._scope.spelling_of(url)) for url in urls]
         lacking = [sheet for sheet in sheets if sheet and not sheet.path and sheet.state != GONE]
         whys = [sheet.reason for sheet in lacking]

@@ -20,6 +20,7 @@ from spider.crawler.adding import Adding, settings_for_errands
 from spider.crawler.crawl import Crawl
 from spider.crawler.remembered import DEMO_URL, settings_for_update
 from spider.errors import UsageError
+from spider.fetch import helper
 from spider.launch import draw_timeline, new_crawl
 from spider.wording import command, counted, show, tell
 
@@ -106,7 +107,7 @@ def _demo(settings: Settings, latency: float) -> int:
 
 def _mirror(settings: Settings) -> int:
     _tune_process(settings)
-    with _on_one_core(settings), open_display(settings.quiet, settings.verbose) as display:
+    with _sharing_out_cores(settings), open_display(settings.quiet, settings.verbose) as display:
         job = new_crawl(settings, display)
         with stopping_on_signals(job.stop):
             result = job.run()
@@ -148,10 +149,10 @@ def _tune_process(settings: Settings) -> None:
 
 
 @contextmanager
-def _on_one_core(settings: Settings) -> Iterator[None]:
-    if not (settings.plugin or settings.cluster):
-        cores.keep_to_one()
+def _sharing_out_cores(settings: Settings) -> Iterator[None]:
+    spare = set() if settings.plugin or settings.cluster else cores.keep_to_one()
     try:
-        yield
+        with helper.running_on(spare, settings.workers):
+            yield
     finally:
         cores.take_all_back()

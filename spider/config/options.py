@@ -131,7 +131,7 @@ class Settings:
         "most requests in flight to one host; without it 4, or over HTTP/2 up to 32")
     connections: int = _one(LOAD, "N", whole(1, 10_000), "64", "most requests in flight in all")
     no_http2: bool = _switch(LOAD, "speak only HTTP/1.1")
-    workers: int = _one(LOAD, "N", whole(1, 256), "2", "threads that parse and save")
+    workers: int = _one(LOAD, "N", whole(1, 256), "3", "threads that parse and save")
     queue_key: str = _one(LOAD, "host|ip", values.one_of("host", "ip"), "host",
         "what shares one allowance of connections and delay")
     delay: float = _one(LOAD, "S", duration, "0", "least gap between request starts to one host")

@@ -4,21 +4,19 @@ import re
 from bisect import bisect_right
 
 from spider.content.links import Document
-from spider.content.urls import origin_of
 
-LONGEST_REFERER = 4096  # as in browsers
-_WHOLE, _ORIGIN, _NONE = range(3)
+WHOLE, ORIGIN, NONE = range(3)
 # What is named within an origin, to another, and from https to http. The first is the default.
-_POLICIES = {
-    "": (_WHOLE, _ORIGIN, _NONE),
-    "strict-origin-when-cross-origin": (_WHOLE, _ORIGIN, _NONE),
-    "no-referrer": (_NONE, _NONE, _NONE),
-    "no-referrer-when-downgrade": (_WHOLE, _WHOLE, _NONE),
-    "same-origin": (_WHOLE, _NONE, _NONE),
-    "origin": (_ORIGIN, _ORIGIN, _ORIGIN),
-    "strict-origin": (_ORIGIN, _ORIGIN, _NONE),
-    "origin-when-cross-origin": (_WHOLE, _ORIGIN, _ORIGIN),
-    "unsafe-url": (_WHOLE, _WHOLE, _WHOLE),
+POLICIES = {
+    "": (WHOLE, ORIGIN, NONE),
+    "strict-origin-when-cross-origin": (WHOLE, ORIGIN, NONE),
+    "no-referrer": (NONE, NONE, NONE),
+    "no-referrer-when-downgrade": (WHOLE, WHOLE, NONE),
+    "same-origin": (WHOLE, NONE, NONE),
+    "origin": (ORIGIN, ORIGIN, ORIGIN),
+    "strict-origin": (ORIGIN, ORIGIN, NONE),
+    "origin-when-cross-origin": (WHOLE, ORIGIN, ORIGIN),
+    "unsafe-url": (WHOLE, WHOLE, WHOLE),
 }
 _OLD_NAMES = {
     "never": "no-referrer",
@@ -33,19 +31,10 @@ _ATTRIBUTE = re.compile(
 LONGEST_TAG = 4000
 
 
-def referer_for(page: str, url: str, policy: str) -> str | None:
-    origin = origin_of(page)
-    is_downgrade = page.startswith("https:") and url.startswith("http:")
-    named = _POLICIES.get(policy, _POLICIES[""])[2 if is_downgrade else origin != origin_of(url)]
-    if named == _NONE:
-        return None
-    return page if named == _WHOLE and len(page) <= LONGEST_REFERER else f"{origin}/"
-
-
 def policy_in(header: str) -> str:
     """Of several, the last that is known counts."""
     names = (name.strip().lower() for name in reversed(header.split(",")))
-    return next((name for name in names if name and name in _POLICIES), "")
+    return next((name for name in names if name and name in POLICIES), "")
 
 
 def note_policies(text: str, document: Document) -> None:

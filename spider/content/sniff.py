@@ -45,6 +45,7 @@ _XML_ROOT = re.compile(
     _SPACE + rb"(?:(?:<\?[^>]*+>|<!--.*?-->|%b)\s*+)*+<(?:[\w.-]+:)?(\w+)" % _DOCTYPE, re.S
 )
 _DECLARES_XML = re.compile(_SPACE + rb"<\?xml\s")
+_DECLARES_HTML = re.compile(_SPACE + rb"<(?:!doctype html|html)", re.I)
 _HAS_TAG = re.compile(rb"</\w|<(?:br|p)\b", re.I)
 _XML_TYPES = dict.fromkeys((b"rss", b"feed", b"RDF", b"urlset", b"sitemapindex"), types.XML)
 _NOT_TEXT = re.compile(rb"[\0-\x08\x0e-\x1a\x1c-\x1f]")  # MIME Sniffing, "binary data byte"
@@ -80,7 +81,8 @@ def media_type(labels: Labels, start: bytes = b"") -> str:
 
 def xml_root(start: bytes) -> bytes:
     """The name of the first element, without its prefix."""
-    root = _XML_ROOT.match(without_notices(start[:65_536]))
+    start = start[:65_536]
+    root = _XML_ROOT.match(start if _DECLARES_HTML.match(start) else without_notices(start))
     return root[1] if root else b""
 
 

@@ -8,7 +8,7 @@ import re
 from html.entities import name2codepoint
 
 _NOTICES = re.compile(
-    rb"(?!\s*+<(?:\?xml|!doctype|html))(?:(?!<\?xml).){1,20000}?"
+    rb"(?:(?!<\?xml).){1,20000}?"
     rb"(?=<\?xml\s|<(?:rss|feed|urlset|sitemapindex)\s++(?:version|xmlns))",
     re.I | re.S,
 )

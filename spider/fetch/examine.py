@@ -16,6 +16,7 @@ from spider.content.urls import USUAL_SITEMAP, resolve
 from spider.engine.messages import Fault, FetchError, Response
 from spider.fetch.faults import MEANINGS, reason_for, reason_of
 from spider.fetch.heads import is_bot_check, labels_of, varies_on
+from spider.fetch.helper import WORTH_SENDING, read_elsewhere
 from spider.fetch.options import BodyOptions
 from spider.fetch.payload import Payload, unpack
 from spider.fetch.requests import Requests
@@ -170,12 +171,13 @@ class Examiner:
     def _read(self, job: Job, url: str, content_type: str, payload: Payload) -> Document | None:
         document = None
         is_loaded = job.kinds & (Kind.ASSET | Kind.GUESS) and payload.media not in types.PAGES
-        if is_loaded and (reader := data_files.reader_for(url)):
-            document = reader(payload.read(self._options.max_parse_size) or b"", url)
+        if is_loaded and (data_reader := data_files.reader_for(url)):
+            document = data_reader(payload.read(self._options.max_parse_size) or b"", url)
         elif payload.media in types.READABLE:
             if payload.data is not None:
                 page_codec = Loader.of(job.context).codec if payload.media == types.CSS else ""
-                document = read(payload.data, url, content_type, payload.media, page_codec)
+                reader = read if payload.size < WORTH_SENDING else read_elsewhere
+                document = reader(payload.data, url, content_type, payload.media, page_codec)
         else:
             document = _read_list(job, url, payload)
             if payload.is_xml_with_links and payload.data is not None:

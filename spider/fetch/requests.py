@@ -10,8 +10,8 @@ from fnmatch import fnmatch
 
 from spider.config.network import Proxies
 from spider.config.seeds import basic_authorization
+from spider.content import referrers
 from spider.content.links import Kind
-from spider.content.referrers import referer_for
 from spider.content.urls import (
     host_of,
     normalize,
@@ -40,6 +40,7 @@ from spider.policy.selection import Selection
 from spider.policy.storage import with_secrets
 
 OTHER_HOST_CONNECTS_WITHIN = 5.0  # seconds, for the first request
+LONGEST_REFERER = 4096  # as in browsers
 _CODING_IN_TAG = re.compile(r'-(?:gzip|br|deflate|zstd)(?="\Z)')
 ACCEPT_PAGE = "text/html,application/xhtml+xml,*/*;q=0.8"
 
@@ -273,9 +274,15 @@ def _tags_for(etag: str) -> str:
 
 
 def _referer(job: Job, url: str) -> str | None:
-    if not job.referrer or job.kinds & Kind.SEED:
+    if not (page := job.referrer) or job.kinds & Kind.SEED:
         return None
-    return referer_for(job.referrer, url, Loader.of(job.context).referrer_policy)
+    within, across, downgraded = referrers.POLICIES[Loader.of(job.context).referrer_policy]
+    origin = origin_of(page)
+    is_downgrade = page.startswith("https:") and url.startswith("http:")
+    named = downgraded if is_downgrade else within if origin == origin_of(url) else across
+    if named == referrers.NONE:
+        return None
+    return page if named == referrers.WHOLE and len(page) <= LONGEST_REFERER else f"{origin}/"
 
 
 def _key(job: Job) -> str:

@@ -54,6 +54,33 @@ def test_a_large_family_is_whole_if_its_members_differ(serve, crawl, body_of):
     assert members.keys() <= set(site.paths())
 
 
+def numbered(count):
+    """Pages that only their numbers tell apart, and that each lead to three more."""
+    numbers = [f"{n:05}" for n in range(count)]
+    return {
+        f"{number}.html": f"<title>{number}</title><p>{prose('same')}<ul>"
+        + "".join(f"<li><a href=/{to}.html>{to}</a>" for to in numbers[3 * n + 1 : 3 * n + 4])
+        for n, number in enumerate(numbers)
+    }
+
+
+def test_the_files_of_a_server_are_no_trap_however_alike_they_read(nginx, tmp_path, out):
+    (root := tmp_path / "root").mkdir()
+    for name, text in numbered(600).items():
+        (root / name).write_text(text)
+    server = nginx(f"root {root};")
+    spider.crawl(f"http://127.0.0.1:{server.port}/00000.html", out=out, trap_limit=10)
+    assert len(list(out.rglob("0*.html"))) == 600
+
+
+def test_a_page_with_its_own_number_is_no_copy_of_another(serve, out):
+    site = serve({f"/{name}": text for name, text in numbered(600).items()})
+    spider.crawl(site.url("/00000.html"), out=out, trap_limit=10)
+    left = [entry for entry in records(out).values() if entry.state == "skipped"]
+    assert len(left) > 100
+    assert not any(entry.location for entry in left)
+
+
 def test_items_come_before_doubted_pages(serve, crawl):
     items = [f"/item{n}" for n in range(10)]
     site = serve({"/": page(*VIEWS, *items), "*": lambda request: prose(request.path)})

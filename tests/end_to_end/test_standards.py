@@ -12,8 +12,10 @@ from tests.support.web import Reply, page, prose
 
 def test_apache_gets_the_tag_that_it_knows(serve, crawl, out):
     def apache(request):
-        is_known = '"5f2"' in request.headers.get("if-none-match", "")
-        return Reply("" if is_known else prose(1), 304 if is_known else 200, {"ETag": '"5f2-gzip"'})
+        if '"5f2"' in request.headers.get("if-none-match", ""):
+            return Reply("", 304)
+        request.headers.pop("if-none-match", None)  # Our test server would know the other tag.
+        return Reply(prose(1), headers={"ETag": '"5f2-gzip"'})
 
     crawl(site := serve({"/": apache}))
     spider.update(out)

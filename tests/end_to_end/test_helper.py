@@ -1,0 +1,81 @@
+"""The command reads large documents in a helper process, on which no result depends."""
+
+import os
+import select
+import signal
+import threading
+from pathlib import Path
+
+import pytest
+
+import spider
+from spider.content.links import MAX_LINKS
+from spider.fetch.helper import WORTH_SENDING
+from tests.support.mirrors import files, record, start
+from tests.support.web import HANG, page, prose, raw
+
+pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="it needs a second core")
+
+PADDING = f"<!--{'.' * WORTH_SENDING}-->"
+LARGE = {
+    f"/{n}": page(f"/{n + 1}#top", text=f"{PADDING}<img src=/{n}.png>{prose(n)}") for n in range(8)
+} | {f"/{n}.png": f"picture {n}" for n in range(8)}
+
+
+def helper_of(crawler):
+    [child] = Path(f"/proc/{crawler.pid}/task/{crawler.pid}/children").read_text().split()
+    return int(child)
+
+
+def has_ended(pidfd):
+    with open(pidfd, "rb") as process:
+        return bool(select.select([process], [], [], 30)[0])
+
+
+def held_until(event, reply):
+    return lambda request: event.wait(30) and reply
+
+
+@pytest.mark.parametrize("is_killed", [False, True], ids=["alive", "killed"])
+def test_the_mirror_is_the_same_with_it_and_without(serve, tmp_path, is_killed):
+    go_on = threading.Event()
+    site = serve(LARGE | {"/": page("/0"), "/4": held_until(go_on, LARGE["/4"])})
+    with start(site.url(), "--out", tmp_path / "with") as crawler:
+        site.wait_for(lambda: site.requests("/4"))
+        helper = helper_of(crawler)
+        if is_killed:
+            os.kill(helper, signal.SIGKILL)
+        go_on.set()
+    assert crawler.returncode == 0
+    spider.crawl(site.url(), out=tmp_path / "without")
+    assert files(tmp_path / "with") == files(tmp_path / "without")
+
+
+def test_a_large_page_waits_for_it(serve, out):
+    go_on = threading.Event()
+    site = serve({"/": held_until(go_on, page("/0", "/small")), "/small": page("/end")} | LARGE)
+    with start(site.url(), "--out", out) as crawler:
+        site.wait_for(site.paths)
+        os.kill(helper := helper_of(crawler), signal.SIGSTOP)
+        go_on.set()
+        site.wait_for(lambda: site.requests("/end") and site.requests("/0"))
+        was_read_without_it = bool(site.requests("/1"))
+        os.kill(helper, signal.SIGCONT)
+    assert not was_read_without_it
+    assert site.requests("/7")
+
+
+def test_what_it_cannot_read_gets_its_reason(serve, out):
+    site = serve({"/": page("/many"), "/many": page(*(f"/{n}" for n in range(MAX_LINKS + 1)))})
+    with start(site.url(), "--out", out):
+        pass
+    assert "different links" in record(out, site.url("/many")).reason
+
+
+def test_it_ends_when_the_crawl_is_killed(serve, out):
+    site = serve({"/": raw(HANG)})
+    with start(site.url(), "--out", out) as crawler:
+        site.wait_for(site.paths)
+        helper = os.pidfd_open(helper_of(crawler))
+        crawler.kill()
+    assert has_ended(helper)
