@@ -30,7 +30,7 @@ if TYPE_CHECKING:
         update,
     )
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "AddResult",
     "CrawlResult",

@@ -248,11 +248,6 @@ def browsing_troubles(db: CrawlDb) -> list[tuple[str, str]]:
     return db.rows(sql)
 
 
-def has_renderings(db: CrawlDb) -> bool:
-    sql = "SELECT 1 FROM urls WHERE (is_rendered OR kinds & ?) AND path IS NOT NULL LIMIT 1"
-    return bool(db.value(sql, Kind.ROUTE))
-
-
 def state_of_copies(db: CrawlDb) -> str:
     """Equal for as long as no copy has been added, changed or taken out."""
     state = hashlib.sha256()
