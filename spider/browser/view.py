@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 WIDTH, HEIGHT = 1280, 4096  # So much of a page is compared.
 SCREEN, TILE = 1024, 16
-_STEPS = files(__package__).joinpath("view.js").read_text()
+_STEPS = files(__package__).joinpath("view.js").read_text("utf-8")
 
 
 def filling_storage(storage: dict[str, dict[str, str]]) -> str:

@@ -24,7 +24,7 @@ from spider.views.site import no_worker
 if TYPE_CHECKING:
     from playwright.async_api import BrowserContext, Page, Request, Response
 
-PROBE = files(__package__).joinpath("probe.js").read_text().replace("ROUTE_MARK", ROUTE_MARK)
+PROBE = files(__package__).joinpath("probe.js").read_text("utf-8").replace("ROUTE_MARK", ROUTE_MARK)
 
 # In seconds of the page's own time, which stands still while the site is being asked.
 TO_LOAD, TO_REACT, FOR_CONTROLS, FOR_LINKS = 6.0, 3.0, 6.0, 10.0

@@ -210,7 +210,7 @@ class Scales:
         self._digests.add(row.digest)
         if not (is_new and row.path and _is_readable(row)):
             return is_new
-        with open(self._db.file(row.path), errors="replace") as file:
+        with open(self._db.file(row.path), encoding="utf-8", errors="replace") as file:
             lines = passages_of(file.read(READ_AT_MOST), is_markup=row.media == types.XML).text
         if row.media in _TABLES:
             return self._knowledge.learn_lines(lines)

@@ -33,7 +33,7 @@ USUAL_FORM = "/login"  # Many sites that link to no form lead there from this.
 MOST_WAYS = 3
 WORDS_OF_A_FORM = 60  # on a page that has little else
 PATIENCE = 8  # times that a page may fall quiet before it has reacted
-_FINDER = files(__package__).joinpath("form.js").read_text()
+_FINDER = files(__package__).joinpath("form.js").read_text("utf-8")
 _PRESS = "button => (button.click(), new Promise(done => setTimeout(done)))"
 _NOT_RELAYED = ("accept-encoding", "user-agent", "referer", "origin", "host", "content-length")
 

@@ -128,9 +128,8 @@ class Cluster:
         except Exception as error:
             raise self._lost(order, error) from None
         for name in remote.FILES:
-            with open(
-                os.open(os.path.join(folder, name), os.O_WRONLY | os.O_CREAT, 0o600), "wb"
-            ) as file:
+            private = os.open(os.path.join(folder, name), os.O_WRONLY | os.O_CREAT, 0o600)
+            with open(private, "wb") as file:
                 while file.write(self._read(order, worker, name, file.tell())) == remote.PIECE:
                     pass
         self.discard(order.mirror, order.id, [worker])

@@ -13,7 +13,7 @@ from spider.views.records import timestamp
 
 @cache
 def _script() -> str:
-    return files(__package__).joinpath("templates/bar.js").read_text()
+    return files(__package__).joinpath("templates/bar.js").read_text("utf-8")
 
 
 def bar_for(db: CrawlDb, row: Row, key: str | None) -> str:

@@ -38,11 +38,8 @@ class Missing:
 
     def note_doubtful(self, url: str) -> None:
         with self._lock:
-            if (
-                self._on_missing
-                and url not in self._doubtful
-                and len(self._doubtful) < MOST_MISSING
-            ):
+            is_new = url not in self._doubtful and len(self._doubtful) < MOST_MISSING
+            if self._on_missing and is_new:
                 self._doubtful.add(url)
                 tell(f"Missing, but not listed, since asking for it may set something: {url}")
 

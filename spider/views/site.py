@@ -32,7 +32,7 @@ _NAMES_A_HOST = re.compile(r"(?:https?:|[/\\]{2})|.*[?;{]", re.I | re.S)
 
 @cache
 def no_worker() -> str:
-    return files(__package__).joinpath("templates/no_worker.js").read_text()
+    return files(__package__).joinpath("templates/no_worker.js").read_text("utf-8")
 
 
 class Site:

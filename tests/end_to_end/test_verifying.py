@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import shlex
 import time
 from itertools import count
@@ -237,3 +238,11 @@ def test_live_does_not_pass_if_the_site_does_not_answer(serve, crawl, out, chrom
     asked, found = len(site.requests("/")), verify(out, live=True)
     assert ([fault.kind for fault in found.faults], found.compared) == (["untried"], 0)
     assert ("robots.txt" in found.faults[0].why, len(site.requests("/"))) == (True, asked)
+
+
+def test_it_works_in_a_locale_that_knows_only_ascii(serve, out, chromium):
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    site = serve(zoo() | {"/seal.html": page("/café"), "/caf%C3%A9": page(text=prose("café"))})
+    assert run(site.url(), "--out", out, env=ascii_only).returncode == 0
+    assert {"café.html", "part.js"} <= {path.name for path in out.rglob("*")}
+    assert run("verify", out, env=ascii_only).returncode == 0
