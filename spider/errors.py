@@ -1,5 +1,7 @@
 """The errors that reach a user. Each message names its cause."""
 
+INTERRUPTED = 130  # the exit status after Ctrl-C, as a shell gives it
+
 
 class SpiderError(Exception):
     """The work could not be done. The command line exits with `status`."""

@@ -52,3 +52,7 @@ def command(name: str, folder: object, *flags: str) -> str:
     """A command for a message, which can be pasted into a shell whatever the folder is called."""
     path = f"./{folder}" if str(folder).startswith("-") else str(folder)
     return f"`{shlex.join(['spider', name, path, *flags])}`"
+
+
+def how_to_install(extra: str) -> str:
+    return f"in spider's folder, run `.venv/bin/pip install '.[{extra}]'`"

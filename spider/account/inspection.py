@@ -25,7 +25,7 @@ from spider.policy.states import FAILED, GONE, SKIPPED
 from spider.wording import command, counted, size
 
 PAGES_SAMPLED = 10
-WORDS_OF_A_SHELL = 10
+WORDS_OF_AN_EMPTY_PAGE = 10
 LONGEST_HEAD = 100_000  # characters
 _NO_ROBOTS = "If the site is yours, or its owner agrees,"
 
@@ -240,11 +240,13 @@ class Inspection:
 
 
 def _is_empty(page: str) -> bool:
-    if len(words_shown(page).split()) > 100 * WORDS_OF_A_SHELL:  # A large page is slow to parse.
+    if (
+        len(words_shown(page).split()) > 100 * WORDS_OF_AN_EMPTY_PAGE
+    ):  # A large page is slow to parse.
         return False
     words = sum(len(line.split()) for line in lines_of(page))
     page = re.sub(r"<(script|noscript)\b.*?(?:</\1|\Z)", "", page, flags=re.I | re.S)
     has_content = re.search(
         r"<(?:img|i?frame|video|object|embed|a)\s|http-equiv=.?refresh", page, re.I
     )
-    return not has_content and words < WORDS_OF_A_SHELL
+    return not has_content and words < WORDS_OF_AN_EMPTY_PAGE

@@ -7,6 +7,7 @@ from typing import Self
 from spider.account.left_out import LeftOut
 from spider.account.outside import Outside
 from spider.db import queries
+from spider.errors import INTERRUPTED
 from spider.policy.states import SKIPPED
 
 
@@ -74,7 +75,7 @@ class CrawlResult:
     @property
     def exit_status(self) -> int:
         if self.interrupted:
-            return 130
+            return INTERRUPTED
         nothing_saved = not (self.entry or self.would_save) and bool(self.lost_seeds)
         is_incomplete = any(problem.incomplete for problem in self.problems)
         has_dead_links = any(problem.state != SKIPPED for problem in self.problems)

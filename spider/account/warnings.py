@@ -91,7 +91,7 @@ def _of_the_site(facts: Facts) -> Iterator[CrawlWarning]:
             )
 
 
-def _undo_update(db: CrawlDb, to: int | None = None) -> str:
+def _undo_update(db: CrawlDb, to: int | None) -> str:
     """It names the run, so that it is still right after later ones."""
     return command("undo", db.folder, "--to", str(to or db.history.before_update(db.history.run)))
 
@@ -135,7 +135,7 @@ def _of_new_rules(facts: Facts) -> Iterator[CrawlWarning]:
 def _of_the_trials(db: CrawlDb) -> Iterator[CrawlWarning]:
     for trial in db.trials.acted_in(db.current_pass):
         ids = [trial.member or 0, trial.holder or 0]
-        member, holder = map(db.by_ids(ids).__getitem__, ids)
+        member, holder = db.in_order(ids)
         left = len(db.trials.members_of(trial.family)) - 1
         rest = f" spider left the {counted(left, 'link')} like it alone." if left else ""
         yield CrawlWarning(

@@ -1,4 +1,5 @@
 """Chromium browses the mirror, and whatever it misses becomes a job for the frontier.
 
-It never talks to the site. This folder is loaded only when used, and needs the extra `browser`.
+What it may see of the live site comes through our own loop: see `relaying`. All but `finding` is
+loaded only when used, and needs the extra `browser`.
 """

@@ -4,6 +4,8 @@ import os
 import shutil
 from importlib.util import find_spec
 
+from spider.wording import how_to_install
+
 NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 
 
@@ -16,7 +18,7 @@ def what_is_lacking() -> str:
     """With the way to get it. Empty if nothing is."""
     named, lacking = os.environ.get("SPIDER_CHROMIUM"), []
     if not find_spec("playwright"):
-        lacking.append("Playwright: in spider's folder, run `.venv/bin/pip install '.[browser]'`")
+        lacking.append(f"Playwright: {how_to_install('browser')}")
     if named and not chromium_path():
         lacking.append(f"Chromium, but SPIDER_CHROMIUM names {named}, which is no program")
     elif not chromium_path():

@@ -30,6 +30,11 @@ class Asked(NamedTuple):
     destination: str
 
     @property
+    def call(self) -> Call | None:
+        is_call = self.destination == "empty" or self.body is not None
+        return Call.of(self.headers, self.body) if is_call else None
+
+    @property
     def page(self) -> str:
         origin = self.headers.get("origin", "")
         return self.headers.get("referer") or (f"{origin}/" if "//" in origin else "")
@@ -74,10 +79,10 @@ class Traffic:
         self._session.on("Fetch.requestPaused", on_paused)
         await self._session.send("Fetch.enable")
 
-    async def settle(self, quiet: float = QUIET) -> None:
+    async def settle(self) -> None:
         """Until no request has been open for a moment. A page that polls is given up on."""
         still = busy = 0.0
-        while still < quiet and busy < LONGEST_BUSY:
+        while still < QUIET and busy < LONGEST_BUSY:
             begun = self._begun
             await asyncio.sleep(TICK)
             still = 0 if self._open > 0 or self._tasks or begun != self._begun else still + TICK

@@ -19,7 +19,7 @@ from spider.policy.families import pattern_of
 _HAS_SCRIPTS = re.compile(rb"<script|\son[a-z]{3,20}=", re.I).search
 _CONTROLS = (  # A pattern that begins with a literal is found many times faster.
     re.compile(r"<(?:button|select|details|video|audio|canvas|[a-z]++-[a-z-]++)"),
-    re.compile(r"data-[a-z-]++="),
+    re.compile(r"data-[a-z-]{1,60}+="),
     re.compile(r" on[a-z]++="),
 )
 _LITERAL = re.compile(r""""(?:[^"\\\n]++|\\.)*+"?|'(?:[^'\\\n]++|\\.)*+'?|\d++""")

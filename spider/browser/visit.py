@@ -66,9 +66,7 @@ class BrowsingStats:
 
     barren_controls: Counter[str] = field(default_factory=Counter)
     barren_links: int = 0
-    answers: set[str] = field(
-        default_factory=set
-    )  # the digests of the data that scripts were given
+    answers: set[str] = field(default_factory=set)  # digests of the data that scripts were given
     most_answers: int = MOST_QUERIES  # of those, that keep one page's buttons going
     walked: set[str] = field(default_factory=set)
     menus: dict[str, list[str]] = field(default_factory=dict)  # by name: where each first led

@@ -19,7 +19,7 @@ from spider.config.seeds import read_seeds
 from spider.crawler.adding import Adding, settings_for_errands
 from spider.crawler.crawl import Crawl
 from spider.crawler.remembered import DEMO_URL, settings_for_update
-from spider.errors import UsageError
+from spider.errors import INTERRUPTED, UsageError
 from spider.fetch import helper
 from spider.launch import draw_timeline, new_crawl
 from spider.wording import command, counted, show, tell
@@ -66,7 +66,7 @@ def add(arguments: Namespace) -> int:
         tell(f"The mirror holds {len(saved):,} of the {counted(len(saved) + len(lacking), 'URL')}.")
     else:
         tell("There was nothing to add.")
-    return 130 if urls else int(bool(lacking))
+    return INTERRUPTED if urls else int(bool(lacking))
 
 
 def undo(arguments: Namespace) -> int:
@@ -127,7 +127,7 @@ def stopping_on_signals(stop: Callable[[], None]) -> Iterator[None]:
 
     def first(*_: object) -> None:
         for number in before:
-            signal.signal(number, lambda *_: os._exit(130))
+            signal.signal(number, lambda *_: os._exit(INTERRUPTED))
         stop()
 
     before = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}

@@ -8,10 +8,8 @@ from argparse import Namespace
 from typing import NoReturn
 
 from spider.cli.parser import parse
-from spider.errors import SpiderError
+from spider.errors import INTERRUPTED, SpiderError
 from spider.wording import tell
-
-INTERRUPTED = 130
 
 
 def run() -> NoReturn:

@@ -7,7 +7,9 @@ from spider.cli.crawling import stopping_on_signals
 from spider.cli.display import open_display
 from spider.cli.parser import flags_of
 from spider.config.load import load_settings
+from spider.config.options import Settings
 from spider.db.database import Database, explaining_disk_errors
+from spider.errors import INTERRUPTED, UsageError
 from spider.rounds import generate as generating
 from spider.rounds import merge as merging
 from spider.rounds.fetch import SegmentFetch
@@ -16,7 +18,7 @@ from spider.wording import counted, tell
 
 def inject(arguments: Namespace) -> int:
     flags = flags_of(arguments) | {"out": arguments.folder, "seeds": arguments.file}
-    settings = load_settings(flags, arguments.config, tell)
+    settings = _settings(flags, arguments.config)
     new, others = generating.inject(settings)
     if not settings.quiet:
         tell(f"Added {counted(new, 'seed')}; {others:,} known already or filtered out.")
@@ -24,9 +26,7 @@ def inject(arguments: Namespace) -> int:
 
 
 def generate(arguments: Namespace) -> int:
-    settings = load_settings(
-        flags_of(arguments) | {"out": arguments.folder}, arguments.config, tell
-    )
+    settings = _settings(flags_of(arguments) | {"out": arguments.folder}, arguments.config)
     _require_mirror(arguments.folder)
     with open_display(settings.quiet) as display:
         sizes = arguments.top, arguments.parts, arguments.host_top
@@ -43,7 +43,7 @@ def fetch(arguments: Namespace) -> int:
             if job.run():
                 return 0
     tell("Interrupted. The same command fetches the segment again.")
-    return 130
+    return INTERRUPTED
 
 
 def merge(arguments: Namespace) -> int:
@@ -64,3 +64,10 @@ def merge(arguments: Namespace) -> int:
 def _require_mirror(folder: str) -> None:
     with explaining_disk_errors(folder):
         Database(folder).close()
+
+
+def _settings(flags: dict[str, object], config: str | None) -> Settings:
+    settings = load_settings(flags, config, tell)
+    if settings.dry_run:
+        raise UsageError("only `crawl` and `update` have a dry run")
+    return settings

@@ -8,7 +8,7 @@ from spider.cli.crawling import stopping_on_signals
 from spider.cli.viewing import opened, tell_of_dropped
 from spider.crawler.adding import settings_for_errands
 from spider.crawler.crawl import Crawl
-from spider.errors import UsageError
+from spider.errors import INTERRUPTED, UsageError
 from spider.fetch.monitor import Monitor
 from spider.views.recording import Recording
 from spider.views.serve import MirrorServer
@@ -27,7 +27,7 @@ def serve(arguments: Namespace) -> int:
             _record(server)
         else:
             _serve(server)
-    return 130
+    return INTERRUPTED
 
 
 def _serve(server: MirrorServer) -> None:

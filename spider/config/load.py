@@ -116,13 +116,12 @@ def parse_keywords(keywords: Mapping[str, object]) -> dict[str, Any]:
 def read_config(path: str) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for place, line in numbered_lines(path):
-        if line.startswith(("#", ";", "//")) or re.fullmatch(
-            r"\[\s*spider\s*\]\s*([#;].*)?", line, re.I
-        ):
+        is_section = re.fullmatch(r"\[\s*spider\s*\]\s*([#;].*)?", line, re.I)
+        if is_section or line.startswith(("#", ";", "//")):
             continue
-        if not (parts := _LINE.fullmatch(line)) or (
-            (parts[2] or "").startswith("//") and ":/" in line[:7]
-        ):
+        parts = _LINE.fullmatch(line)
+        is_bare_url = parts and (parts[2] or "").startswith("//") and ":/" in line[:7]
+        if not parts or is_bare_url:
             raise UsageError(f"{place}: expected 'key = value', as in 'url = https://example.org/'")
         key = re.sub(r"[ -]+", "_", parts[1].strip(" -").lower())
         if not (option := OPTIONS.get(key)):

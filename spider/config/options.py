@@ -197,6 +197,9 @@ class Settings:
     remembered: list[str] = field(default_factory=list)
     dropped: list[str] = field(default_factory=list)
 
+    def may_post_to(self, url: str) -> bool:
+        return any(re.search(pattern, url) for pattern in self.allow_post)
+
     def part(self, shape: type[Shape]) -> Shape:
         """The few that one part of spider needs: those that a dataclass names as its fields."""
         return shape(**{each.name: getattr(self, each.name) for each in fields(shape)})

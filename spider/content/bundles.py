@@ -109,4 +109,5 @@ def without_held_files(guesses: list[str], code: str) -> list[str]:
         re.split("""["'/]""", code[max(found.start() - 200, 0) : found.start()])[-1]
         for found in _HELD.finditer(code)
     }
-    return [each for each in guesses if re.sub(r".*/|\.js(?:on)?\Z", "", each) not in held]
+    names = (re.sub(r"\.js(?:on)?\Z", "", each.rpartition("/")[2]) for each in guesses)
+    return [each for each, name in zip(guesses, names, strict=True) if name not in held]

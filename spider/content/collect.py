@@ -66,7 +66,10 @@ class Collector:
         base = document.base = document.base or url
         if base == url:  # then href="#top" means this very page, wherever it is saved
             self.anchors.pop("", None)
-        links = [Link(Kind.PAGE, "a", len(ref), starts) for ref, starts in self.anchors.items()]
+        links = [
+            Link(Kind.PAGE, Syntax.ATTRIBUTE, len(reference), starts)
+            for reference, starts in self.anchors.items()
+        ]
         references = list(self.anchors)
         for (reference, kind, syntax, written, spans), starts in self._others.items():
             if reference or (kind == Kind.PAGE and base != url):

@@ -60,7 +60,7 @@ class Layout:
     root: Region
     main: Region | None
     last_rule: int | None  # the number of the line that follows the last <hr>
-    pictures: list[str]  # the `src` of each
+    pictures: list[str]  # the address of each, as written
     # Only if they were asked for: what was parsed, and for each event the line that it is part of
     events: list[Event]
     event_lines: list[int]
@@ -161,7 +161,8 @@ class _Reader:
         if tag == "pre":
             self._preformatted += 1
         elif tag == "img":
-            self._pictures.append(attributes.get("src", ""))
+            lazy = (value for name, value in attributes.items() if is_lazy_source(name))
+            self._pictures.append(next(lazy, "") or attributes.get("src", ""))
         elif tag == "hr":
             self._last_rule = len(self._lines)
         elif len(tag) == 2 and tag[0] == "h" and tag[1] in "123456":
@@ -201,3 +202,8 @@ class _Reader:
 def _is_silent(tag: str, attributes: dict[str, str]) -> bool:
     """A rendering has each shadow root as a template."""
     return tag in SILENT and not (tag == "template" and "shadowrootmode" in attributes)
+
+
+def is_lazy_source(attribute: str) -> bool:
+    """A lazy picture has a stand-in as its `src`, and its real address in such an attribute."""
+    return attribute.startswith("data-") and "src" in attribute

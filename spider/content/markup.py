@@ -57,7 +57,7 @@ def read_markup(view: View, url: str, document: Document, *, xml: bool) -> Docum
         collector.anchors.clear()
         deque(lexer.scan(view.text, collector.anchors, xml=xml, has_base=True), maxlen=0)
     collector.finish(url)
-    if "referrer" in view.text:
+    if "eferrer" in view.text or "EFERRER" in view.text:  # in any case that people write
         referrers.note_policies(view.text, document)
     return document
 
@@ -128,9 +128,8 @@ def _repair(
         return *reading.spans["http-equiv"], DISARMED_POLICY
     if name == "link" and values.get("rel", "").lower() in _CONNECTS_AHEAD:
         return *reading.spans["rel"], DISARMED_HINT  # No policy stops these.
-    if (
-        _posts(name, reading) and not values.get("action", "").partition("#")[0].strip()
-    ):  # to the page itself
+    if _posts(name, reading) and not values.get("action", "").partition("#")[0].strip():
+        # It posts to the page itself.
         span = reading.spans.get("action", (len("<form"), len("<form")))
         return *span, f' action="{spell(url, Syntax.ATTRIBUTE)}"'
     return None

@@ -12,7 +12,7 @@ PIECE_END = "\0"  # stands where an inline tag stood, as between two links or tw
 
 _UNSEEN = re.compile(
     r"<!--.*?(?:-->|\Z)|<style\b.*?(?:</style|\Z)"
-    r"""|<input\b[^<>]*?\stype=["']?hidden[^<>]*+>""",  # It holds a form's state, or a token.
+    r"""|<input\b(?=[^<>]*+>)[^<>]*?\stype=["']?hidden[^<>]*+>""",  # a form's state, or a token
     re.I | re.S,
 )
 _SCRIPT = re.compile(r"<script\b[^<>]*+>(.*?)(?:</script|\Z)", re.I | re.S)
@@ -20,7 +20,7 @@ _DATA_ATTRIBUTE = re.compile(
     r"""\s((?:data-[\w-]++|alt|title|value|content|d|points)=(?:"[^"<>]*+"|'[^'<>]*+'))"""
 )
 _BLOCK = re.compile(r"</?(?:p|div|li|tr|h[1-6]|br|title|option|d[td]|item|entry)\b[^<>]*+>", re.I)
-_TAGS = re.compile(r"\s*+(?:<[^<>]*+>\s*+)++")
+_TAGS = re.compile(r"(?:(?<!\s)\s++)?(?:<[^<>]*+>\s*+)++")
 _END_OF_DATUM = re.compile(r"[,;{}\n]")
 _FIGURE = re.compile(r"(?<![\w+/=.:-])(?=[a-zA-Z_+/=.:-]*+\d)[\w+/=.:-]++", re.A)
 _TERM = re.compile(r"\d++(?:[.,]\d++)?+(?![a-z])|[a-z]*+[0-9][a-z0-9]*+|[^\W\d_]++")

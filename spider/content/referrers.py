@@ -24,7 +24,7 @@ _OLD_NAMES = {
     "origin-when-crossorigin": "origin-when-cross-origin",
     "default": "strict-origin-when-cross-origin",
 }
-_WORD = re.compile("referrer")
+_WORD = re.compile("referrer", re.I)
 _ATTRIBUTE = re.compile(
     r"""\s(name|content|rel|referrerpolicy)\s*=\s*("[^"]*|'[^']*|[^\s>]*)""", re.I
 )

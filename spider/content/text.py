@@ -8,6 +8,7 @@ from lxml import etree
 from spider.content.encoding import View
 from spider.content.links import Kind, Link
 
+PLACES_READ = 3
 LONGEST_ANCHOR = 100
 SILENT = frozenset(("script", "style", "template", "noscript", "svg", "title"))
 INLINE = frozenset(
@@ -72,17 +73,15 @@ def title_of(page: str) -> str:
     return _tidy(title[1]) if title else ""
 
 
-def anchor_texts(view: View, link: Link, most: int = 3) -> list[str]:
+def anchor_texts(view: View, link: Link) -> list[str]:
     """What a reader clicks on, at the first few places where the link stands."""
     page, texts = view.text, []
-    for start in link.starts[:most] if link.kind & Kind.PAGE else ():
+    for start in link.starts[:PLACES_READ] if link.kind & Kind.PAGE else ():
         tag = page.rfind("<", max(start - 1000, 0), start)
-        if page[tag + 1 : tag + 3].lower().rstrip() == "a" and (
-            inner := _ANCHOR_TEXT.match(page, start)
-        ):
-            texts.append(
-                _tidy(_TAG.sub(lambda tag: tag[1] or "", view.decode(inner[1])))[:LONGEST_ANCHOR]
-            )
+        is_anchor = page[tag + 1 : tag + 3].lower().rstrip() == "a"
+        if is_anchor and (inner := _ANCHOR_TEXT.match(page, start)):
+            without_tags = _TAG.sub(lambda tag: tag[1] or "", view.decode(inner[1]))
+            texts.append(_tidy(without_tags)[:LONGEST_ANCHOR])
     return list(dict.fromkeys(filter(None, texts)))
 
 

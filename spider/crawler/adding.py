@@ -6,6 +6,7 @@ from spider.config.options import Settings
 from spider.crawler.errands import Errand, Errands
 from spider.crawler.remembered import settings_for_update
 from spider.db import queries
+from spider.errors import UsageError
 from spider.policy.buttons import Why
 
 
@@ -16,6 +17,8 @@ class AddResult:
 
 
 def settings_for_errands(folder: str, given: dict[str, object]) -> Settings:
+    if given.get("dry_run"):
+        raise UsageError("only `crawl` and `update` have a dry run")
     return replace(settings_for_update(folder, given), browser=False, cluster=None)
 
 

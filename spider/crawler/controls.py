@@ -64,7 +64,7 @@ class Controls:
 
     def conclude(self, family: Family, scales: Scales) -> None:
         """Once they have been answered."""
-        controls = list(map(self._db.by_ids(family.controls).__getitem__, family.controls))
+        controls = self._db.in_order(family.controls)
         family.controls = []
         if family.visitor_id is None:
             samples = self._members(family, Stage.TRIED)
@@ -96,8 +96,7 @@ class Controls:
         return False
 
     def _members(self, family: Family, stage: Stage, most: int = PAIR) -> list[Known]:
-        ids = self._book.ids_in(family.key, stage, most)
-        return list(map(self._db.by_ids(ids).__getitem__, ids))
+        return self._db.in_order(self._book.ids_in(family.key, stage, most))
 
     def _ask(self, family: Family, urls: list[str], models: list[Known], stage: Stage) -> None:
         """They are guesses, so the guard on actions is at its strictest, and a miss is no fault."""

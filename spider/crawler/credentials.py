@@ -71,6 +71,7 @@ class Credentials:
         self.cookie_file: str = stored.get("cookie_file", "")
         from_file = unexpired(from_file)
         own = cookies_for(hosts, from_file)
+        # A login that an earlier release stored has the digest of the whole file.
         if own and self.cookie_file not in (_digest(own), _digest(from_file)):
             self.cookies.add(own)
         if own:

@@ -281,11 +281,8 @@ class Discovery:
                 self._second_chances.add(step.id)
                 self.intake.queue(step)
             if not again:
-                outcome.state, outcome.reason, outcome.location = (
-                    FAILED,
-                    reasons.REDIRECT_LOOP,
-                    None,
-                )
+                outcome.state, outcome.reason = FAILED, reasons.REDIRECT_LOOP
+                outcome.location = None
 
     def _loop_back_to(self, known: Known, target: Known) -> list[Known]:
         """The redirects that lead from `target` back to `known`, if all of them are settled."""

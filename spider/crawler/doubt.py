@@ -89,7 +89,11 @@ class Doubt:
 
     def _fresh_members(self, family: Family) -> list[Known]:
         is_settled = family.is_made_up or family.visitor_id
-        return [] if is_settled else self._known(self._book.untried_left(family.key, FRESH_MEMBERS))
+        return (
+            []
+            if is_settled
+            else self._db.in_order(self._book.untried_left(family.key, FRESH_MEMBERS))
+        )
 
     def _try_fresh_members(self, family: Family) -> None:
         for known in self._fresh_members(family):
@@ -166,7 +170,7 @@ class Doubt:
     def _weigh_tried(self, family: Family, host: str) -> None:
         tried = self._book.ids_in(family.key, Stage.TRIED)
         spent, news = family.paid + family.spent, family.news
-        for at, known in enumerate(self._known(tried)):
+        for at, known in enumerate(self._db.in_order(tried)):
             is_all_well = spent == family.paid + family.spent and 2 * (family.news - news) > SMALL
             if at == SMALL and is_all_well:  # Those were a fair sample of the rest.
                 self._book.move(tried[at:], Stage.WEIGHED)
@@ -179,7 +183,7 @@ class Doubt:
             self._renew_trust(family)
 
     def _weigh_fresh(self, family: Family, host: str) -> None:
-        for known in self._known(self._book.ids_in(family.key, Stage.FRESH)):
+        for known in self._db.in_order(self._book.ids_in(family.key, Stage.FRESH)):
             if self._weigh(family, known, host) < Worth.UNKNOWN:
                 self._forget_links_of(known)
                 self._book.move([known.id], Stage.RESTING)
@@ -189,7 +193,7 @@ class Doubt:
     def _forget_links_of(self, barren: Known) -> None:
         """They could begin new families, so that each update would go further than the last."""
         targets = self._db.documents.targets_of(barren.id)
-        for child in self._known(self._book.children_among(barren.id, targets)):
+        for child in self._db.in_order(self._book.children_among(barren.id, targets)):
             if self._book.is_doubted(child.id):
                 self._forget(child)
 
@@ -219,7 +223,7 @@ class Doubt:
             family.note_news()
             self._changed.add(family.key)
             self._reopen(family)
-            [known] = self._known([holder.id])
+            [known] = self._db.in_order([holder.id])
 
     def _renew_trust(self, family: Family) -> None:
         """So that a site that is all queries is not crawled a round at a time."""
@@ -242,7 +246,7 @@ class Doubt:
         groups = defaultdict[tuple[str, Provenance], list[Suspect]](list)
         for suspect in self._book.take_suspects(host):
             if suspect.is_beyond_a_vain_try:
-                self._forget(*self._known([suspect.id]))
+                self._forget(*self._db.in_order([suspect.id]))
                 continue
             provenance = Provenance.SELF_FED if suspect.is_self_fed else Provenance.LISTED
             if not suspect.kinds & Kind.FETCHED & ~Kind.GUESS:
@@ -308,7 +312,7 @@ class Doubt:
             return 0
         chosen = self._controls.begin(family)
         if chosen is None:
-            chosen = self._known(self._book.ids_in(family.key, Stage.WAITING, room))
+            chosen = self._db.in_order(self._book.ids_in(family.key, Stage.WAITING, room))
             chosen = [known for known in chosen if not self._is_too_deep(known)]
         self._release(chosen)
         family.tries += len(chosen)
@@ -319,7 +323,9 @@ class Doubt:
         """A run of errands is never idle, since an unfinished crawl's URLs may wait beside it."""
         if family.provenance != Provenance.GUESSED:
             return False
-        if any(known.waiting for known in self._known(self._book.ids_in(family.key, Stage.TRIED))):
+        if any(
+            known.waiting for known in self._db.in_order(self._book.ids_in(family.key, Stage.TRIED))
+        ):
             return False
         self._weigh_tried(family, host_of(family.pattern))
         return True
@@ -335,7 +341,7 @@ class Doubt:
     def _leave_the_rest(self, family: Family) -> None:
         if self._intake.leaves_pages and family.provenance != Provenance.GUESSED:
             return
-        rest = self._known(self._book.ids_in(family.key, Stage.WAITING))
+        rest = self._db.in_order(self._book.ids_in(family.key, Stage.WAITING))
         self._book.move((known.id for known in rest), Stage.LEFT)
         for known in rest:
             if not self._book.is_doubted(known.id):  # It has had its turn otherwise.
@@ -376,7 +382,7 @@ class Doubt:
         if not self._room_of(family):
             return False
         resting, family.has_rested = self._book.ids_in(family.key, Stage.RESTING), False
-        for known in self._known(self._book.ids_in(family.key, Stage.LEFT) + resting):
+        for known in self._db.in_order(self._book.ids_in(family.key, Stage.LEFT) + resting):
             if self._take_back(known) or (known.id in resting and self._scope.wants(known)):
                 self._intake.doubt_again(known)
                 self._book.move([known.id], Stage.WAITING)
@@ -390,9 +396,6 @@ class Doubt:
             return False
         self._db.drop_mention(known, 0, Opinion.LEFT)
         return True
-
-    def _known(self, ids: list[int]) -> list[Known]:
-        return list(map(self._db.by_ids(ids).__getitem__, ids))
 
 
 def _simplicity(family: Family) -> tuple[int, str]:

@@ -46,10 +46,10 @@ class DryRun:
                 urls = [row.url for row in queries.all_rows(db) if queries.as_shown(db, row).path]
                 seeds = db.meta.seeds
         again = shlex.join(["spider", "crawl", *seeds[:3], "--dry-run"])
-        warnings = [
-            CrawlWarning(each.cause, each.replace(f"spider update {scratch}", again))
-            for each in result.warnings
-        ]
+        warnings = []
+        for each in result.warnings:
+            text = each.replace(f"spider update {scratch}", again)
+            warnings.append(CrawlWarning(each.cause, text.replace(scratch, shlex.quote(out))))
         return replace(result, out=Path(out), entry=None, would_save=urls, warnings=warnings)
 
     def stop(self) -> None:

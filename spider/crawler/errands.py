@@ -6,7 +6,6 @@ robots.txt, politeness and the guard on actions all apply, and only the loop spe
 """
 
 import json
-import re
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -38,6 +37,10 @@ class Errand(NamedTuple):
     destination: str = ""  # what the page means to use it as, in the words of Sec-Fetch-Dest
     call: Call | None = None
 
+    @property
+    def is_post(self) -> bool:
+        return self.call is not None and self.call.body is not None
+
     def as_json(self) -> list[Any]:
         return [self.url, self.source, self.why.name, self.destination, self.call]
 
@@ -52,11 +55,11 @@ class Errand(NamedTuple):
 
     def refusal(self, *, logged_in: bool) -> int:
         """The opinion that keeps it from being fetched, or 0. A POST is judged by its body."""
-        url, is_post = without_key(self.url), self.call and self.call.body is not None
+        url = without_key(self.url)
         if shows_action(url, self.destination, logged_in=logged_in):
             return Opinion.ACTS
-        is_harmless = is_post or only_reads(url, self.why, self.destination, logged_in=logged_in)
-        return 0 if is_harmless else Opinion.PRESSED
+        is_read = only_reads(url, self.why, self.destination, logged_in=logged_in)
+        return 0 if is_read or self.is_post else Opinion.PRESSED
 
 
 class Companion(Protocol):
@@ -205,7 +208,7 @@ class Errands:
     def _may_call(self, call: Call, url: str, why: Why) -> bool:
         """A key is no way around what has been decided of the URL itself."""
         space, known = self.run.space, self._db.find(url)
-        may_post = any(re.search(pattern, url) for pattern in space.settings.allow_post)
+        may_post = space.settings.may_post_to(url)
         if known and (
             known.kinds & Kind.ACTION or known.opinions & Opinion.BARS & ~Opinion.PRESSED
         ):

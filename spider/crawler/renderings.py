@@ -209,9 +209,8 @@ class Renderings:
         self._errands.frontier.schedule(found.new_jobs)
         for known in found.targets:
             if "#" in known.url and not (known.path or known.location):
-                self._db.lead_to(
-                    known, known.url
-                )  # until it has a file: its page, and the fragment
+                # Until it has a file, it leads to its page and the fragment.
+                self._db.lead_to(known, known.url)
         return found
 
     def _keep_rendering(
@@ -269,6 +268,11 @@ def is_page_of_the_mirror(known: Known) -> bool:
     is_held = known.path or known.waiting or known.location
     is_page = types.expected_type(known.path or known.url) in types.PAGES
     return bool(is_held and known.kinds & (Kind.SEED | Kind.VISITED) and is_page)
+
+
+def may_act(url: Known | Row) -> bool:
+    acts = url.opinions & (Opinion.ACTS | Opinion.HELD)
+    return bool(acts or url.kinds & (Kind.ACTION | Kind.LIVE))
 
 
 def is_barred(known: Known) -> bool:

@@ -213,7 +213,7 @@ class Run:
         if self.archive and self.archive.needs_every_body:
             return Asked.REFRESH
         if settings.refresh:
-            return Asked.REFRESH_DUE if settings.due else Asked.REFRESH
+            return Asked.REFRESH
         return Asked.DUE if settings.due else Asked.NOTHING
 
     def _remember_options(self) -> None:
@@ -348,9 +348,8 @@ class Run:
         if self.archive:
             self.archive.finish()
         space.checkpoint()
-        if (
-            not self.keeper.saver.being_written
-        ):  # else a worker failed in mid-write, as on a full disk
+        # Else a worker has failed in mid-write, as on a full disk.
+        if not self.keeper.saver.being_written:
             space.store.settle()
             history.drop_unused_files(db, space.store)
 
@@ -396,11 +395,8 @@ class Run:
 
     def _note_verdicts(self, facts: Facts) -> None:
         judge = self.judge
-        facts.held_back, facts.blocked, facts.refusals = (
-            judge.held_back,
-            judge.blocked,
-            judge.refusals,
-        )
+        facts.held_back, facts.blocked = judge.held_back, judge.blocked
+        facts.refusals = judge.refusals
         for host, merged in judge.damage.merged():
             if not judge.has_stopped(host):
                 runs = filter(None, map(judge.damage.last_good_runs.get, merged.ids))

@@ -212,10 +212,8 @@ class Saver:
 
     def _keep_only_links(self, job: Job, known: Known, outcome: Outcome, found: Discovered) -> None:
         """An update needs them, to know what the site still leads to."""
-        outcome.state, outcome.reason = (
-            SKIPPED,
-            reasons.NOT_KEPT if outcome.document else reasons.UNWANTED,
-        )
+        outcome.state = SKIPPED
+        outcome.reason = reasons.NOT_KEPT if outcome.document else reasons.UNWANTED
         if outcome.document:
             # A sample's text is needed too, to weigh it.
             data = outcome.payload.data if outcome.payload and job.priority == SAMPLES else None

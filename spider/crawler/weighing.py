@@ -3,6 +3,7 @@
 Callers hold the crawl db's lock, and no URL of the host is under way.
 """
 
+import re
 from functools import cached_property, reduce
 from posixpath import splitext
 from typing import NamedTuple
@@ -27,6 +28,7 @@ FIRST_LEARNT, LEARNT_FOR_AN_ANSWER, MOST_LEARNT = 300, 30, 20_000
 LONGEST_SHELL = 200  # characters of text
 # A calendar offers feeds for each day, however empty, so their figures are always new.
 _FEEDS, _TABLES = (types.XML, "text/calendar"), ("text/csv", "text/tab-separated-values")
+_TAG_OF_A_FILE = re.compile(r'(?:W/)?"((?:[0-9a-f]{1,16}-){1,2}[0-9a-f]{1,16})(?:-\w+)?"').fullmatch
 
 
 class Page(NamedTuple):
@@ -199,11 +201,12 @@ class Scales:
         return page is not None and self._learn(row.id, page) == Worth.NEWS
 
     def _lies_on_disk(self, row: Row) -> bool:
-        """nginx, Apache and their like date a file, and put its size into its ETag."""
-        copy = self._db.copy_of(self._db.entry(row.url)) if row.media in types.PAGES else None
-        if not (copy and copy.modified and copy.etag):
+        """nginx, Apache and their like date a file, and make its ETag of that date and its size."""
+        copy = self._db.copy_of(self._db.entry(row.url))
+        if "?" in row.url or not (copy and copy.modified and copy.media in types.PAGES):
             return False
-        return f"{copy.size:x}" in copy.etag.removeprefix("W/").strip('"').split("-")
+        numbers = _TAG_OF_A_FILE(copy.etag or "")
+        return bool(numbers and f"{copy.size:x}" in numbers[1].split("-"))
 
     def _is_new_file(self, row: Row) -> bool:
         is_new = row.digest not in self._digests

@@ -13,13 +13,13 @@ from spider.crawler.doubt import Doubt
 from spider.crawler.judge import Judge
 from spider.crawler.save import Saver
 from spider.db.crawldb import CrawlDb
+from spider.engine.body import room_in
 from spider.engine.messages import Response
 from spider.fetch.attempts import Attempts
 from spider.fetch.examine import Outcome
 from spider.fetch.logs import CrawlLog, add_exchange, log_entry
 from spider.frontier.frontier import Frontier
 from spider.frontier.job import Job
-from spider.mirror.store import room_in
 from spider.policy import reasons
 from spider.policy.reasons import Reason
 from spider.policy.states import SAVED

@@ -1,7 +1,7 @@
 """The seen-check: finds a URL's row, through a bounded cache before the unique index."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields
 from weakref import WeakValueDictionary
 
@@ -74,6 +74,10 @@ class CachedDatabase(Database):
                 break
             chain.append(known := target)
         return chain
+
+    def in_order(self, ids: Sequence[int]) -> list[Known]:
+        entries = self.by_ids(ids)
+        return [entries[id] for id in ids]
 
     def by_ids(self, ids: Iterable[int]) -> dict[int, Known]:
         wanted = list(ids)

@@ -168,7 +168,8 @@ class IndexDb:
         return [Candidate._make(row) for row in rows]
 
     def marked_title(self, terms: list[str], id: int, marks: tuple[str, str]) -> str:
-        return self._of_page("highlight(words, 0, ?, ?)", terms, id, marks)
+        sql = "SELECT highlight(words, 0, ?, ?) FROM words WHERE words MATCH ? AND rowid = ?"
+        return str(self._sql.execute(sql, (*marks, _match(terms), id)).fetchone()[0])
 
     def marked_snippet(self, terms: list[str], id: int, marks: tuple[str, str]) -> tuple[str, str]:
         """And the text that it is cut from, which is that of the links if only they match."""
@@ -178,10 +179,6 @@ class IndexDb:
             if snippet := _snippet_of(terms, _passages_in(text, terms), marks):
                 return snippet, text
         return " ".join((texts[0] or texts[1])[:PASSAGE].split()[:32]) + "…", ""
-
-    def _of_page(self, function: str, terms: list[str], id: int, marks: tuple[str, str]) -> str:
-        sql = f"SELECT {function} FROM words WHERE words MATCH ? AND rowid = ?"
-        return str(self._sql.execute(sql, (*marks, _match(terms), id)).fetchone()[0])
 
 
 def _passages_in(text: str, terms: list[str]) -> list[str]:

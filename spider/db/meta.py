@@ -98,6 +98,10 @@ class Meta:
         state: dict[str, Any] = self._read(f"host {host}", "{}")
         return state
 
+    def robots_text(self, host: str, origin: str) -> str:
+        text, _expiry = self.host_state(host).get("robots", {}).get(origin, ("", 0))
+        return str(text)
+
     def keep_host_state(self, host: str, state: dict[str, Any]) -> None:
         self._write(f"host {host}", state)
 

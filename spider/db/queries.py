@@ -17,6 +17,7 @@ from spider.policy.reasons import Reason
 from spider.policy.states import SAVED
 
 BATCH = 5000
+EXAMPLES_OF_A_CAUSE = 3
 _NOT_WORTH_A_WORD = (reasons.WRONG_GUESS, reasons.MISSED_FAMILY, reasons.CONTROL, reasons.TWIN)
 
 
@@ -374,7 +375,7 @@ def commonest_page(db: CrawlDb) -> tuple[int, str]:
     return (rows[0][0], rows[0][1]) if rows else (0, "")
 
 
-def causes(db: CrawlDb, since_pass: int = 0, examples: int = 3) -> list[Cause]:
+def causes(db: CrawlDb, since_pass: int = 0) -> list[Cause]:
     """Why URLs were not saved, the commonest first. Failures count only from `since_pass` on."""
     found: dict[tuple[str, Reason, bool], list[tuple[str, str | None]]] = {}
     totals: dict[tuple[str, Reason, bool], int] = {}
@@ -398,7 +399,7 @@ def causes(db: CrawlDb, since_pass: int = 0, examples: int = 3) -> list[Cause]:
         *(each.code for each in _NOT_WORTH_A_WORD),
         since_pass,
         Kind.ASKED,
-        examples,
+        EXAMPLES_OF_A_CAUSE,
     ):
         key = state, reasons.from_json(json.loads(reason)), bool(incomplete)
         totals[key] = total

@@ -7,6 +7,7 @@ version of the file this is, so that two versions are never joined (RFC 9110, 13
 import io
 import json
 import os
+import shutil
 from collections.abc import Callable
 from contextlib import suppress
 from typing import BinaryIO, NamedTuple
@@ -14,6 +15,7 @@ from typing import BinaryIO, NamedTuple
 MEMORY_LIMIT = 256 * 1024
 WORTH_RESUMING = 32 * 1024
 NOTE = ".note"
+RESERVE = 100 * 1024 * 1024  # of the disk, for other programs
 
 
 class Version(NamedTuple):
@@ -95,3 +97,9 @@ class Body:
         self._file.writelines(self._chunks)
         self._file.flush()
         self._chunks.clear()
+
+
+def room_in(folder: str) -> int:
+    """How many more bytes a crawl may write there."""
+    usage = shutil.disk_usage(folder)
+    return usage.free - min(RESERVE, usage.total // 20)

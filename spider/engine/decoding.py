@@ -10,6 +10,7 @@ from spider.engine.messages import Fault, FetchError
 
 PIECE = 256 * 1024
 ZSTD_WINDOW_LOG = 23  # 8 MiB is all that a server may need (RFC 9659).
+MOST_EMPTY_PIECES = 1000  # No limit on size stops what unpacks to ever more of nothing.
 GZIP_MAGIC = b"\x1f\x8b"
 
 
@@ -28,7 +29,12 @@ def decode(pieces: Iterable[bytes], content_encoding: str) -> Iterator[bytes]:
         elif coding in ("compress", "x-compress"):
             raise FetchError(Fault.PROTOCOL, f"the answer is in {coding}, which was not asked for")
     try:
-        yield from pieces
+        empty_in_a_row = 0
+        for piece in pieces:
+            empty_in_a_row = 0 if piece else empty_in_a_row + 1
+            if empty_in_a_row > MOST_EMPTY_PIECES:
+                raise zlib.error
+            yield piece
     except (zlib.error, brotli.error):
         raise FetchError(Fault.LOST, "the compressed answer is damaged") from None
 

@@ -1,4 +1,4 @@
-"""HTTP/2: many requests at a time on one socket. The rest of the engine reads without this file.
+"""HTTP/2: many requests at a time on one socket. At a first reading, you can skip this file.
 
 Each request is a *stream*. The `h2` package turns bytes into events, as h11 does, and we turn
 events into responses. A stream that fails is reset, and the others go on. Everything here belongs
@@ -140,7 +140,7 @@ class Http2Connection:
         self._waiting_for = 0
         self._last_read = self._last_arrival = 0.0
         self._most_streams = 1  # until the server names its limit
-        self._answers = self._bytes = 0  # of bodies
+        self._answers = self._bytes = 0  # whole answers, and the bytes of all bodies
         self._pause: Timer | None = None  # while we are over the rate limit
         self._flush: Timer | None = None  # while requests wait for the end of the loop's turn
         if loop.trace:
@@ -221,10 +221,8 @@ class Http2Connection:
         except (OSError, FetchError) as error:
             failure = error  # what came before it may hold whole answers
         if data := b"".join(pieces):
-            self._last_read, self._last_arrival = (
-                time.monotonic(),
-                network.last_arrival(self._socket),
-            )
+            self._last_read = time.monotonic()
+            self._last_arrival = network.last_arrival(self._socket)
             for event in self._h2.receive_data(data):
                 self._take(event)
             if pause := self._limits.pause_after(len(data), time.monotonic()):

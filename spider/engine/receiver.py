@@ -27,12 +27,12 @@ class Receiver:
         elif status < 300:
             is_small = 0 < length < WORTH_RESUMING
             body.restart(None if is_small else resuming.version_of(response, length))
-            if response.request.on_head:
-                response.request.on_head(response)
         elif not body.size:
             body.limit, body.truncate = MAX_ERROR_BODY, True
         else:  # an error page must not be appended to half a download
             response.request.body = Body(limit=MAX_ERROR_BODY, truncate=True)
+        if response.status < 300 and response.request.on_head:
+            response.request.on_head(response)
         if not response.body.truncate:
             _check_size(response.body, response.body.size + length)
 

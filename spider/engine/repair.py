@@ -9,7 +9,7 @@ import re
 
 from spider.engine.messages import Fault, FetchError, Headers
 
-MAX_CHUNK_LINE = 16 * 1024
+MAX_FRAMING = 64 * 1024  # between two chunks, or after the last
 
 _STATUS_LINE = re.compile(
     r"(?:HTTP|ICY)/?(\d(?:\.\d)?)?[ \t]++(\d{3})(?!\d)[ \t]*+(.*)", re.I | re.A
@@ -67,6 +67,7 @@ class ChunkRepair:
 
     def __init__(self) -> None:
         self._line = b""
+        self._framing_size = 0  # since the last data
         self._data_left = 0
         self._in_trailer = False
 
@@ -78,11 +79,13 @@ class ChunkRepair:
                 self._data_left -= len(piece)
                 repaired.append(piece if self._data_left else piece + b"\r\n")
                 at += len(piece)
+                self._framing_size = 0
                 continue
             end = data.find(b"\n", at) + 1 or len(data)
             self._line += data[at:end]
+            self._framing_size += end - at
             at = end
-            if len(self._line) > MAX_CHUNK_LINE:
+            if self._framing_size > MAX_FRAMING:
                 raise FetchError(Fault.PROTOCOL, "the answer has a malformed chunk")
             if self._line.endswith(b"\n"):
                 repaired.append(self._framing(self._line.strip()))

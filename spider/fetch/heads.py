@@ -9,12 +9,11 @@ from spider.content import sitemap, types
 from spider.content.links import Kind
 from spider.content.sniff import Labels, media_type
 from spider.content.urls import USUAL_SITEMAP
-from spider.engine.body import MEMORY_LIMIT, Body
+from spider.engine.body import MEMORY_LIMIT, Body, room_in
 from spider.engine.messages import Fault, Response
 from spider.fetch.faults import BodyRefusedError
 from spider.fetch.options import BodyOptions
 from spider.frontier.job import Job
-from spider.mirror.store import room_in
 from spider.policy import reasons
 from spider.policy.reasons import Reason
 from spider.policy.selection import LEAD_ONWARD, Selection
@@ -91,7 +90,7 @@ def _bound(options: BodyOptions, media: str, spool: str, job: Job, response: Res
         _limit(body, on_the_wire(sitemap.MAX_SIZE), reasons.UNREADABLE.of(sitemap.TOO_LARGE))
     has_length = "content-length" in headers and "transfer-encoding" not in headers
     if spool and (not has_length or int(headers["content-length"]) > MEMORY_LIMIT):
-        _limit(body, max(room_in(spool), MEMORY_LIMIT), reasons.NO_ROOM)
+        _limit(body, body.size + max(room_in(spool), MEMORY_LIMIT), reasons.NO_ROOM)
     if has_length:
         return
     if not options.max_size:
@@ -122,4 +121,7 @@ def _filename(response: Response) -> str:
 
     message = Message()
     message["Content-Disposition"] = response.headers["content-disposition"][:2000]
-    return message.get_filename("")
+    try:
+        return message.get_filename("")
+    except (TypeError, ValueError):  # `email` raises these for some that are malformed.
+        return ""

@@ -67,7 +67,7 @@ class Relay:
             options, self._fetcher.frontier, self._requests, Plugins([]), canonical, Monitor()
         )
         self._ids = count(1)
-        self._waiting: dict[int, Callable[[Relayed], None]] = {}
+        self._waiting: dict[Job, Callable[[Relayed], None]] = {}
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -84,12 +84,24 @@ class Relay:
     def ask(
         self, url: str, page: str, call: Call | None, is_page: bool, then: Callable[[Relayed], None]
     ) -> None:
-        """`then` is called once, on a worker's thread."""
+        """`then` is called once, from any thread."""
         kinds = Kind.ASKED | (Kind.PAGE if is_page else Kind.ASSET)
         job = Job(next(self._ids), url, host_of(url), kinds, 0, ASSETS, referrer=page or None)
         job.context = json.dumps(Loader(page, call=call))
-        self._waiting[job.id] = then
+        self._waiting[job] = then
         self._fetcher.frontier.schedule([job])
+        self._refuse_if_given_up(job.host)
+
+    def _refuse_if_given_up(self, host: str) -> None:
+        """The frontier then drops that host's jobs, since a crawl would have them in its db."""
+        if self._fetcher.frontier.has_given_up(host):
+            for job in list(self._waiting):
+                if job.host == host:
+                    self._answer(job, Relayed())
+
+    def _answer(self, job: Job, answer: Relayed) -> None:
+        if then := self._waiting.pop(job, None):
+            then(answer)
 
     # On a worker's thread
 
@@ -101,9 +113,9 @@ class Relay:
             if response.error and response.error.fault is Fault.UNANSWERED and not job.setbacks:
                 job.setbacks, outcome.retry_in = 1, 0.0
         if outcome.retry_in is None and not job.prerequisite:
-            answer = self._answer_in(response, outcome.reason)
-            self._waiting.pop(job.id)(answer)
+            self._answer(job, self._answer_in(response, outcome.reason))
         self._attempts.give_back(job, response, outcome)
+        self._refuse_if_given_up(job.host)
 
     def checkpoint(self) -> None:
         """There is nothing to keep."""

@@ -71,6 +71,7 @@ class Frontier:
             size = self._front_size()
             for job in jobs:
                 host = self._host(job.host)
+                # A download with a query may be signed, and expire while it waits.
                 if job.priority == ASSETS and "?" in job.url and job.is_page:
                     host.lead = host.least_lead
                 if host.given_up:

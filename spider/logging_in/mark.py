@@ -110,7 +110,4 @@ async def _answer(site: NamedSite, relay: Relay, asked: Asked) -> Relayed:
     is_named = asked.url == site.url and asked.body is None
     if not (is_named or only_reads(site, asked)):
         return Relayed()
-    is_call = asked.destination == "empty" or asked.body is not None
-    return await relaying.fetch(
-        relay, asked, Call.of(asked.headers, asked.body) if is_call else None
-    )
+    return await relaying.fetch(relay, asked, asked.call)

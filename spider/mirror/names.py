@@ -23,7 +23,7 @@ _UNSAFE = re.compile(rf'[{_NEVER}<>:"\\|?*#]|^[. ]|[. ]\Z')
 _UNSAFE_ON_LINUX = re.compile(f"[{_NEVER}]")
 _SUGGESTED_ENDING = re.compile(r"(?:\.tar)?\.[a-z0-9]{1,10}\Z", re.I)
 _DEVICE = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d) *(?=\.|\Z)", re.I)
-_PLAIN_PAGE = re.compile(r"[^?]*/(?!(?i:con|prn|aux|nul|com\d|lpt\d)\.)[\w-]{1,100}\.html", re.A)
+_PLAIN_PAGE = re.compile(r"[^?#]*/(?!(?i:con|prn|aux|nul|com\d|lpt\d)\.)[\w-]{1,100}\.html", re.A)
 _PLAIN_HREF = re.compile(r"[\w./~@=+-]*", re.A)
 # A browser or a static host runs, or refuses, a file by these endings.
 _ACTIVE = types.PROGRAM_ENDINGS.union(*(types.ENDINGS[t] for t in (*types.PAGES, types.SVG)))

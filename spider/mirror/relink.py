@@ -14,7 +14,7 @@ from typing import NamedTuple
 from spider.content.encoding import View, start_of_head
 from spider.content.links import Kind, Link
 from spider.content.rewrite import rewrite
-from spider.content.types import PAGE_ENDINGS, ending_of
+from spider.content.types import ENDINGS, PAGE_ENDINGS, PAGES, ending_of
 from spider.content.urls import split_fragment
 from spider.db import graph
 from spider.db.crawldb import CrawlDb
@@ -24,8 +24,8 @@ from spider.mirror.names import expected_name, reference
 from spider.mirror.store import DISPLACED, Store, digest_of
 from spider.policy import privacy
 
-_PAGE_ENDINGS = (".html", ".htm", ".xhtml")
-_HAS_HANDLER = re.compile(rb" on[a-z]{3,20}=").search
+_PAGE_FILES = tuple(f".{ending}" for media in PAGES for ending in ENDINGS[media])
+_HAS_HANDLER = re.compile(rb"""[\s"'/]on[a-z]{3,20}+\s*+=""").search
 _POLICY_TAG = '<meta http-equiv="Content-Security-Policy" content="{}"/>'
 
 
@@ -39,10 +39,11 @@ class Destination(NamedTuple):
 
     def rest(self, has_scripts: bool) -> str:
         """What follows the file's name. A page's script may read the query from its address."""
-        if "?" not in self.url or not (self.file or "").endswith(_PAGE_ENDINGS):
+        if "?" not in self.url or not (self.file or "").lower().endswith(_PAGE_FILES):
             return self.fragment
-        is_read = has_scripts or ending_of(self.url) in PAGE_ENDINGS
-        return f"?{split_fragment(self.url)[0].partition('?')[2]}" * is_read + self.fragment
+        if not (has_scripts or ending_of(self.url) in PAGE_ENDINGS):
+            return self.fragment
+        return f"?{split_fragment(self.url)[0].partition('?')[2]}{self.fragment}"
 
 
 def expected_path(known: Known, store: Store) -> str:
@@ -82,8 +83,7 @@ def destinations_of(
 
 
 def destinations_in(db: CrawlDb, stored: Stored, store: Store | None) -> list[Destination]:
-    entries = db.by_ids(stored.targets)
-    return destinations_of(db, [entries[id] for id in stored.targets], stored.links, store)
+    return destinations_of(db, db.in_order(stored.targets), stored.links, store)
 
 
 def for_offline(
@@ -97,7 +97,7 @@ def for_offline(
     """What the file at `path` should hold."""
     original, folder = layout.original or b"", path[: path.rindex("/") + 1]
     pairs = list(zip(layout.links, destinations, strict=True))
-    is_page = path.endswith(_PAGE_ENDINGS)
+    is_page = path.lower().endswith(_PAGE_FILES)
     has_scripts = site_has_scripts and is_page and _may_run_code(original, layout.codec)
     targets = [
         (link, reference(folder, to.file) + to.rest(has_scripts) if to.file else to.url)

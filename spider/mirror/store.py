@@ -3,7 +3,6 @@
 import errno
 import hashlib
 import os
-import shutil
 import threading
 import time
 from collections.abc import Iterable
@@ -22,7 +21,6 @@ MAX_REMEMBERED_FOLDERS = 10_000
 DISPLACED, UNRECORDED = "displaced", "unrecorded"
 
 # A crawl leaves this much free, or a twentieth of a smaller disk, to finish in good order.
-RESERVE = 100 * 1024 * 1024
 
 
 class ForeignFolderError(UsageError):
@@ -292,9 +290,3 @@ def _write_all(fd: int, data: bytes) -> None:
     rest = memoryview(data)
     while rest:
         rest = rest[os.write(fd, rest) :]
-
-
-def room_in(folder: str) -> int:
-    """How many more bytes a crawl may write there."""
-    usage = shutil.disk_usage(folder)
-    return usage.free - min(RESERVE, usage.total // 20)

@@ -63,9 +63,8 @@ def idle_parameters(answers: Mapping[str, str | None]) -> set[str]:
 def names_only_a_version(url: str) -> bool:
     """As in app.js?v=3. For a program, the same words may choose a video or a revision."""
     ending, query = types.ending_of(url), url.partition("?")[2].split("&")
-    if types.BY_ENDING.get(ending) in (types.JSON, types.XML) and any(
-        map(_MOMENT.fullmatch, query)
-    ):
+    is_data = types.BY_ENDING.get(ending) in (types.JSON, types.XML)
+    if is_data and any(map(_MOMENT.fullmatch, query)):
         return False
     is_static = ending in types.BY_ENDING.keys() | types.DATA_ENDINGS
     return is_static and all(map(_IS_VERSION, query))

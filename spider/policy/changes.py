@@ -14,11 +14,12 @@ from urllib.parse import unquote
 
 from spider.content.text import title_of
 
-# In characters, but for the last.
+# These count characters.
 LONGEST_COMPARED = 500_000  # Of a longer page, the start and the end stand for all.
 SAMPLE = 1000  # So much of what is gone is looked for, word by word, in what has come.
 A_PHRASE, A_PARAGRAPH = 30, 60
 ROOM_FOR_NAMES = 200  # by which two copies of one notice may differ: their titles, a request's id
+
 WORDS_OF_A_SENTENCE = 10
 
 # Chinese, Japanese and Thai put no spaces between words, so there each character counts as one.

@@ -29,7 +29,7 @@ _AMOUNT = r"(?:\d++(?:[.,]\d++)?+ ?|(?:an?|one|a few|eine[mr]|une?|una|uma?|een)
 _SPAN = rf"(?:(?:about|over|almost|less than|etwa|environ) )?(?:{_AMOUNT}{_UNIT}\b,? ?){{1,3}}"
 _AGE = re.compile(
     rf"\b(?:{_SPAN}(?:ago|fa|geleden|temu|atrás|назад)\b|(?:vor|il y a|hace|há) {_SPAN}|just now\b)"
-    r"|\d++ ?(?:秒|分钟?|小?[时時]間?|天|日|周|週間?|[个個かヶ]月|年"
+    r"|(?<!\d)\d++ ?(?:秒|分钟?|小?[时時]間?|天|日|周|週間?|[个個かヶ]月|年"
     r"|초|분|시간|일|주|개월|년) ?[前전]",
     re.I,
 )

@@ -22,6 +22,7 @@ MISSED = 52  # So guesses get 10 tries.
 LONGER_THAN_USUAL, MOST_PATIENCE = 12, 8  # see `Family.patience`
 LARGEST_ROUND = 5000
 NEIGHBOURS = 2  # A page of a chain links to the one before it, and to the next.
+FEW_ONWARD = 16  # A page that adds more members than this makes its family explode.
 
 DEEP = 8  # links from a seed, or segments of a path
 PLAIN_PAGES = 4  # times --trap-limit, in each family
@@ -104,9 +105,8 @@ def turns_of(urls: list[str]) -> list[int]:
 
 def grows(url: str, onward: str) -> bool:
     """Filters and nested folders add a part with each link. A calendar only changes one."""
-    return len(_TOKEN.findall(onward.replace("%", "/"))) > len(
-        _TOKEN.findall(url.replace("%", "/"))
-    )
+    before, after = (len(_TOKEN.findall(each.replace("%", "/"))) for each in (url, onward))
+    return after > before
 
 
 @dataclass
@@ -152,11 +152,9 @@ class Family:
             return 0 if is_needed else DEAR
         if is_growing:
             return DEAR
-        if (
-            0 < onward <= NEIGHBOURS or worth == Worth.FIGURES
-        ):  # A chain cannot be sampled, only followed.
-            return STEP
-        return VARIED if worth == Worth.VARIETY and onward <= DEAR else DEAR
+        if 0 < onward <= NEIGHBOURS or worth == Worth.FIGURES:
+            return STEP  # A chain cannot be sampled, only followed.
+        return VARIED if worth == Worth.VARIETY and onward <= FEW_ONWARD else DEAR
 
     def note(self, worth: Worth, cost: int) -> None:
         if worth == Worth.UNKNOWN:

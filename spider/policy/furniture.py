@@ -21,7 +21,7 @@ from spider.content.layout import TITLE, Layout, Line, Region
 FEWEST_PAGES = 3  # that can share anything
 A_CAPTION = 200  # characters that may be the page's own in furniture, as its neighbours' titles are
 WORDS_OF_A_NOTICE = 8
-_FIGURES = re.compile(r"[^\s\d]*+\d\S*+")
+_FIGURES = re.compile(r"(?<!\S)[^\s\d]*+\d\S*+")
 
 
 def skeleton_of(text: str) -> str:

@@ -33,7 +33,7 @@ _BETWEEN = (
     r"""|(?:value|content|is|bearer)\b){1,30}?"""
 )
 _NAMED_VALUE = re.compile(
-    rf"{_NAME}(?:[-_]?(?:id|hash|value))?(?={_BETWEEN}({_VALUE}))", re.I | re.A
+    rf"(?u:{_NAME})(?:[-_]?(?:id|hash|value))?(?={_BETWEEN}({_VALUE}))", re.I | re.A
 )
 _ENDS_A_NAME = re.compile(r"(?:public )?[\w-]{0,40}\Z", re.I)
 _ADDRESS = re.compile(

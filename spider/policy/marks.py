@@ -10,7 +10,7 @@ from typing import NamedTuple
 from spider.policy import keys
 from spider.policy.parts import parts_of
 
-# No word has a space.
+# The space in front keeps these apart from a page's words.
 SHOWN, OFFERS_LOGOUT, OFFERS_LOGIN = " shown", " offers to log out", " offers to log in"
 CERTAIN = frozenset((SHOWN, OFFERS_LOGOUT))  # Words may also differ by chance.
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.S)  # A cache signs only what it gives to visitors.

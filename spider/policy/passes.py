@@ -26,7 +26,6 @@ class Asked(Enum):
     NOTHING = auto()
     DUE = auto()  # --due
     REFRESH = auto()  # --refresh, or a WARC file that needs every body
-    REFRESH_DUE = auto()  # --refresh --due
 
 
 class Want(Enum):
@@ -50,7 +49,6 @@ PLANS = {  # asked: the plan if the pass is unfinished, and the plan if it is ov
     Asked.NOTHING: ((RESUME, Want.UNFINISHED), (BEGIN, Want.EVERYTHING)),
     Asked.DUE: ((RESUME, Want.DUE), (BEGIN, Want.DUE)),
     Asked.REFRESH: ((BEGIN, Want.EVERYTHING), (BEGIN, Want.EVERYTHING)),
-    Asked.REFRESH_DUE: ((BEGIN, Want.DUE), (BEGIN, Want.DUE)),
 }
 
 

@@ -21,6 +21,7 @@ from spider.policy import keys
 
 SHORTEST_RUN = 8
 # The figures of an escape, as in %3D or \u003d, are no part of the run that follows it.
+_WIDE_TEXT = re.compile(rb"[ -~](?:\0[ -~]){7,}+")  # ASCII as UTF-16 has it, in either byte order
 _RUN = re.compile(
     rb"(?:%(?:25)?[0-9A-Fa-f]{2}|\\u[0-9A-Fa-f]{4}|\\x[0-9A-Fa-f]{2}|\\[nrt]|(?<![A-Za-z0-9]))"
     rb"([A-Za-z0-9]{8,})"
@@ -52,6 +53,8 @@ class Secrets:
                 self._whole |= dict.fromkeys(_spellings_of(value), name)
 
     def without(self, data: bytes) -> bytes:
+        if self and b"\0" in data:
+            data = _WIDE_TEXT.sub(self._replace_in_wide_text, data)
         if self._runs:
             data = _RUN.sub(self._replace_run, data)
         for secret, name in self._whole.items():
@@ -86,6 +89,11 @@ class Secrets:
         for run in opaque:
             self._runs.setdefault(run[:SHORTEST_RUN], {})[run] = name
         return opaque
+
+    def _replace_in_wide_text(self, match: re.Match[bytes]) -> bytes:
+        wide = bytearray(match[0])
+        wide[::2] = self.without(match[0][::2])
+        return bytes(wide)
 
     def _replace_run(self, match: re.Match[bytes]) -> bytes:
         run = match[1]

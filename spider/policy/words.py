@@ -172,42 +172,15 @@ LIKELY_TOKEN = re.compile(
 
 # A class, or the name of a picture, that draws a bin. `remove-underline` does not.
 BIN = re.compile(
-    r"(?:.*[-_]|submit)?(?:trash|trashcan|bin|delete|del|remove|destroy)\d*"
-    r"(?:[-_]?(?:alt|btn|button|can|fill|forever|icon|item|link|o|outline|row|\d+))*|🗑\ufe0f?"
+    r"(?:.*[-_]|submit)?(?:trash|trashcan|bin|delete|del|remove|destroy)\d*+"
+    r"(?:[-_]?(?:alt|btn|button|can|fill|forever|icon|item|link|o|outline|row|\d++))*|🗑\ufe0f?"
 )
 
 # Whole labels of the link or the button that leads to a login's form
-LOGGING_IN = frozenset(
-    [
-        "log in",
-        "login",
-        "log on",
-        "sign in",
-        "anmelden",
-        "anmeldung",
-        "einloggen",
-        "connexion",
-        "se connecter",
-        "iniciar sesión",
-        "acceder",
-        "entrar",
-        "iniciar sessão",
-        "accedi",
-        "inloggen",
-        "aanmelden",
-        "zaloguj",
-        "zaloguj się",
-        "logga in",
-        "giriş",
-        "giriş yap",
-        "oturum aç",
-        "войти",
-        "вход",
-        "ログイン",
-        "登录",
-        "登入",
-        "로그인",
-        "تسجيل الدخول",
-        "دخول",
-    ]
-)
+_LOGGING_IN = """
+    log in, login, log on, sign in, anmelden, anmeldung, einloggen, connexion, se connecter,
+    iniciar sesión, acceder, entrar, iniciar sessão, accedi, inloggen, aanmelden, zaloguj,
+    zaloguj się, logga in, giriş, giriş yap, oturum aç, войти, вход, ログイン, 登录, 登入, 로그인,
+    تسجيل الدخول, دخول
+"""
+LOGGING_IN = frozenset(label.strip() for label in _LOGGING_IN.split(","))

@@ -12,41 +12,12 @@ from spider.content.layout import Event
 from spider.content.text import INLINE
 from spider.mirror.texts import Text
 
-_KEPT = frozenset(
-    [
-        "h1",
-        "h2",
-        "h3",
-        "h4",
-        "h5",
-        "h6",
-        "p",
-        "div",
-        "br",
-        "hr",
-        "blockquote",
-        "ul",
-        "ol",
-        "li",
-        "table",
-        "thead",
-        "tbody",
-        "tfoot",
-        "tr",
-        "td",
-        "th",
-        "caption",
-        "a",
-        "b",
-        "strong",
-        "i",
-        "em",
-        "del",
-        "s",
-        "code",
-        "kbd",
-    ]
-)
+_KEPT = {
+    *("h1", "h2", "h3", "h4", "h5", "h6", "p", "div", "br", "hr", "blockquote", "ul", "ol", "li"),
+    *("table", "thead", "tbody", "tfoot", "tr", "td", "th", "caption"),
+    *("a", "b", "strong", "i", "em", "del", "s", "code", "kbd"),
+}
+_MOST_DIGITS = {"colspan": 2, "rowspan": 2, "start": 8}
 _AS = {"dd": "div", "dt": "p", "tt": "code", "samp": "code", "strike": "del", "summary": "p"}
 _DROPPED = ("select", "button", "textarea", "iframe", "object")
 _CLOSES_CODE = ("</code>", "</kbd>")
@@ -179,14 +150,9 @@ class _Writer:
 
     def _attributes(self, tag: str, given: dict[str, str]) -> str:
         kept = {
-            name: given[name]
-            for name in ("colspan", "rowspan", "start")
-            if given.get(name, "").isdigit()
-        }
-        kept = {
             name: value
-            for name, value in kept.items()
-            if len(value) < (9 if name == "start" else 3)
+            for name, most in _MOST_DIGITS.items()
+            if (value := given.get(name, "")).isdigit() and len(value) <= most
         }
         if tag == "a" and "href" in given and (href := self._relinker.link(given["href"])):
             kept["href"] = href
@@ -206,10 +172,8 @@ class _Writer:
             self._code_depth -= 1
             code += ["\n"] * (content in ("div", "p") and not "".join(code[-1:]).endswith("\n"))
         else:
-            self._code, text = (
-                None,
-                escape("".join(code).replace(ESCAPE, "").strip("\n"), quote=False),
-            )
+            self._code = None
+            text = escape("".join(code).replace(ESCAPE, "").strip("\n"), quote=False)
             named = f' class="language-{self._language}"' if self._language else ""
             return f"<pre><code{named}>{text}</code></pre>" if text.strip() else ""
         return ""

@@ -52,7 +52,7 @@ class Destination:
         self._write_record()
 
     def remove_all_but(self, names: Collection[str]) -> None:
-        """Call this first, since a file may have to make way for a folder."""
+        """If the names are known, call this first: a file may have to make way for a folder."""
         for name in sorted(self._ours.keys() - names):
             if self._is_reachable(name) and digest_of(self._path(name)) in self._ours[name]:
                 os.unlink(self._path(name))

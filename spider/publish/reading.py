@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from importlib.util import find_spec
 
 from spider.config.plugins import Plugins
-from spider.content.layout import TITLE
+from spider.content.layout import TITLE, is_lazy_source
 from spider.content.urls import resolve, split_fragment, with_tidy_escapes
 from spider.crawler.renderings import ROUTE_MARK
 from spider.db import queries
@@ -21,6 +21,7 @@ from spider.policy.canonical import Canonical, SpellingOptions
 from spider.policy.states import GONE
 from spider.publish.converting import Relinker, markdown_of
 from spider.views.records import timestamp
+from spider.wording import how_to_install
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,7 @@ class SavedPage:
 
 def check_converter() -> None:
     if not find_spec("html_to_markdown"):
-        raise UsageError(
-            "Markdown needs an extra: in spider's folder, run `.venv/bin/pip install '.[markdown]'`"
-        )
+        raise UsageError(f"Markdown needs an extra: {how_to_install('markdown')}")
 
 
 class Reading:
@@ -66,7 +65,7 @@ class Reading:
         for row in filter(None, (queries.row_of(self._db, each[-1]) for each in order)):
             text = self._texts.of(row)
             lines = [line.text for line in text.own if line.place != TITLE]
-            pictures = text.layout.pictures
+            pictures = [each and (resolve(row.url, each) or each) for each in text.layout.pictures]
             digest = hashlib.sha256(repr((lines, pictures)).encode(errors="replace")).digest()
             if row.path and (lines or any(pictures)):
                 self.originals[row.path] = seen.setdefault(digest, row.path)
@@ -124,12 +123,7 @@ class Reading:
     def _picture(
         self, base: str, place_of: Callable[[str], str | None], attributes: dict[str, str]
     ) -> str | None:
-        """A lazy picture has a stand-in as its `src`, and its real address in another attribute."""
-        lazy = [
-            value
-            for name, value in attributes.items()
-            if name.startswith("data-") and "src" in name
-        ]
+        lazy = [value for name, value in attributes.items() if is_lazy_source(name)]
         written = [*lazy, attributes.get("src", ""), attributes.get("srcset", "")]
         urls = [url for each in written if each.strip() and (url := resolve(base, _first_in(each)))]
         for url in urls:
@@ -143,4 +137,4 @@ class Reading:
 
 
 def _first_in(sources: str) -> str:
-    return re.sub(r"\s+[\d.]+[wx]\s*(?:,.*)?", "", sources.strip(), flags=re.S)
+    return re.sub(r"(?<!\s)\s++[\d.]++[wx]\s*(?:,.*)?", "", sources.strip(), flags=re.S)

@@ -65,9 +65,8 @@ class Relocator:
             for entry in layout.entries.values()
             if not layout.is_own(host_of(entry.url))
         )
-        self._leftovers: dict[
-            tuple[str, ...], tuple[Leftover, set[int]]
-        ] = {}  # with hashes of URLs
+        # Each has the hashes of its URLs beside it.
+        self._leftovers: dict[tuple[str, ...], tuple[Leftover, set[int]]] = {}
 
     def leftovers(self) -> list[Leftover]:
         found = [replace(first, urls=len(urls)) for first, urls in self._leftovers.values()]

@@ -193,8 +193,8 @@ def _error_page(prefix: str) -> bytes:
 
 
 def _robots_text(db: CrawlDb, origin: str, host: str) -> str:
-    text, _expiry = db.meta.host_state(host).get("robots", {}).get(origin, ("", 0))
-    return "" if text.lstrip().startswith("<") else str(text)  # a page that stands for all paths
+    text = db.meta.robots_text(host, origin)
+    return "" if text.lstrip().startswith("<") else text  # a page that stands for all paths
 
 
 def _listed(leftovers: list[Leftover]) -> bytes:

@@ -22,6 +22,7 @@ from spider.wording import command
 LARGEST_TEXT = 64 * 1024 * 1024
 MOST_UNPACKED = 1024**3  # of one archive; a small one can unpack to any size
 PIECE, OVERLAP = 4 * 1024 * 1024, 8192
+_UNREADABLE = (OSError, EOFError, RuntimeError, ValueError, zlib.error, zipfile.BadZipFile)
 _IS_TEXT = re.compile(r"text/.*|.*(?:[/+]xml|[/+]json|javascript|mpegurl)").fullmatch
 
 
@@ -51,7 +52,7 @@ class Withholding:
                 take_out = command("update", self._db.folder, "--exclude", pattern, "--tidy")
                 raise SpiderError(
                     f"{self.secrets.masked(url)} holds a secret ({name}) that cannot be taken out"
-                    f" of such a file, so nothing was written. {take_out} moves it into history."
+                    f" of such a file, so spider has stopped. {take_out} moves it into history."
                 )
 
     def content_of(self, row: Row) -> bytes | None:
@@ -80,7 +81,7 @@ class Withholding:
         if stored and stored.original is not None:
             return stored.characters + (stored.rendering.characters if stored.rendering else "")
         with suppress(FileNotFoundError), open(file_of(self._db, row), "rb") as file:
-            return file.read().decode("latin-1")
+            return file.read().replace(b"\0", b"").decode("latin-1")  # UTF-16 too
         return ""
 
 
@@ -97,13 +98,14 @@ def _pieces_of(file: IO[bytes]) -> Iterator[bytes]:
     file.seek(0)
     yield from _read(file, None)
     file.seek(0)
-    with suppress(OSError, EOFError, RuntimeError, ValueError, zlib.error, zipfile.BadZipFile):
+    with suppress(*_UNREADABLE):
         if start.startswith(b"\x1f\x8b"):
             yield from _read(gzip.GzipFile(fileobj=file), MOST_UNPACKED)  # type: ignore[arg-type]
         elif start == b"PK\3\4":
             archive, room = zipfile.ZipFile(file), MOST_UNPACKED
             for member in archive.infolist():
-                yield from _read(archive.open(member), room)
+                with suppress(*_UNREADABLE):
+                    yield from _read(archive.open(member), room)
                 room -= member.file_size
 
 

@@ -25,6 +25,7 @@ from spider.errors import SpiderError, UsageError
 from spider.mirror import front_door
 from spider.mirror.pages import characters_of
 from spider.publish.withholding import Withholding
+from spider.wording import how_to_install
 
 try:
     import langcodes
@@ -32,9 +33,7 @@ try:
     import resvg_py
     from PIL import Image, ImageDraw, ImageFont, ImageOps
 except ImportError:
-    raise UsageError(
-        "a .zim needs libzim: in spider's folder, run `.venv/bin/pip install '.[zim]'`"
-    ) from None
+    raise UsageError(f"a .zim needs libzim: {how_to_install('zim')}") from None
 
 ICON_SIZE, LONGEST_TITLE, LONGEST_DESCRIPTION = 48, 30, 80  # openZIM's rules for metadata
 PROBE_EVERY, PROBE_SIZE = 0.5, 256 * 1024
@@ -72,7 +71,8 @@ def write_zim(db: CrawlDb, path: str, rows: Iterable[Row], withholding: Withhold
         items.append((masked(row.path or ""), file, row.media or types.BINARY))
     count, mains = len(items), set(entrances.values())
     if len(mains) != 1:
-        Path(file := f"{path}.door").write_bytes(front_door.page_for(db, entrances, is_served=True))
+        door = front_door.page_for(db, entrances, is_served=True)
+        Path(file := f"{path}.door").write_bytes(withholding.secrets.without(door))
         items.append((front_door.NAME, file, types.HTML))
         mains = {front_door.NAME}
     order = {

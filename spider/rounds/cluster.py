@@ -14,9 +14,10 @@ from typing import Any
 from spider.errors import SpiderError, UsageError
 from spider.rounds import remote
 from spider.rounds.segment import Order
+from spider.wording import how_to_install
 
 CONNECT_TIMEOUT = 5
-_NEEDS_DASK = "--cluster needs Dask: in spider's folder, run `pip install '.[cluster]'`"
+_NEEDS_DASK = f"--cluster needs Dask: {how_to_install('cluster')}"
 
 
 class SegmentLostError(Exception):

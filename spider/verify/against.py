@@ -12,6 +12,7 @@ from spider.content.links import Kind, UnreadableError
 from spider.content.urls import host_of, origin_of, parameters_of, target_of
 from spider.crawler.known_secrets import has_had_login
 from spider.crawler.remembered import settings_for_update
+from spider.crawler.renderings import may_act
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.db.rows import Row
@@ -20,7 +21,6 @@ from spider.policy import clutter, reasons, words
 from spider.policy.busters import without_busters
 from spider.policy.buttons import flips_a_switch, shows_action
 from spider.policy.disaster import looks_like_login
-from spider.policy.opinions import Opinion
 from spider.policy.reasons import Reason
 from spider.verify.findings import Aside, Findings, Progress, aside_for, why_lacking
 from spider.verify.foresight import Foresight
@@ -140,9 +140,7 @@ class Holdings:
         """A log also has what people did on the site, and what their buttons asked for."""
         if row and row.path:
             return None
-        if row and (
-            row.kinds & (Kind.ACTION | Kind.LIVE) or row.opinions & (Opinion.ACTS | Opinion.HELD)
-        ):
+        if row and may_act(row):
             return Aside.LIVE_ONLY
         if row and looks_like_login(row.url) and not looks_like_login(url):
             return Aside.NEEDS_LOGIN

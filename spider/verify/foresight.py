@@ -31,6 +31,6 @@ class Foresight:
         if reason or self._settings.no_robots:
             return reason
         if (origin := origin_of(url)) not in self._robots:
-            text, _ = self._db.meta.host_state(host_of(url)).get("robots", {}).get(origin, ("", 0))
+            text = self._db.meta.robots_text(host_of(url), origin)
             self._robots[origin] = Robots(text, math.inf, self._settings.user_agent)
         return None if self._robots[origin].allows(url) else reasons.ROBOTS

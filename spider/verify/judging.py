@@ -1,7 +1,5 @@
 """Which of the things that went wrong on a page are the mirror's fault."""
 
-import re
-
 from spider.config.options import Settings
 from spider.content import types
 from spider.content.links import Kind
@@ -52,7 +50,7 @@ class Judge:
                 continue
             if aside := self._aside_for(miss, outcome):
                 findings.aside(aside, _named(miss.errand).partition("?")[0])
-                is_post = miss.errand.call and miss.errand.call.body is not None
+                is_post = miss.errand.is_post
                 refused += [miss.errand] if is_post and not is_tracker(miss.errand.url) else []
             elif self._note(miss, page):
                 lacks.append(_named(miss.errand))
@@ -110,7 +108,7 @@ class Judge:
     def _aside_for(self, miss: Miss, outcome: Outcome) -> Aside | None:
         errand, url = miss.errand, without_key(miss.errand.url)
         known, call = self._db.find(self._canonical(url)), errand.call
-        may_post = any(re.search(pattern, url) for pattern in self._settings.allow_post)
+        may_post = self._settings.may_post_to(url)
         is_refused = errand.refusal(logged_in=self._db.meta.may_be_logged_in)
         if is_refused or (call and not call.only_reads(may_post=may_post)):
             return Aside.LIVE_ONLY
@@ -153,5 +151,5 @@ class Judge:
 
 
 def _named(errand: Errand) -> str:
-    is_post = errand.call and errand.call.body is not None
+    is_post = errand.is_post
     return f"{'POST ' if is_post else ''}{without_key(errand.url)}"

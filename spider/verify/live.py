@@ -5,7 +5,6 @@ or a picture of the day does, is no difference.
 """
 
 import json
-import re
 import time
 from contextlib import AsyncExitStack
 from functools import partial
@@ -74,8 +73,7 @@ class LiveSite:
 
     async def answer(self, failures: list[str], is_fresh: bool, asked: Asked) -> Relayed:
         """`failures` gets what the mirror holds and the site has now failed to give."""
-        is_call = asked.destination == "empty" or asked.body is not None
-        call = Call.of(asked.headers, asked.body) if is_call else None
+        call = asked.call
         may_ask, is_held = self._may_ask(asked, call)
         if not may_ask:
             return Relayed()
@@ -92,7 +90,7 @@ class LiveSite:
     def _may_ask(self, asked: Asked, call: Call | None) -> tuple[bool, bool]:
         """And whether the mirror holds it."""
         db, scope = self._space.db, self._space.scope
-        may_post = any(re.search(each, asked.url) for each in self._space.settings.allow_post)
+        may_post = self._space.settings.may_post_to(asked.url)
         if call and (asked.destination != "empty" or not call.only_reads(may_post=may_post)):
             return False, False
         with db.lock:

@@ -91,7 +91,7 @@ class _Witness:
 
     def fetch(self, errand: Errand) -> bool:
         url, typed = without_key(errand.url), self.visit.typed
-        body = errand.call.body if errand.call else ""
+        body = errand.call.body if errand.call and errand.call.body else ""
         sent = unquote(f"{url.partition('?')[2]} {url.rpartition('/')[2]} {body}").lower()
         with self._lock:
             self.outcome.misses.append(Miss(errand, self.visit.is_following_links, self.has_left))

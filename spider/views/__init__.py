@@ -1,1 +1,1 @@
-"""Ways to look at a mirror. They only read the crawl db, so they work while a crawl runs."""
+"""Ways to look at a mirror. All but `recording` only read, so they work while a crawl runs."""

@@ -138,7 +138,7 @@ def _marked(old: str, new: str) -> list[Piece]:
     ours, theirs = ours[head : len(ours) - tail], theirs[head : len(theirs) - tail]
     steps = [("replace", 0, len(ours), 0, len(theirs))]
     if max(len(ours), len(theirs)) <= 2 * MOST_WORDS:
-        matcher = SequenceMatcher(str.isspace, ours, theirs, autojunk=False)
+        matcher = SequenceMatcher(str.isspace, ours, theirs)
         steps = list(matcher.get_opcodes()) if matcher.ratio() > 0.5 else steps
     pieces = [("", _shortened(before, 0, WORDS_AROUND))]
     for tag, start, end, new_start, new_end in steps:

@@ -27,20 +27,20 @@ class Checker:
     def __init__(self, db: CrawlDb) -> None:
         self.files = self.links = self.damaged_versions = 0
         self._db = db
-        self._exists = lru_cache(65_536)(lambda name: os.path.isfile(self._path(name)))
+        self._exists = lru_cache(65_536)(lambda name: os.path.isfile(self._db.file(name)))
 
     def faults(self) -> Iterator[str]:
         for row in queries.saved_rows(self._db):
             assert row.path and row.media
             self.files += 1
-            digest = digest_of(self._path(row.path))
+            digest = digest_of(self._db.file(row.path))
             if digest != row.file_digest:
                 yield f"{'altered' if digest else 'missing'}: {row.path}"
             if digest and row.media in types.READABLE and self._db.documents.has(row.id):
                 yield from self._dead_links(row.path, row.media)
-        if front_door.is_ours(self._path(front_door.NAME)):
+        if front_door.is_ours(self._db.file(front_door.NAME)):
             yield from self._dead_links(front_door.NAME, types.HTML)
-        elif self._db.meta.has_front_door and not os.path.lexists(self._path(front_door.NAME)):
+        elif self._db.meta.has_front_door and not os.path.lexists(self._db.file(front_door.NAME)):
             yield f"missing: {front_door.NAME}"
         for url, run in self._damaged_versions():
             self.damaged_versions += 1
@@ -64,11 +64,8 @@ class Checker:
                 ):
                     yield url, version.run
 
-    def _path(self, name: str) -> str:
-        return self._db.file(name)
-
     def _dead_links(self, name: str, media: str) -> Iterator[str]:
-        with open(self._path(name), "rb") as file:
+        with open(self._db.file(name), "rb") as file:
             try:
                 document = read(file.read(), _TOP + quote(name), "", media)
             except UnreadableError:  # it was readable when it was saved, so it counts as altered

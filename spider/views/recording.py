@@ -106,14 +106,14 @@ class Recording:
             return "", False
         if row:
             return str(row.reason or "the site has not answered"), row.reason == reasons.PRESSED
-        if errand.call and errand.call.body is not None:
+        if errand.call and errand.is_post:
             return POST_NOT_SENT, errand.call.only_reads(may_post=True)
         return "the guard on actions has kept it out", False
 
 
 def _kind_of(errand: Errand) -> tuple[object, ...]:
     """Equal for requests that differ only in what is searched for."""
-    if errand.call and errand.call.body is not None:
+    if errand.is_post:
         return (errand.url,)
     pairs = parameters_of(errand.url)
     rest = (name if words.SEARCHES.fullmatch(name) else (name, value) for name, value in pairs)

@@ -22,8 +22,8 @@ class Responder(BaseHTTPRequestHandler):
     def send_page(self, status: int, template: str, **values: object) -> None:
         self.send(status, io.BytesIO(render(template, served=True, **values)))
 
-    def send_message(self, status: int, title: str, text: str, url: str | None = None) -> None:
-        self.send_page(status, "message.html", title=title, text=text, url=url)
+    def send_message(self, status: int, title: str, text: str) -> None:
+        self.send_page(status, "message.html", title=title, text=text, url=None)
 
     def send_redirect(self, status: int, location: str) -> None:
         self.send(status, io.BytesIO(), headers={"Location": location})

@@ -22,6 +22,7 @@ from spider.content import types
 from spider.content.links import Kind
 from spider.content.urls import normalize, split_fragment, split_host
 from spider.crawler.errands import Errand, Stopped
+from spider.crawler.renderings import may_act
 from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.db.database import explaining_read_errors
@@ -314,10 +315,7 @@ class _Handler(Responder):
         known = db.find(url)
         if not self._is_asked_by_the_mirror(url):
             return
-        if known and (
-            known.kinds & (Kind.ACTION | Kind.LIVE)
-            or known.opinions & (Opinion.ACTS | Opinion.HELD)
-        ):
+        if known and may_act(known):
             return
         refusal = self._errand(url).refusal(logged_in=db.meta.may_be_logged_in)
         if refusal == Opinion.PRESSED and not (known and known.kinds & Kind.FETCHED):

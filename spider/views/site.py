@@ -28,6 +28,9 @@ from spider.views.addresses import Addresses
 LARGEST_REWRITTEN = 32 * 1024 * 1024
 _CODE_AND_DATA = (types.SCRIPT, types.JSON, types.MANIFEST, types.XML)
 _NAMES_A_HOST = re.compile(r"(?:https?:|[/\\]{2})|.*[?;{]", re.I | re.S)
+_BASE_WITH_HOST = re.compile(
+    r"""([^=]*=\s*+["']?)\s*+(?:https?:)?//([^/"'\s]*)/?(.*)""", re.I | re.S
+)
 
 
 @cache
@@ -155,9 +158,8 @@ class Viewpoint:
             # A browser acts on <link rel=preconnect> by itself, and on the others only if told to.
             return tag_around(text, link.starts[0]) != "link"
         is_foreign_page = not link.kind & Kind.ASSET and self._site.has_only_assets(known.url)
-        return (link.kind == Kind.FORM or is_foreign_page) and not destination_of(self._db, known)[
-            0
-        ]
+        may_stay = link.kind == Kind.FORM or is_foreign_page
+        return may_stay and not destination_of(self._db, known).file
 
     def _for_server(self, edit: Edit, text: str, row: Row) -> Edit | None:
         """Routers need their <base>, so it loses only the host. Charset labels are not needed."""
@@ -165,9 +167,7 @@ class Viewpoint:
         if new:
             is_needed = new.startswith((" action", DISARMED_POLICY, DISARMED_HINT, hiding.OPENING))
             return edit if is_needed else None
-        base = re.fullmatch(
-            r"""([^=]*=\s*["']?)\s*(?:https?:)?//([^/"'\s]*)/?(.*)""", text[start:end], re.I | re.S
-        )
+        base = _BASE_WITH_HOST.fullmatch(text[start:end])
         if not self._is_here(row.url) or (base and not self._is_here(f"http://{base[2].lower()}/")):
             return edit
         return (start + base.end(1), start + base.start(3), "/") if base else None

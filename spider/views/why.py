@@ -31,13 +31,20 @@ def explain(db: CrawlDb, typed: str) -> Iterator[str]:
 
     chain = _chain(db, row)
     yield from ("", f"Reached at depth {row.depth}:")
-    yield f"  {chain[0].url} ({'a seed' if chain[0].kinds & Kind.SEED else 'named in robots.txt'})"
+    yield f"  {chain[0].url} ({_origin_of(chain[0])})"
     yield from (f"  -> {step.url}" for step in chain[1:])
 
     sources = graph.inlinks(db, row.id)
     yield from ("", f"Linked from {counted(len(sources), 'URL')}{':' if sources else ''}")
     for source in filter(None, (queries.row_of(db, id) for id in sources)):
         yield f"  {source.url}  {_how(db, source, row)}".rstrip()
+
+
+def _origin_of(row: Row) -> str:
+    """For a URL that no page has led to."""
+    if row.kinds & Kind.SEED:
+        return "a seed"
+    return "named in robots.txt" if row.kinds & Kind.SITEMAP else "asked for by name"
 
 
 def _chain(db: CrawlDb, row: Row) -> list[Row]:

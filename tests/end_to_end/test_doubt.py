@@ -73,6 +73,17 @@ def test_the_files_of_a_server_are_no_trap_however_alike_they_read(nginx, tmp_pa
     assert len(list(out.rglob("0*.html"))) == 600
 
 
+def test_a_program_that_puts_the_size_into_its_tags_has_no_files(serve, crawl):
+    def month(request):
+        text = page(f"/month/{int(request.path[7:]) + 1}", text=f"<h1>{request.path}</h1>")
+        tag = f'W/"{len(text):x}-2jmj7l5rSw0yVb/vlWAYkK/YBwk"'
+        return Reply(text, headers={"ETag": tag, "Last-Modified": "Sat, 01 Jan 2000 00:00:00 GMT"})
+
+    site = serve({"/": page("/month/5000")} | {f"/month/{n}": month for n in range(5000, 5500)})
+    crawl(site, trap_limit=20)
+    assert len(site.paths()) < 100
+
+
 def test_a_page_with_its_own_number_is_no_copy_of_another(serve, out):
     site = serve({f"/{name}": text for name, text in numbered(600).items()})
     spider.crawl(site.url("/00000.html"), out=out, trap_limit=10)

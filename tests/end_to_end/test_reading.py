@@ -162,6 +162,14 @@ def test_markdown_replaces_no_file_of_yours(manual, out):
     assert Path("notes.md").read_text() == Path("md/llms.txt").read_text() == "mine"
 
 
+@pytest.mark.parametrize("markup", ["<img src=photo.png>", "<img src=/0.gif data-src=photo.png>"])
+def test_pages_with_other_pictures_are_no_copies(serve, crawl, out, markup):
+    pictures = {"/a/photo.png": b"a", "/b/photo.png": b"b"}
+    crawl(site := serve({"/": page("/a/", "/b/"), "/a/": markup, "/b/": markup} | pictures))
+    with spider.Mirror(out) as mirror:
+        assert {site.url("/a/"), site.url("/b/")} <= {each.url for each in mirror.pages()}
+
+
 def test_markdown_holds_no_secret(serve, crawl, out, tmp_path):
     site = serve({"/": f"<title>{SESSION}</title>{prose(1)}<p>Your session is {SESSION}"})
     crawl(site, cookies=cookie_file(tmp_path / "cookies.txt"))

@@ -140,3 +140,30 @@ def test_the_report_the_log_and_the_trace_show_no_secret(club, out):
         (out / ".spider" / name).rename(f"t/{name}")
     assert len(holders_of("t", "news.atom", "minutes.html")) == 4
     assert holders_of("t", FEED, CALENDAR, API, SESSION) == []
+
+
+@pytest.mark.parametrize("codec", ["utf-16-le", "utf-16-be"])
+def test_a_secret_is_taken_out_of_text_in_utf16(serve, crawl, out, codec):
+    text = Reply(f"Use {API}".encode(codec), type=f"text/plain; charset={codec}")
+    crawl(site := serve({"/": page("/a.txt"), "/a.txt": text}), header=f"X-Token: {API}")
+    hand_on(out, "a.zip")
+    packed = zipfile.ZipFile("a.zip").read(f"a/{site.folder}/a.txt").decode(codec)
+    assert (packed[:4], len(packed), API in packed) == ("Use ", 4 + len(API), False)
+
+
+def test_the_front_door_of_a_zim_holds_no_secret(serve, out):
+    site = serve({"/a/": f"<title>For {API}</title>a", "/b/": "b"})
+    spider.crawl([site.url("/a/"), site.url("/b/")], out=out, header=f"X-Token: {API}")
+    hand_on(out, "a.zim")
+    assert API.encode() not in b"\n".join(contents("a.zim"))
+
+
+def test_a_member_that_cannot_be_read_hides_no_later_one(serve, crawl, out):
+    with zipfile.ZipFile(both := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("locked", "text")
+        archive.writestr("open", f"Use {API}. " * 9)
+        archive.infolist()[0].flag_bits |= 1  # It says that it is encrypted.
+    download = Reply(both.getvalue(), type="application/zip")
+    crawl(serve({"/": page("/a.zip"), "/a.zip": download}), header=f"X-Token: {API}")
+    with pytest.raises(spider.SpiderError, match="holds a secret"):
+        hand_on(out, "b.zip")

@@ -120,3 +120,11 @@ def test_short_flags(serve, out):
     site = serve({"/": page("/two"), "/two": "two"})
     assert site.url("/two") in run(site.url(), "-v", "-o", out).stderr
     assert (run("update", out, "-q").stderr, kept(out)) == ("", {"/", "/two"})
+
+
+def test_commands_that_have_no_dry_run_refuse_one(serve, crawl, out):
+    crawl(site := serve({"/": "home", "/a.zip": Reply(bytes(10**6), type="application/zip")}))
+    with pytest.raises(spider.UsageError, match="dry run"):
+        spider.add(out, site.url("/a.zip"), dry_run=True)
+    done = run("generate", out, "--dry-run")
+    assert (done.returncode, "dry run" in done.stderr) == (2, True)

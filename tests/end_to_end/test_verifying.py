@@ -240,6 +240,12 @@ def test_live_does_not_pass_if_the_site_does_not_answer(serve, crawl, out, chrom
     assert ("robots.txt" in found.faults[0].why, len(site.requests("/"))) == (True, asked)
 
 
+def test_live_ends_if_even_robots_txt_cannot_be_had(serve, crawl, out, chromium):
+    crawl(site := serve({"/": prose("home")}), retries=0)
+    site.routes["/robots.txt"] = Reply("", 503)
+    assert [fault.kind for fault in verify(out, live=True).faults] == ["untried"]
+
+
 def test_it_works_in_a_locale_that_knows_only_ascii(serve, out, chromium):
     ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     site = serve(zoo() | {"/seal.html": page("/café"), "/caf%C3%A9": page(text=prose("café"))})

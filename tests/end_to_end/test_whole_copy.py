@@ -173,6 +173,37 @@ def test_a_download_that_would_not_fit_is_refused(serve, crawl, out, monkeypatch
     assert "room that is left" in record(out, site.url("/a.iso")).reason
 
 
+def test_a_part_that_was_not_asked_for_must_fit_too(serve, crawl, out, monkeypatch):
+    with_free_bytes(monkeypatch, 500_000)
+    part = Reply(bytes(10**6), 206, {"Content-Range": "bytes 0-999999/1000000"}, "application/zip")
+    crawl(site := serve({"/": page("/a.iso"), "/a.iso": part}))
+    assert "room that is left" in record(out, site.url("/a.iso")).reason
+
+
+def test_trailers_without_end_are_cut_off(serve, crawl, out):
+    def send(connection):
+        connection.sendall(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n")
+        while True:
+            connection.sendall(b"More: of this\r\n" * 1000)
+
+    crawl(site := serve({"/": page("/a"), "/a": (send,)}))
+    assert "malformed chunk" in record(out, site.url("/a")).reason
+
+
+def test_a_malformed_file_name_spoils_no_download(serve, crawl, out):
+    named = {"Content-Disposition": "attachment; filename*=a; filename*0=b"}
+    crawl(site := serve({"/": page("/a.zip"), "/a.zip": Reply("z", 200, named, "application/zip")}))
+    assert saved(out, site.url("/a.zip")) == b"z"
+
+
+@pytest.mark.parametrize(
+    ("path", "markup"), [("/A.HTM", "<script></script>"), ("/a.htm", "<body\nonload ='go()'>")]
+)
+def test_any_page_that_runs_code_gets_our_policy(serve, crawl, out, path, markup):
+    crawl(site := serve({"/": page(path, text="<script></script>"), path: markup}))
+    assert b"Content-Security-Policy" in saved(out, site.url(path))
+
+
 def test_a_crawl_stops_in_good_order_while_there_is_room(serve, crawl, out, monkeypatch):
     site = serve({f"/{n or ''}": page(f"/{n + 1}" if n < 30 else "/") for n in range(31)})
     with monkeypatch.context() as full:

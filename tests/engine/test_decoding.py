@@ -41,3 +41,9 @@ def test_decoding_is_bounded_and_notices_a_cut(name, pack):
     assert max(map(len, decode([packed], name))) < 1_000_000
     with pytest.raises(FetchError):
         list(decode([packed[:-3]], name))
+
+
+def test_what_unpacks_to_ever_more_of_nothing_is_refused():
+    nested = gzip.compress(gzip.compress(b"") * 5000)
+    with pytest.raises(FetchError, match="damaged"):
+        list(decode([nested], "gzip,gzip"))

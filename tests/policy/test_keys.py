@@ -27,6 +27,7 @@ KEY = "a94a8fe5ccb19ba61c4c0873d391e987"
         "Authorization: Bearer {}",
         '<label for="k">API key:&nbsp;</label> <input id="k" readonly value="{}">',
         "<b>API-Schlüssel</b><textarea rows='2'>{}</textarea>",
+        "Ключ: {}",
         "Subscribe at webcal://a.test/cal/{}.ics",
     ],
 )
