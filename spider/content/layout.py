@@ -31,6 +31,7 @@ class Line(NamedTuple):
     is_links: bool = False  # It has little but the words of links.
     heading: int = 0  # its level
     is_code: bool = False
+    is_item: bool = False  # of a list
 
     @property
     def form(self) -> tuple[str, bool, int]:
@@ -59,6 +60,7 @@ class Layout:
     lines: list[Line]
     root: Region
     main: Region | None
+    article: Region | None  # if there is but one
     last_rule: int | None  # the number of the line that follows the last <hr>
     pictures: list[str]  # the address of each, as written
     # Only if they were asked for: what was parsed, and for each event the line that it is part of
@@ -135,13 +137,12 @@ class _Reader:
     def layout(self) -> Layout:
         [root] = self._open
         root.end = len(self._lines)
-        mains = [each for each in self._mains or self._articles if each.end > each.start]
-        # One may lie within another, but several side by side are the items of a list.
-        main = mains[-1] if mains and mains[-1].start <= mains[0].start else None
+        main, article = _only_one(self._mains or self._articles), _only_one(self._articles)
         return Layout(
             self._lines,
             root,
             main,
+            article,
             self._last_rule,
             self._pictures,
             self._events,
@@ -186,10 +187,13 @@ class _Reader:
             self._end_line()
 
     def _end_line(self) -> None:
-        if words := "".join(self._pieces).replace("\u200b", "").split():
-            text, is_code = " ".join(words), bool(self._preformatted)
+        written = "".join(self._pieces).replace("\u200b", "").replace("\N{SOFT HYPHEN}", "")
+        if words := written.split():
+            region, is_code = self._open[-1], bool(self._preformatted)
+            text = written.rstrip() if is_code else " ".join(words)
             is_links = 3 * self._linked >= 2 * (len(text) - len(words) + 1) and not is_code
-            self._lines.append(Line(text, self._open[-1].place, is_links, self._heading, is_code))
+            line = Line(text, region.place, is_links, self._heading, is_code, region.tag == "li")
+            self._lines.append(line)
         self._pieces.clear()
         self._linked = 0
 
@@ -197,6 +201,12 @@ class _Reader:
         if self._keeps_events:
             self._events.append((what, content, attributes))
             self._event_lines.append(len(self._lines))
+
+
+def _only_one(regions: list[Region]) -> Region | None:
+    """One may lie within another, but several side by side are the items of a list."""
+    filled = [each for each in regions if each.end > each.start]
+    return filled[-1] if filled and filled[-1].start <= filled[0].start else None
 
 
 def _is_silent(tag: str, attributes: dict[str, str]) -> bool:

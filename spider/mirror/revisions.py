@@ -170,13 +170,15 @@ class Revisions:
                 revision.edits = others[0].edits
             else:
                 revision.edits = list(self._edits_of(before, after))
-                others += [revision] * (len(others) < FEWEST_PAGES)
+                if len(others) < FEWEST_PAGES:
+                    others.append(revision)
 
     def _edits_of(self, before: Row, after: Row) -> Iterator[Edit]:
         old, new = _side(self.old, self._old_texts, before), _side(self.new, self._new_texts, after)
         if not (old.lines and new.lines):  # A page that comes or goes changes no furniture.
             was, now = old.own, new.own
-            yield from [Edit(0, was, now)] * bool(was or now)
+            if was or now:
+                yield Edit(0, was, now)
             return
         is_current = not self.new.is_past and (after.fetched_at or 0) > self._began[self.until]
         moments = (
@@ -184,7 +186,7 @@ class Revisions:
             after.fetched_at if is_current else self._began[self.until],
         )
         ours, theirs = (
-            [without_clocks(line.text, moment or 0) for line in side.lines]
+            [without_clocks(line.text, moment or 0, is_code=line.is_code) for line in side.lines]
             for side, moment in zip((old, new), moments, strict=True)
         )
         # A line that reads the same is the same, though it named the day of only one of the runs.
@@ -210,9 +212,9 @@ class Revisions:
         self._common = {edit for _, edit in common}
 
         def is_furniture(host: str, edit: Edit) -> bool:
-            """An aside may hold what is the page's own, such as the status of a ticket."""
-            old, new = edit.skeleton
-            is_alone = places[host, edit.place] < FEWEST_PAGES and not edit.is_shared and old != new
+            """An aside may hold what is the page's own, such as a price or a ticket's status."""
+            is_replaced_for_all = edit.is_shared and edit.old and edit.new
+            is_alone = places[host, edit.place] < FEWEST_PAGES and not is_replaced_for_all
             return (host, edit.words) in common or (edit.is_furniture and not is_alone)
 
         for revision in self.by_id.values():

@@ -119,7 +119,7 @@ class Sorting:
             return False
         is_alike = _within(self._sum_alike, region) > 0
         if main and main.start <= start and end <= main.end:
-            return region.is_navigation and shared > 0
+            return (region.is_navigation and shared > 0) or self._follows_the_article(region)
         if region.is_framing or main:
             leads_on = region.is_navigation or (region.is_framing and not own)
             return is_alike or (leads_on and self._furniture.has_place(layout.lines[start].place))
@@ -129,6 +129,18 @@ class Sorting:
         is_footer = (is_last and shared and end - start > 1) or (is_under_rule and is_alike)
         is_around = not self._sum_own[start] or self._sum_own[end] == self._sum_own[-1]
         return not own and is_around and bool(is_footer or is_menu) and self._is_common(region)
+
+    def _follows_the_article(self, region: Region) -> bool:
+        """As the links to the next post do, or to related ones, or a footer with a counter."""
+        article, lines = self._layout.article, self._layout.lines
+        if not article or region.start < article.end:
+            return False
+        is_alike = _within(self._sum_alike, region) > 0
+        if region.is_navigation or region.tag == "footer":
+            is_usual = self._furniture.has_place(lines[region.start].place)
+            return is_alike or (region.is_navigation and is_usual)
+        is_list = lines[region.end - 1].is_links and self.is_shared[region.start]
+        return is_list and not _within(self._sum_own, region)
 
     def _room_in(self, region: Region) -> float:
         """For text of the page's own. A region that has it all is the page, whatever its name."""
@@ -151,15 +163,25 @@ class Sorting:
         ]
         worded = [at for at in own if not lines[at].is_links] or own
         first, last = (worded[0], worded[-1]) if worded else (len(lines), -1)
+        while 0 <= last < len(lines) - 1 and self._goes_on_after(last):
+            last += 1
         for at, line in enumerate(lines):
             if self.is_furniture[at] or not self.is_shared[at] or line.is_code:
                 continue
             heads_own = line.heading and own and at < own[-1] and at > first
-            if not first < at < last:
+            if not first <= at <= last:
                 self.is_furniture[at] = furniture.is_on_many(line) and not heads_own
             elif furniture.is_everywhere(line) and not line.heading:
                 is_notice = len(line.text.split()) >= WORDS_OF_A_NOTICE
                 self.is_furniture[at] = is_notice or line.is_links
+
+    def _goes_on_after(self, at: int) -> bool:
+        """With the next item of its list or, within <main>, with the next of its paragraphs."""
+        line, following = self._layout.lines[at : at + 2]
+        main = self._layout.main
+        is_in_main = main is not None and main.start <= at < main.end - 1
+        is_sibling = following.place == line.place and not following.is_links
+        return is_sibling and (line.is_item or is_in_main)
 
     def _spare_what_is_not_framing(self) -> None:
         """The site's pages may all be alike, and still each has its text."""

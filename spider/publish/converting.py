@@ -11,15 +11,15 @@ from typing import NamedTuple
 from spider.content.layout import Event
 from spider.content.text import INLINE
 from spider.mirror.texts import Text
+from spider.publish.simplifying import simplified
 
 _KEPT = {
     *("h1", "h2", "h3", "h4", "h5", "h6", "p", "div", "br", "hr", "blockquote", "ul", "ol", "li"),
     *("table", "thead", "tbody", "tfoot", "tr", "td", "th", "caption"),
-    *("a", "b", "strong", "i", "em", "del", "s", "code", "kbd"),
+    *("a", "b", "strong", "i", "em", "del", "s", "code", "kbd", "sub", "sup"),
 }
 _MOST_DIGITS = {"colspan": 2, "rowspan": 2, "start": 8}
 _AS = {"dd": "div", "dt": "p", "tt": "code", "samp": "code", "strike": "del", "summary": "p"}
-_DROPPED = ("select", "button", "textarea", "iframe", "object")
 _CLOSES_CODE = ("</code>", "</kbd>")
 _HAVE_ATTRIBUTES = ("a", "td", "th", "ol")
 _VOID = ("br", "hr")
@@ -48,10 +48,12 @@ class Relinker(NamedTuple):
 def markdown_of(text: Text, relinker: Relinker) -> str:
     from html_to_markdown import ConversionOptions, PreprocessingOptions, convert
 
-    html = "".join(_Writer(relinker).pieces(_own_events(text)))
+    html = "".join(_Writer(relinker).pieces(simplified(list(_own_events(text)))))
     html = _EMPTY.sub(r"\2", _EMPTY.sub(r"\2", html))  # Their words were furniture.
     options = ConversionOptions(
         bullets="-",
+        sub_symbol="<sub>",
+        sup_symbol="<sup>",
         compact_tables=True,
         extract_metadata=False,
         preprocessing=PreprocessingOptions(enabled=False),
@@ -96,15 +98,12 @@ class _Writer:
         self._open = [_Open("", "", "")]
         self._depth = self._code_spans = 0
         self._begins_line = True
-        self._dropping = 0
         self._code: list[str] | None = None  # of the <pre> that is open
         self._code_depth, self._language = 0, ""
 
     def pieces(self, events: Iterator[Event]) -> Iterator[str]:
         for what, content, attributes in events:
-            if self._dropping or (what == "start" and content in _DROPPED):
-                self._dropping += {"start": 1, "end": -1}.get(what, 0)
-            elif self._code is not None:
+            if self._code is not None:
                 yield self._in_code(self._code, what, content, attributes)
             elif what == "text":
                 yield self._text(content)
@@ -167,10 +166,12 @@ class _Writer:
             self._language = self._language or (
                 _language_in(attributes) if content == "code" else ""
             )
-            code += ["\n"] * (content == "br")
+            if content == "br":
+                code.append("\n")
         elif self._code_depth:
             self._code_depth -= 1
-            code += ["\n"] * (content in ("div", "p") and not "".join(code[-1:]).endswith("\n"))
+            if content in ("div", "p") and not "".join(code[-1:]).endswith("\n"):
+                code.append("\n")
         else:
             self._code = None
             text = escape("".join(code).replace(ESCAPE, "").strip("\n"), quote=False)

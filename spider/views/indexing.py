@@ -122,9 +122,11 @@ def _with_text(words: Words, text: Text, *, with_furniture: bool) -> Words:
     title = [line.text for line in text.layout.lines[:1] if line.place == TITLE]
     own = [line for line in text.own if line.place != TITLE]
     links = [line.text for line in own if line.is_links]
-    if with_furniture:
-        pairs = zip(text.layout.lines, text.sorting.is_furniture, strict=True)
-        links += (line.text for line, is_furniture in pairs if is_furniture and line.place != TITLE)
+    sorted_lines = text.layout.lines, text.sorting.is_furniture, text.sorting.is_shared
+    for line, is_furniture, is_shared in zip(*sorted_lines, strict=True):
+        may_be_own = not (is_shared or line.is_links)  # as a price in an aside may
+        if is_furniture and line.place != TITLE and (with_furniture or may_be_own):
+            links.append(line.text)
     body = [line.text for line in own if not line.is_links]
     columns = (for_index("\n".join(lines)) for lines in (title, body, links))
     return Words(next(columns), words.anchors, *columns)

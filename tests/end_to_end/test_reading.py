@@ -79,6 +79,19 @@ def test_what_an_aside_says_of_one_page_is_its_own(serve, crawl, out):
     assert run("changes", out).stdout.split() == ["changed", site.url(TOPICS[2])]
 
 
+def test_a_price_in_an_aside_is_found_and_its_change_is_real(serve, crawl, out):
+    def product(n, price):
+        return f"<main>{prose(n)}</main><aside><h3>Buy</h3><p>Price: {price} EUR</aside>"
+
+    products = {f"/{n}": product(n, 700 + n) for n in range(8)}
+    crawl(site := serve({"/": page(*products)} | products))
+    site.routes["/3"] = product(3, 963)
+    crawl(site)
+    assert run("changes", out).stdout.split() == ["changed", site.url("/3")]
+    with spider.Mirror(out) as mirror:
+        assert [hit.url for hit in mirror.search("963")] == [site.url("/3")]
+
+
 def test_a_clock_in_a_page_or_a_feed_is_no_change(serve, crawl, out):
     def stamped(seconds):
         now = time.strftime("%a, %d %b %Y %H:%M:%S", time.gmtime(time.time() - seconds))
@@ -137,6 +150,24 @@ def test_markdown_keeps_the_structure_and_leaves_out_the_rest(manual, out):
     assert not re.search("Sitemap|Built|Read", text)
     index = lxml.html.fromstring(RENDER(Path("md/llms.txt").read_text()))
     assert sorted(index.xpath("//a/@href")) == sorted(name for name in files("md") if ".md" in name)
+
+
+@pytest.mark.parametrize(
+    ("markup", "expected"),
+    [
+        ("<h2><button>Why?</button></h2><p>So.<button>Copy</button>", "## Why?\n\nSo."),
+        ("<table><tr><td><h2>Title</h2><p>Text</table>", "## Title\n\nText"),
+        ("<pre><span class=linenos>1</span>go()</pre>", "```\ngo()\n```"),
+        ("<table><tr><td class=linenos><pre>1</pre><td><pre>a\nb</pre></table>", "```\na\nb\n```"),
+        ("<p>10<sup>3</sup>", "10<sup>3</sup>"),
+        ("<p>So <math alttext='x^2'><mi>x</mi><mn>2</mn></math> it is", "So `x^2` it is"),
+        ("<ul><li><input type=checkbox disabled checked>done</ul>", "- ☑ done"),
+    ],
+)
+def test_markdown_keeps_the_sense(serve, crawl, out, markup, expected):
+    crawl(serve({"/": markup}))
+    with spider.Mirror(out) as mirror:
+        assert [each.markdown.strip() for each in mirror.pages()] == [expected]
 
 
 def test_markdown_writes_only_what_has_changed(manual, crawl, out):

@@ -6,6 +6,7 @@ from spider.policy.clocks import without_clocks, without_tokens
 
 THEN = datetime(2031, 5, 3, 14, 7, tzinfo=UTC).timestamp()
 NOW = datetime(2031, 6, 21, 9, 48, tzinfo=UTC).timestamp()
+RULE = "We delete backups that were made more than"
 
 
 def are_alike(before, after):
@@ -25,6 +26,7 @@ def are_alike(before, after):
         ("Le 3 mai 2031", "Le 21 juin 2031"),
         ("2031年5月3日", "2031年6月21日"),
         ("By Ada, 2 minutes ago", "By Ada, about a month ago"),
+        ("Added by Ada 3 hours ago. Seen just now.", "Added by Ada yesterday. Seen 1 day ago."),
         ("vor 3 Tagen", "vor einem Monat"),
         ("5分前", "2時間前"),
         ("Request 9f3c2a7be41d08c65a1b", "Request 07be41d9f3c2a8c65d4e"),
@@ -45,6 +47,8 @@ def test_what_changes_by_itself_is_no_difference(before, after):
         ("The fair is on 9 July 2031", "The fair is on 12 July 2031"),
         ("Call 004930123456789", "Call 004930123456780"),
         ("Ada, 2 minutes ago", "Bob, 2 minutes ago"),
+        ("The fair is on 3 March 2031", "The fair is on 21 July 2031"),
+        (f"{RULE} 30 days ago.", f"{RULE} 7 days ago."),
         ("Closed 2031-05-03", "Open 2031-06-21"),
     ],
 )

@@ -62,3 +62,25 @@ def test_comments_outside_main_are_the_pages_own():
         f"<main>{prose(n)}</main><div><h2>Comments</h2>{prose(-n - 1)}</div>" for n in range(5)
     ]
     assert all(prose(-n - 1)[3:-4] in lines for n, lines in enumerate(own_lines(pages)))
+
+
+@pytest.mark.parametrize(
+    "frame", ["<main>{}<p>Salt</p></main>", "<ul><li>Flour</li><li>{}</li><li>Salt</li></ul>"]
+)
+def test_a_shared_line_that_ends_the_content_is_part_of_it(frame):
+    pages = [frame.replace("<li>{}", f"<li>{n} eggs").format(prose(n)) for n in range(5)]
+    assert [lines[-1] for lines in own_lines(pages)] == ["Salt"] * 5
+
+
+@pytest.mark.parametrize(
+    "after",
+    [
+        "<nav>Next: <a href=/a>{title}</a></nav>",
+        "<div><h3>Related</h3><ul><li><a href=/a>{title}</a></ul></div>",
+        "<footer>{n} views</footer>",
+    ],
+)
+def test_what_follows_each_article_is_furniture(after):
+    afters = (after.format(n=100 + n, title=prose(-n - 1, 4)[3:-4]) for n in range(5))
+    pages = [f"<main><article>{prose(n)}</article>{each}</main>" for n, each in enumerate(afters)]
+    assert own_lines(pages) == [[prose(n)[3:-4]] for n in range(5)]
