@@ -25,6 +25,8 @@ from spider.policy.marks import OFFERS_LOGIN, OFFERS_LOGOUT, traits_of
 
 MOST_WORDS = 50
 LONGEST_LOOK = 90  # seconds
+# An application may show its frame for any token, and learn only from its API that ours is stale.
+MET_A_401 = " met a 401"
 
 
 async def find_mark(
@@ -49,7 +51,8 @@ async def still_has_mark(chromium: Chromium, site: NamedSite, entry: Entry) -> b
     """If in doubt it has not, since that costs only a login."""
     traits = await _traits(chromium, site, entry.page, is_member=True)
     astray = len(set(entry.gained) - traits) + len(traits.intersection(entry.lost))
-    return bool(traits) and astray <= (len(entry.gained) + len(entry.lost)) // 10
+    is_shown = bool(traits) and MET_A_401 not in traits
+    return is_shown and astray <= (len(entry.gained) + len(entry.lost)) // 10
 
 
 def offer_in(url: str, markup: str) -> str:
@@ -91,9 +94,10 @@ async def _traits(
 
     login = site.credentials
     prelude = filling_storage(login.storage) if is_member else ""
+    met: set[str] = set()
     with site.relay(login.jars if is_member else Jars.of()) as relay:
         try:
-            answerer = partial(_answer, site, relay)
+            answerer = partial(_answer, site, relay, met)
             async with (
                 asyncio.timeout(LONGEST_LOOK),
                 open_view(chromium, page, answerer, prelude) as view,
@@ -101,13 +105,16 @@ async def _traits(
                 text, _ = await view.take_step("read")
                 site.is_its_form |= is_member and page == site.url and view.url != page
                 offer = offer_in(view.url, await view.markup())
-                return traits_of(text, offer) if view.status < 400 else frozenset()
+                return traits_of(text, offer) | met if view.status < 400 else frozenset()
         except (Error, TimeoutError):
             return frozenset()
 
 
-async def _answer(site: NamedSite, relay: Relay, asked: Asked) -> Relayed:
+async def _answer(site: NamedSite, relay: Relay, met: set[str], asked: Asked) -> Relayed:
     is_named = asked.url == site.url and asked.body is None
     if not (is_named or only_reads(site, asked)):
         return Relayed()
-    return await relaying.fetch(relay, asked, asked.call)
+    answer = await relaying.fetch(relay, asked, asked.call)
+    if answer.status == 401 and site.holds(asked.url):
+        met.add(MET_A_401)
+    return answer

@@ -179,19 +179,17 @@ def test_an_application_that_keeps_its_token_in_storage(serve, crawl, out, chrom
 
     def notes(request):
         is_member = request.headers.get("authorization") in [f"Bearer {t}" for t in tokens[-1:]]
-        return Reply(
-            prose("notes") if is_member else "", 200 if is_member else 401, type="text/plain"
-        )
+        return Reply(".", 200 if is_member else 401, type="text/plain")
 
     app = """<meta charset=utf-8><body>
         <div><input id=n><input id=p type=password><button id=b>Go</button></div>
         <script>
         const show = () => fetch('/no' + 'tes', {headers: {Authorization: 'Bearer ' + store.token}})
-            .then(async r => r.ok && (document.body.innerHTML = await r.text()));
+            .then(async r => r.ok && (document.body.append(await r.text())));
         const store = localStorage, typed = () => JSON.stringify([n.value, p.value]);
-        if (store.token) show();
+        if (store.token) document.body.innerHTML = 'Welcome to the notes of the club', show();
         b.onclick = () => fetch('/session', {method: 'POST', body: typed()})
-            .then(r => r.text()).then(t => { store.token = t; store.pw = p.value; show() });
+            .then(r => r.text()).then(t => { store.token = t; store.pw = p.value; history.go() });
         </script>"""
     site = serve({"/": app, "/session": session, "/notes": notes})
     spider.login(site.url(), out, user="ada", password=PASSWORD)
@@ -202,7 +200,7 @@ def test_an_application_that_keeps_its_token_in_storage(serve, crawl, out, chrom
     tokens.append("another")
     done = run("update", out)
     assert (done.returncode, "spider login" in done.stderr) == (1, True)
-    assert saved(out, site.url("/notes")).decode() == prose("notes")
+    assert saved(out, site.url("/notes")) == b"."
     assert run("update", out, **with_password()).returncode == 0
     assert site.requests("/notes")[-1].status in (200, 304)
 
