@@ -78,6 +78,10 @@ class Requests:
         self._named = {host_of(f"{origin}/") for origin in access.origins}
         self._named.update(host for hosts in options.request.host for host in hosts.split(","))
         self._found_now: dict[str, bool] = {}
+        # A URL that waits from an earlier run may have its turn before any seed has answered.
+        for host in (host_of(f"{origin}/") for origin in access.origins):
+            if addresses := self.names.local(split_host(host)[0]):
+                access.is_public.setdefault(host, all(map(is_public, addresses)))
         self._has_new_certificate: set[str] = set()
         self._seeds_switches: set[str] = set()
         self._was_judged_with_login = access.may_be_logged_in

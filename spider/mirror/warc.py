@@ -19,8 +19,9 @@ from warcio.statusandheaders import StatusAndHeaders
 from warcio.warcwriter import WARCWriter
 
 from spider import __version__
-from spider.engine.messages import Headers
 from spider.errors import UsageError
+
+Headers = list[tuple[str, str]]
 
 _RECORD_HEAD = re.compile(rb"WARC/(?:.+\r\n)*?Content-Length: (\d+)\r\n(?:.+\r\n)*?\r\n")
 _RECORD_START = re.compile(rb"WARC/1\.1\r\n|\x1f\x8b\x08\0")

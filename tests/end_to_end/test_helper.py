@@ -1,9 +1,9 @@
 """The command reads large documents in a helper process, on which no result depends."""
 
 import os
-import select
 import signal
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -25,11 +25,6 @@ LARGE = {
 def helper_of(crawler):
     [child] = Path(f"/proc/{crawler.pid}/task/{crawler.pid}/children").read_text().split()
     return int(child)
-
-
-def has_ended(pidfd):
-    with open(pidfd, "rb") as process:
-        return bool(select.select([process], [], [], 30)[0])
 
 
 def held_until(event, reply):
@@ -76,6 +71,8 @@ def test_it_ends_when_the_crawl_is_killed(serve, out):
     site = serve({"/": raw(HANG)})
     with start(site.url(), "--out", out) as crawler:
         site.wait_for(site.paths)
-        helper = os.pidfd_open(helper_of(crawler))
+        helper = helper_of(crawler)
         crawler.kill()
-    assert has_ended(helper)
+        crawler.communicate()  # The helper has these pipes too, so this waits for its end.
+    with suppress(FileNotFoundError, ProcessLookupError):
+        assert Path(f"/proc/{helper}/cmdline").read_bytes() == b""

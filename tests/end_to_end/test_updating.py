@@ -113,7 +113,8 @@ def test_changed_options_take_effect(serve, crawl, out):
 def test_two_sites_share_a_folder(serve, crawl, out):
     one, two = serve(web_of(9)), serve(web_of(9), "127.0.0.2")
     crawl(one, max_pages=3)
-    assert (crawl(two).remaining, len(one.paths())) == (0, 3)
+    assert crawl(two).remaining == 0
+    assert one.paths()[3:] == ["/i.png"]  # Its pages wait, but assets are taken from any host.
     crawl()
     crawl(one, two, out="together")
     assert files(out) == files("together")
