@@ -133,7 +133,7 @@ def test_each_form_of_file_gives_the_same_url(text, encoding):
     [
         (b"", "holds no URL"),
         (logged("/a", 404).encode(), "holds no GET"),
-        (gzip.compress(b"/a\n" * 99)[:-9], "cut short"),
+        (gzip.compress(b"/a\n" * 99, mtime=0)[:-9], "cut short"),
         (b"/a\nDear all, here it is\n", "file:2: expected a URL or a path"),
         (b"200 /a\n150 /b\n120 /c\n", "file:1: expected a URL or a path"),
         (b"PK\x03\x04\0\0", "not plain text"),
