@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import ssl
 from functools import partial
 
@@ -24,6 +25,10 @@ settings.register_profile(
     "fuzz", settings.get_profile("seeded"), derandomize=False, max_examples=20_000
 )
 settings.load_profile(os.environ.get("SPIDER_HYPOTHESIS", "seeded"))
+
+# A shell starts a background job with SIGINT ignored, and the commands that we interrupt would
+# inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
