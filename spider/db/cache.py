@@ -11,7 +11,7 @@ from spider.db.rows import Known
 from spider.engine.trace import Trace
 from spider.policy.families import MAX_REDIRECTS
 
-CACHE_BYTES = 85_000_000  # about 180,000 short URLs; then it starts over
+CACHE_BYTES = 100_000_000  # about 210,000 short URLs; then it starts over
 ENTRY_BYTES = 400  # about, besides an entry's URL and its path of much the same length
 _KNOWN_COLUMNS = (
     "id, url, kinds, opinions, depth, state, waiting, fetched_at IS NOT NULL, path, location,"

@@ -88,16 +88,17 @@ def turns_of(urls: list[str]) -> list[int]:
     URLs are of one sort if they agree wherever the family has only a few values, as for `action`
     in ?action=view&id=7.
     """
-    tokens = [_TOKEN.findall(target_of(url)) for url in urls]
     values = defaultdict[int, set[str]](set)
-    for own in tokens:
-        for place, token in enumerate(own):
-            values[place].add(token)
+    for url in urls:
+        for place, token in enumerate(_TOKEN.findall(target_of(url))):
+            if len(values[place]) <= SMALL // 2:
+                values[place].add(token)
     few = {place for place, found in values.items() if len(found) <= SMALL // 2}
     hashes = [zlib.crc32(target_of(url).encode()) for url in urls]
     turns, taken = [0] * len(urls), Counter[tuple[str, ...]]()
     for at in sorted(range(len(urls)), key=hashes.__getitem__):
-        sort = tuple(token for place, token in enumerate(tokens[at]) if place in few)
+        tokens = _TOKEN.findall(target_of(urls[at]))  # Keeping all would take much memory.
+        sort = tuple(token for place, token in enumerate(tokens) if place in few)
         turns[at] = taken[sort] << 32 | hashes[at]
         taken[sort] += 1
     return turns
