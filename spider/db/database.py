@@ -244,7 +244,7 @@ class Database:
         self._sql = sqlite3.connect(path, isolation_level="IMMEDIATE", check_same_thread=False)
         # With WAL, NORMAL survives a killed process whole, and a power cut without corruption.
         self._sql.execute("PRAGMA synchronous = NORMAL")
-        self._sql.execute("PRAGMA cache_size = -6000")  # KiB
+        self._sql.execute("PRAGMA cache_size = -3000")  # KiB
         self._sql.execute("PRAGMA wal_autocheckpoint = 4000")
         if not self._sql.execute("PRAGMA user_version").fetchone()[0]:
             self._sql.executescript(schema.SCHEMA)
