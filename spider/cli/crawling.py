@@ -16,7 +16,6 @@ from spider.cli.parser import flags_of
 from spider.config.load import load_settings, read_config, settings_from, without_rivals
 from spider.config.options import OPTIONS, Settings
 from spider.config.seeds import read_seeds
-from spider.crawler.adding import Adding, settings_for_errands
 from spider.crawler.crawl import Crawl
 from spider.crawler.remembered import DEMO_URL, settings_for_update
 from spider.errors import INTERRUPTED, UsageError
@@ -40,6 +39,7 @@ def update(arguments: Namespace) -> int:
 
 
 def add(arguments: Namespace) -> int:
+    from spider.crawler.adding import Adding, settings_for_errands
     from spider.verify.adding import Wanted
 
     flags = flags_of(arguments)

@@ -42,6 +42,7 @@ class Discovered:
     new_jobs: list[Job]
     targets: list[Known] = field(default_factory=list)  # one for each of the document's links
     depth: int = 0  # the page's own, when its links were given theirs
+    site_has_scripts: bool = False
 
 
 class Discovery:
@@ -88,7 +89,7 @@ class Discovery:
             self._twins.probe(job, outcome)
         if self.intake.outside:
             self.folders.probe_letter_case()
-        return Discovered(self.intake.hand_over(), targets, depth)
+        return self._discovered(targets, depth)
 
     def catch_up(self, job: Job, found: Discovered) -> list[Job]:
         """After a page's file has been written. Meanwhile, another worker may have acted on it."""
@@ -110,7 +111,10 @@ class Discovery:
         """The links of a page as its scripts have left it."""
         targets = self._take_links(job, job.depth, document, payload)
         self._twins.probe(job, None)
-        return Discovered(self.intake.hand_over(), targets, job.depth)
+        return self._discovered(targets, job.depth)
+
+    def _discovered(self, targets: list[Known], depth: int) -> Discovered:
+        return Discovered(self.intake.hand_over(), targets, depth, Sign.SCRIPTS in self._signs)
 
     def take_sitemaps(self, urls: list[str]) -> list[Job]:
         """Those of robots.txt. Their pages lie at no distance that --max-depth could measure."""
@@ -208,10 +212,11 @@ class Discovery:
         self, source: Source, document: Document, links: list[Link]
     ) -> list[Known]:
         """Each link takes its referrer policy along, if it has one."""
-        urls, loader = document.urls, Loader.of(source.context)
+        urls = document.urls
         if not (document.referrer_policy or document.referrer_policies):
             return self.intake.admit(source, urls, links)
         policies = [document.referrer_policies.get(url, document.referrer_policy) for url in urls]
+        loader = Loader.of(source.context)
         found: dict[int, Known] = {}
         for policy in dict.fromkeys(policies):
             own = [at for at, each in enumerate(policies) if each == policy]

@@ -139,7 +139,7 @@ class Saver:
             comparison=comparison,
             stored=stored,
             destinations=destinations,
-            site_has_scripts=self._db.meta.has_scripts,
+            site_has_scripts=found.site_has_scripts,
             written_at=self._db.tick(),
         )
 

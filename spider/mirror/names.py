@@ -86,6 +86,7 @@ def key_of(path: str) -> str:
     return unicodedata.normalize("NFD", unicodedata.normalize("NFD", path).upper().casefold())
 
 
+@lru_cache(2048)  # The pages of one folder repeat most of their links.
 def reference(from_folder: str, to_file: str) -> str:
     """A relative URL. `from_folder` ends in a slash, or is empty for the top."""
     for above, up in _ways_up(from_folder):

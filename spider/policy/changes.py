@@ -23,7 +23,8 @@ ROOM_FOR_NAMES = 200  # by which two copies of one notice may differ: their titl
 WORDS_OF_A_SENTENCE = 10
 
 # Chinese, Japanese and Thai put no spaces between words, so there each character counts as one.
-_WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]|[^\W_\u0e00-\u0eff\u3040-\u9fff]+")
+# Such ranges are slow to compile, so `re` does that when they are first used.
+_WORD = r"[\u0e00-\u0eff\u3040-\u9fff]|[^\W_\u0e00-\u0eff\u3040-\u9fff]+"
 _IS_FIGURE = re.compile(r"[!-~]*\d[!-~]*").fullmatch
 _AGE = re.compile(r"\b\d{1,4} (?:second|minute|hour|day|week|month|year)s?\b")  # as in "3 days ago"
 _MARKUP = re.compile(
@@ -163,7 +164,7 @@ def _length(texts: Iterable[str]) -> int:
 
 
 def _words_in(text: str) -> Words:
-    return Counter(_WORD.findall(text.lower()))
+    return Counter(re.findall(_WORD, text.lower()))
 
 
 def _difference(one: Words, other: Words) -> Words:

@@ -32,9 +32,8 @@ _BETWEEN = (
     r"""|<input\s[^<>]{0,300}?\bvalue=|(?:class|id|type|style)="[^"<>]{0,200}+["]"""
     r"""|(?:value|content|is|bearer)\b){1,30}?"""
 )
-_NAMED_VALUE = re.compile(
-    rf"(?u:{_NAME})(?:[-_]?(?:id|hash|value))?(?={_BETWEEN}({_VALUE}))", re.I | re.A
-)
+# It is slow to compile, and only a crawl with a login needs it.
+_NAMED_VALUE = rf"(?u:{_NAME})(?:[-_]?(?:id|hash|value))?(?={_BETWEEN}({_VALUE}))"
 _ENDS_A_NAME = re.compile(r"(?:public )?[\w-]{0,40}\Z", re.I)
 _ADDRESS = re.compile(
     r"""(?:(?:https?|webcal)://[^/\s"'<>]{1,300}+|["'])(/(?!/)[^\s"'<>]{0,2000}+)"""
@@ -106,7 +105,7 @@ def keys_in_link(url: str) -> dict[str, str]:
 
 def keys_in_text(text: str) -> dict[str, str]:
     found = dict.fromkeys(_SIGNED_CLAIM.findall(text), "token")
-    for match in _NAMED_VALUE.finditer(text):
+    for match in re.finditer(_NAMED_VALUE, text, re.I | re.A):
         name = _ENDS_A_NAME.search(text, max(match.end() - 40, 0), match.end())
         if name and not (_IS_HARMLESS(name[0]) or _IS_FINGERPRINT(match[1])):
             found[unquote(match[1])] = name[0]

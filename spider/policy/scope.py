@@ -178,7 +178,7 @@ class Scope:
     def root_of(self, url: str) -> str | None:
         """The widest folder taken that holds this URL."""
         host = host_of(url)
-        if self._added_hosts and self._is_added(host):
+        if self._is_added(host):
             return origin_of(url) + "/"
         folders = self._folders.get(_site(host), ())
         # `/docs` is how people link to `/docs/`, and the server will redirect it there.
@@ -295,6 +295,8 @@ class Scope:
 
     def _is_added(self, host: str) -> bool:
         """A --host without a port stands for any."""
+        if not self._added_hosts:
+            return False
         spellings = {each for name in (host, _site(host)) for each in (name, _without_port(name))}
         return any(
             name == _site(added) or (added[0] == "*" and f".{name}".endswith(added[1:]))

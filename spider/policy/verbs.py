@@ -9,7 +9,7 @@ from spider.policy.words import OBJECTS, VERBS, Sense, plain
 MOST_WORDS = 8  # A longer text is a sentence.
 _WORD = re.compile(r"[^\W\d_]+")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
-_HAS_NO_SPACES = re.compile(r"[\u3040-\u9fff\uac00-\ud7af]{1,4}").fullmatch
+_WORD_WITHOUT_SPACES = r"[\u3040-\u9fff\uac00-\ud7af]{1,4}"  # It is slow to compile.
 
 
 class Verb(NamedTuple):
@@ -35,7 +35,8 @@ def verb_in(text: str) -> Verb:
     found = [Verb()]
     for verb, rest in [(words, []), *cuts, *((last, first) for first, last in cuts)]:
         if sense := VERBS.get(word := "".join(verb)):
-            is_bare = all(map(is_object, rest)) or bool(_HAS_NO_SPACES("".join(rest)))
+            is_one_word = bool(re.fullmatch(_WORD_WITHOUT_SPACES, "".join(rest)))
+            is_bare = is_one_word or all(map(is_object, rest))
             if is_bare or len(words) > 1:  # `editorial` holds no verb, but `deletepost` does.
                 found.append(Verb(word, sense, is_bare))
     return max(found, key=lambda verb: (verb.sense, verb.is_bare))
