@@ -168,7 +168,8 @@ def _in_path(parts: Parts, logged_in: bool) -> Iterator[Verb]:
     for at, segment in enumerate(parts.segments):
         stem = segment.partition(";")[0].rpartition(":")[2].partition(".")[0]
         if logged_in and (area := stem.lower()) in words.ADMIN_AREAS:
-            if area == "wp-admin" or not _is_subject(parts, at):
+            is_in_title = any(":" in each for each in parts.segments[: at + 1])  # as User:Admin is
+            if area == "wp-admin" or not (is_in_title or _is_subject(parts, at)):
                 yield Verb("admin" if "admin" in area else area, Sense.CHANGES)
         elif (verb := verb_in(stem)).sense and _segment_acts(verb, stem, parts, at, logged_in):
             yield verb

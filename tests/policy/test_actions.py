@@ -122,6 +122,8 @@ NEVER = [
     "/badminton/",
     "/docs/ref/contrib/admin/",
     "/author/admin/",
+    "/wiki/User:Admin",
+    "/wiki/Special:Contributions/Admin",
     "/category/backend/",
     "/wiki/Lock",
     "/index.php?title=Ban",
