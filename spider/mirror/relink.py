@@ -25,6 +25,7 @@ from spider.mirror.store import DISPLACED, Store, digest_of
 from spider.policy import privacy
 
 _PAGE_FILES = tuple(f".{ending}" for media in PAGES for ending in ENDINGS[media])
+_FILES_WITHOUT_POLICY = (".css", ".svg")
 _HAS_HANDLER = re.compile(rb"""[\s"'/]on[a-z]{3,20}+\s*+=""").search
 _POLICY_TAG = '<meta http-equiv="Content-Security-Policy" content="{}"/>'
 
@@ -101,6 +102,8 @@ def for_offline(
     pairs = list(zip(layout.links, destinations, strict=True))
     is_page = path.lower().endswith(_PAGE_FILES)
     has_scripts = site_has_scripts and is_page and _may_run_code(original, layout.codec)
+    if path.lower().endswith(_FILES_WITHOUT_POLICY):
+        pairs = [(link, _silenced(link, to, leaves_assets_live)) for link, to in pairs]
     targets = [
         (link, reference(folder, to.file) + to.rest(has_scripts) if to.file else to.url)
         for link, to in pairs
@@ -118,6 +121,12 @@ def for_offline(
         at = start_of_head(View(original, layout.codec))
         repairs = [*repairs, (at, at, _POLICY_TAG.format(policy))]
     return rewrite(original, layout.codec, targets, repairs)
+
+
+def _silenced(link: Link, to: Destination, leaves_assets_live: bool) -> Destination:
+    if to.file or not link.kind & Kind.ASSET:
+        return to
+    return to._replace(url=privacy.without_request(to.url, leaves_assets_live=leaves_assets_live))
 
 
 def _may_run_code(page: bytes, codec: str) -> bool:

@@ -29,6 +29,14 @@ def policy_for(own: str, live: Iterable[tuple[str, int]], *, leaves_assets_live:
     return f"{policy}; font-src * {own} data:" if assets else policy
 
 
+def without_request(url: str, *, leaves_assets_live: bool) -> str:
+    """For an unsaved asset of a style sheet or SVG, which can bear no policy as a file.
+
+    CSS defines `about:invalid` as the URL that loads nothing.
+    """
+    return url if leaves_assets_live and not is_tracker(url) else f"about:invalid#{url}"
+
+
 def _with_twin(origin: str) -> list[str]:
     """Many a host redirects to it."""
     scheme, _, host = origin.partition("://")

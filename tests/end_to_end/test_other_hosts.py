@@ -70,6 +70,21 @@ def test_a_copy_calls_only_its_players(serve, crawl, out, tab, how):
     assert (spy.log, player.paths()) == ([], ["/film"])
 
 
+@pytest.mark.parametrize("markup", ["<link rel=stylesheet href=s.css>", "<embed src=map.svg>"])
+def test_a_file_with_no_policy_asks_for_no_picture_that_it_lacks(serve, crawl, tab, markup):
+    spy = serve({"/robots.txt": "User-agent: *\nDisallow: /"})
+    picture = spy.url("/seen.png")
+    sheet = f"body {{ background: url({picture}) }}"
+    drawing = f'<svg xmlns="http://www.w3.org/2000/svg"><image href="{picture}"/></svg>'
+    routes = {
+        "/": markup + prose(0),
+        "/s.css": Reply(sheet, type="text/css"),
+        "/map.svg": Reply(drawing, type="image/svg+xml"),
+    }
+    tab.goto(crawl(serve(routes)).entry.as_uri(), wait_until="networkidle")
+    assert spy.paths() == []
+
+
 def test_a_published_site_has_no_such_bar(serve, crawl, out, tmp_path):
     home = "<link rel=preconnect href=http://127.0.0.2:1><script>go()</script>"
     crawl(serve({"/": home}))
@@ -79,9 +94,12 @@ def test_a_published_site_has_no_such_bar(serve, crawl, out, tmp_path):
     assert found.returncode == 1
 
 
-def test_assets_that_were_left_by_choice_still_load(serve, crawl, out, tab):
+@pytest.mark.parametrize("is_imported", [False, True])
+def test_assets_that_were_left_by_choice_still_load(serve, crawl, out, tab, is_imported):
     cdn = serve({"/s.css": Reply("p { color: rgb(1, 2, 3) }", type="text/css")})
-    site = serve({"/": f"<link rel=stylesheet href={cdn.url('/s.css')}><p>text"})
+    sheet = "/own.css" if is_imported else cdn.url("/s.css")
+    site = serve({"/": f"<link rel=stylesheet href={sheet}><p>text"})
+    site.routes["/own.css"] = Reply(f"@import url({cdn.url('/s.css')});", type="text/css")
     tab.goto(crawl(site, external_assets=False).entry.as_uri())
     tab.wait_for_function("getComputedStyle(document.querySelector('p')).color == 'rgb(1, 2, 3)'")
 
