@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import signal
@@ -29,6 +30,12 @@ settings.load_profile(os.environ.get("SPIDER_HYPOTHESIS", "seeded"))
 # A shell starts a background job with SIGINT ignored, and the commands that we interrupt would
 # inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_finish():
+    """As the command does. Else each full collection looks through all the tests' objects."""
+    gc.set_threshold(50_000)
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
