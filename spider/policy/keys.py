@@ -14,12 +14,13 @@ from itertools import pairwise
 from urllib.parse import unquote
 
 from spider.content.urls import parameters_of, target_of
+from spider.policy.words import ODD_TOKEN_NAMES
 
 SHORTEST_CHOSEN, SHORTEST, SHORTEST_UNNAMED = 8, 10, 16
 _NAME = (
     r"(?:token|key|secret|passw(?:or)?d|pwd|auth(?:orization)?|bearer|jwt|nonce|csrf|xsrf"
     r"|sig(?:nature)?|sess(?:ion)?(?:[-_]?id)?|(?<![a-z])sid|credentials?"
-    r"|schlüssel|(?<![a-z])clé|clave|chiave|chave|ключ|密钥)"
+    rf"|{ODD_TOKEN_NAMES}|schlüssel|(?<![a-z])clé|clave|chiave|chave|ключ|密钥)"
 )
 _IS_NAME = re.compile(rf".*{_NAME}(?:[-_]?(?:id|hash|value))?\]?", re.I).fullmatch
 # These are given to every visitor, or name a thing that is no secret.

@@ -158,11 +158,13 @@ CHOOSES = re.compile(
     r"|filter.*|tags?|year|month|date|lang(?:uage)?|locale|format|type|ajax|v|ver(?:sion)?|[wh]"
 )
 
+# Those names of a token against forgery that have none of the usual words in them
+ODD_TOKEN_NAMES = r"sesc|sectok|form_?hash|logouthash"
 # Whole parameters. Joomla's token is a name with the value 1.
 FORGERY_TOKEN = re.compile(
-    r"(?:[^=]*(?:csrf|xsrf|forgery)[^=]*|(?:[^=]*[_-]|_?wp)?nonce|sesskey|sesc|sectok|_token"
-    r"|form_?(?:key|hash)|[^=]*(?:authenticity|security|verification|form|edit)_?token|logouthash"
-    r"|my_post_key)=.+|[0-9a-f]{32}=1"
+    rf"(?:[^=]*(?:csrf|xsrf|forgery)[^=]*|(?:[^=]*[_-]|_?wp)?nonce|{ODD_TOKEN_NAMES}|_token"
+    r"|(?:sess|form_?|my_post_)key|[^=]*(?:authenticity|security|verification|form|edit)_?token"
+    r")=.+|[0-9a-f]{32}=1"
 )
 # A token of any name that does not turn the page, and those of phpBB and SMF.
 LIKELY_TOKEN = re.compile(
