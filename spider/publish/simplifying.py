@@ -9,9 +9,9 @@ from spider.content.layout import Event
 _CONTROLS = ("select", "button", "textarea", "iframe", "object")
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 _PARTS_OF_A_TABLE = ("table", "thead", "tbody", "tfoot", "tr", "td", "th", "caption")
-# As Pygments, Chroma, Rouge, Prism and SyntaxHighlighter name them
+# As Pygments, Chroma, Rouge, Prism, SyntaxHighlighter, VitePress and cgit name them
 _NUMBERS_LINES = re.compile(
-    r"(?<!\S)(?:linenos?|lnt?|(?:rouge-)?gutter|line-numbers-rows)(?!\S)"
+    r"(?<!\S)(?:linenos?|linenumbers|lnt?|(?:rouge-)?gutter|line-numbers-(?:rows|wrapper))(?!\S)"
 ).search
 
 
@@ -31,7 +31,8 @@ def simplified(events: list[Event]) -> Iterator[Event]:
             if tag == "table":
                 is_frame.append(start in frames)
             is_question = tag == "button" and start < end_of_heading  # as in a list of answers
-            is_number = start < end_of_code and _NUMBERS_LINES(attributes.get("class", ""))
+            is_by_code = end_of_code and start <= end_of_code + 1
+            is_number = is_by_code and _NUMBERS_LINES(attributes.get("class", ""))
             if (tag in _CONTROLS and not is_question) or (is_number and tag != "table"):
                 at = end + 1
                 continue

@@ -159,6 +159,8 @@ def test_markdown_keeps_the_structure_and_leaves_out_the_rest(manual, out):
         ("<table><tr><td><h2>Title</h2><p>Text</table>", "## Title\n\nText"),
         ("<pre><span class=linenos>1</span>go()</pre>", "```\ngo()\n```"),
         ("<table><tr><td class=linenos><pre>1</pre><td><pre>a\nb</pre></table>", "```\na\nb\n```"),
+        ("<pre>a\nb</pre><div class=line-numbers-wrapper>1<br>2</div>", "```\na\nb\n```"),
+        ("<table><tr><td class=linenumbers><pre>1</pre><td><pre>a</pre></table>", "```\na\n```"),
         ("<p>10<sup>3</sup>", "10<sup>3</sup>"),
         ("<p>So <math alttext='x^2'><mi>x</mi><mn>2</mn></math> it is", "So `x^2` it is"),
         ("<ul><li><input type=checkbox disabled checked>done</ul>", "- ☑ done"),
