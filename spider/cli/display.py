@@ -7,6 +7,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 from spider.fetch.monitor import Monitor, Progress
 from spider.wording import counted, printable, size, tell
@@ -49,7 +50,14 @@ class PlainDisplay(Monitor):
         self._thread.start()
 
     def watch(self, progress: Callable[[], Progress]) -> None:
-        self._progress = progress
+        """The browser's turn has a fetcher of its own, which counts from nothing."""
+        before = self._progress()
+
+        def in_all() -> Progress:
+            now = progress()
+            return replace(now, done=before.done + now.done, bytes=before.bytes + now.bytes)
+
+        self._progress = in_all
 
     def say(self, message: str) -> None:
         if message != self._last_said:

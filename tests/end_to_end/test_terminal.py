@@ -5,11 +5,13 @@ import os
 import pty
 import re
 import threading
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
 
+from spider.cli.display import PlainDisplay
+from spider.fetch.monitor import Progress
 from tests.support.mirrors import files, run, start
 from tests.support.web import HANG, Reply, page, raw
 
@@ -118,3 +120,13 @@ def test_the_command_keeps_to_one_core_unless_a_plug_in_may_start_processes(serv
         cores = set().union(*map(os.sched_getaffinity, threads))
         crawler.kill()
     assert len(cores) == (len(allowed) if options else 1)
+
+
+def test_progress_goes_on_counting_when_the_browser_takes_over(capsys, monkeypatch):
+    monkeypatch.setattr(PlainDisplay, "every", 0.01)
+    drawn = threading.Semaphore(0)
+    with closing(PlainDisplay(verbose=False)) as display:
+        display.watch(lambda: Progress(done=40, bytes=9000))
+        display.watch(lambda: drawn.release() or Progress(done=2, pending=1))
+        assert drawn.acquire(timeout=30)
+    assert capsys.readouterr().err.splitlines()[-1].startswith("42 done, 1 pending")
