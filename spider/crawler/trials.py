@@ -9,6 +9,7 @@ Callers hold the crawl db's lock, which guards this object too.
 
 from spider.content import types
 from spider.content.links import Document, Kind
+from spider.content.text import text_of
 from spider.content.urls import split_fragment
 from spider.crawler.intake import Intake
 from spider.db import queries
@@ -18,6 +19,7 @@ from spider.db.trials import ACTS, OPEN, READS, Trial
 from spider.fetch.examine import Outcome
 from spider.policy import marking, rows
 from spider.policy.opinions import Opinion
+from spider.policy.parts import parts_of
 from spider.policy.scope import Scope, Sighting
 from spider.policy.states import REDIRECT, SAVED
 
@@ -66,6 +68,8 @@ class Trials:
                 self._acquit(trial)
         elif outcome.status in PERMANENT and self._stands_alone(trial):
             self._acquit(trial)  # It is the page's own short address.
+        elif self._is_front_page_again(trial, outcome):
+            self._try_next(trial)
         elif self._leads_back(trial, known, outcome, targets):
             self._strike(trial)
         elif outcome.state == SAVED:
@@ -128,6 +132,17 @@ class Trials:
 
     def _stands_alone(self, trial: Trial) -> bool:
         return list(self._book.members_of(trial.family).values()).count(trial.holder or 0) == 1
+
+    def _is_front_page_again(self, trial: Trial, outcome: Outcome) -> bool:
+        """As /index.php?id=1 is. Like a failure, that says nothing of the others."""
+        document, payload = outcome.document, outcome.payload
+        if not (document and payload and trial.holder and self._stands_alone(trial)):
+            return False
+        [holder] = self._db.in_order([trial.holder])
+        if holder.depth or parts_of(holder.url).names_one:
+            return False
+        answer = (payload.data or b"").decode(document.codec, "replace")
+        return text_of(answer) == text_of(self._page_of_holder(trial))
 
     def _leads_back(
         self, trial: Trial, known: Known, outcome: Outcome, targets: list[Known]

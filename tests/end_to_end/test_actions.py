@@ -153,6 +153,15 @@ def test_of_unmarked_links_in_rows_only_one_is_tried_and_never_again(
     assert len(notes.left) == 12
 
 
+def test_another_address_of_the_front_page_has_not_acted(serve, crawl):
+    home = f"<title>Wiki</title><a href=/doku.php?id=start>Wiki</a>{prose(0)}"
+    site = serve({"/": home, "/doku.php?id=start": home})
+    assert "may_have_acted" not in causes(crawl(site, **LOGIN))
+    asked = len(site.requests("/doku.php?id=start"))
+    crawl(site, **LOGIN)
+    assert len(site.requests("/doku.php?id=start")) > asked
+
+
 def test_what_the_list_itself_still_waits_for_is_nothing_new(serve, crawl):
     def sheet(request):
         notes.site.wait_for(lambda: notes.site.requests("/after"))  # The trial is over by then.
