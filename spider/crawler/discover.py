@@ -5,6 +5,7 @@ crawl db's lock, which guards this object and its helpers.
 """
 
 import json
+import time
 from dataclasses import dataclass, field, replace
 
 from spider.config.plugins import Plugins
@@ -31,7 +32,7 @@ from spider.fetch.examine import Outcome
 from spider.fetch.monitor import Monitor
 from spider.fetch.payload import Payload
 from spider.frontier.job import SAMPLES, Job, Loader
-from spider.policy import clutter, reasons
+from spider.policy import busters, clutter, reasons
 from spider.policy.opinions import Opinion
 from spider.policy.scope import Scope
 from spider.policy.states import FAILED, GONE, REDIRECT, SAVED, SKIPPED
@@ -76,7 +77,8 @@ class Discovery:
         if outcome.state == REDIRECT:
             self._take_redirect(job, known, outcome)
         elif outcome.document and outcome.payload:
-            targets = self._take_links(job, depth, outcome.document, outcome.payload)
+            made_at = outcome.fetched_at or 0
+            targets = self._take_links(job, depth, outcome.document, outcome.payload, made_at)
         if outcome.notice:  # The first that were given it could not know that it was one.
             ids = queries.ids_with_digest(self._db, outcome.notice)
             for other in self._db.by_ids(ids).values():
@@ -109,7 +111,7 @@ class Discovery:
 
     def take_rendered(self, job: Job, document: Document, payload: Payload) -> Discovered:
         """The links of a page as its scripts have left it."""
-        targets = self._take_links(job, job.depth, document, payload)
+        targets = self._take_links(job, job.depth, document, payload, time.time())
         self._twins.probe(job, None)
         return self._discovered(targets, job.depth)
 
@@ -142,7 +144,7 @@ class Discovery:
     # A document's links
 
     def _take_links(
-        self, job: Job, depth: int, document: Document, payload: Payload
+        self, job: Job, depth: int, document: Document, payload: Payload, made_at: float
     ) -> list[Known]:
         body, is_page = payload.data or b"", payload.media in types.PAGES
         source = Source(job.id, job.url, depth, job.hops, job.context_for())
@@ -153,7 +155,7 @@ class Discovery:
         if document.packages:
             self._resolve_packages(document, Loader.of(source.context))
         if is_page and not self._scope.options.keep_clutter:
-            self._lead_past_copies(document)
+            self._lead_past_copies(document, made_at)
         targets = self._admit(source, document, body)
         if is_page and (document.canonical or job.digest):
             self._note_canonical(job, document)
@@ -183,10 +185,14 @@ class Discovery:
         if (now := dict.fromkeys(signs, url) | kept) != self._signs:
             self._signs = self._db.meta.signs = now
 
-    def _lead_past_copies(self, document: Document) -> None:
+    def _lead_past_copies(self, document: Document, made_at: float) -> None:
         for at, url in enumerate(document.urls):
-            if "?" in url and document.links[at].kind & Kind.VISITED:
+            if "?" not in url:
+                continue
+            if document.links[at].kind & Kind.VISITED:
                 document.urls[at] = clutter.real_page(url)
+            elif document.links[at].kind & Kind.ASSET:
+                document.urls[at] = busters.without_stamps(url, made_at)
 
     def _note_canonical(self, job: Job, document: Document) -> None:
         """Only the search goes by it."""

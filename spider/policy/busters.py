@@ -35,6 +35,21 @@ def without_busters(url: str, now: float) -> str:
     return f"{path}?{'&'.join(kept)}" if kept else path
 
 
+def without_stamps(url: str, now: float) -> str:
+    """For an asset that a page names with the present time, as in /logo.png?v=NOW or /x?id=1&NOW.
+
+    A program may need a parameter that has a name, as /chart?until=NOW does, so that stays.
+    """
+    path, _, query = url.partition("?")
+    stamps = [each for each in query.split("&") if _is_now(each, now)]
+    if not names_only_a_version(url):
+        stamps = [each for each in stamps if "=" not in each]
+    if not stamps:
+        return url
+    kept = [each for each in query.split("&") if each not in stamps]
+    return f"{path}?{'&'.join(kept)}" if kept else path
+
+
 def without_the_present(text: str, now: float) -> str:
     """A query for coming events names the time at which it is sent."""
 
@@ -71,5 +86,9 @@ def names_only_a_version(url: str) -> bool:
 
 
 def _is_buster(parameter: str, now: float) -> bool:
+    return bool(_IS_BUSTER(parameter)) or _is_now(parameter, now)
+
+
+def _is_now(parameter: str, now: float) -> bool:
     moment = _MOMENT.fullmatch(parameter)
-    return bool(_IS_BUSTER(parameter) or (moment and abs(int(moment[1]) - now) < _A_WHILE))
+    return bool(moment and abs(int(moment[1]) - now) < _A_WHILE)

@@ -1,9 +1,14 @@
 """Copies, forms and switches that site software adds to every page."""
 
+import itertools
+import time
+
+import lxml.html
 import pytest
 
 import spider
 from tests.support.mirrors import followed, record, records, saved
+from tests.support.serving import get, served
 from tests.support.web import Reply, page, prose, redirect
 
 COPIES = ["/post?replytocom=4", "/post?utm_source=x&fbclid=y", "/post?add-to-cart=9"]
@@ -123,3 +128,25 @@ def test_a_switch_goes_without_the_session_unless_the_seed_chose_it(serve, crawl
     crawl(site.url("/?lang=fi"))
     sent = {request.path: request.headers.get("cookie") for request in site.log}
     assert (sent["/a?lang=fi"], sent["/a?skin=old"]) == ("lang=fi", None)
+
+
+def test_the_present_time_in_a_pictures_address_makes_no_new_file(serve, crawl, out):
+    def home(request):
+        now = next(seconds)
+        sources = [f"/task.php?id=a&{now}", f"/logo.png?v={now}", f"/chart.php?until={now}"]
+        return "".join(f'<img src="{each}">' for each in [*sources, "/pic.php?1700000000"])
+
+    seconds = itertools.count(int(time.time()))
+    site = serve({"/": home, "/robots.txt": "", "*": Reply(b"GIF89a", type="image/gif")})
+    for _ in ("crawl", "update"):
+        crawl(site)
+    pictures = {path for path, each in records(out).items() if each.path and "chart" not in path}
+    assert pictures - {"/", "/favicon.ico", "/sitemap.xml"} == {
+        "/task.php?id=a",
+        "/logo.png",
+        "/pic.php?1700000000",
+    }
+    assert sum(path.startswith("/chart.php?until=") for path in records(out)) == 2
+    with served(out) as server:
+        sources = lxml.html.fromstring(get(server, "/").body).xpath("//img/@src")
+        assert [get(server, each).status for each in sources] == [200] * 4
