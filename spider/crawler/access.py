@@ -30,7 +30,7 @@ def access_for(db: CrawlDb, settings: Settings, seeds: list[Seed], login: Creden
     sites = {split_host(host)[0].removeprefix("www.") for host in own_hosts(db, settings, seeds)}
     if len(sites) == 1 and not db.meta.added_hosts:
         access.only_site = sites.pop()
-    access.tokens = login.tokens
+    access.tokens, access.trails = login.tokens, db.meta.trails
     has_login = login.cookie_file or any(db.meta.storage.values()) or login.logins.keys() & origins
     access.logged_in = (
         bool(has_login) or login.has_entry or any(map(is_credential, settings.header))

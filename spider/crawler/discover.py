@@ -56,6 +56,7 @@ class Discovery:
         self.trials = Trials(db, scope, self.intake)
         self.guesser = Guesser(db, scope, self.intake)
         self._signs = db.meta.signs
+        self._trails = db.meta.trails
         self._second_chances: set[int] = set()
 
     def discover(self, job: Job, outcome: Outcome, comparison: Comparison) -> Discovered:
@@ -80,9 +81,10 @@ class Discovery:
             made_at = outcome.fetched_at or 0
             targets = self._take_links(job, depth, outcome.document, outcome.payload, made_at)
         if outcome.notice:  # The first that were given it could not know that it was one.
-            ids = queries.ids_with_digest(self._db, outcome.notice)
-            for other in self._db.by_ids(ids).values():
-                self.intake.queue_if_wanted(other)
+            self._ask_again(queries.ids_with_digest(self._db, outcome.notice))
+        if outcome.shows_trail and job.host not in self._trails:
+            self._trails = self._db.meta.trails = [*self._trails, job.host]
+            self._ask_again(queries.pages_of_this_pass(self._db, job.host))
         if outcome.varies_on:
             self._db.meta.note_vary(job.host, outcome.varies_on)
         if known.id in self.trials.awaited:
@@ -93,11 +95,17 @@ class Discovery:
             self.folders.probe_letter_case()
         return self._discovered(targets, depth)
 
-    def catch_up(self, job: Job, found: Discovered) -> list[Job]:
+    def _ask_again(self, ids: list[int]) -> None:
+        for known in self._db.in_order(ids):
+            self.intake.queue_if_wanted(known)
+
+    def catch_up(self, job: Job, outcome: Outcome, found: Discovered) -> list[Job]:
         """After a page's file has been written. Meanwhile, another worker may have acted on it."""
         known = self._db.entry(job.url)
         if known.depth < found.depth:
             self.intake.pass_on_depth(known)
+        if outcome.had_session and job.host in self._trails:
+            self.intake.queue_if_wanted(known)
         # /d/ and /d/index.html share a file only if the other's answer was compared with this one.
         twin = self._db.find(url) if job.digest and (url := index_twin(job.url)) else None
         if twin and twin.location == job.url and self._has_changed(job, twin):

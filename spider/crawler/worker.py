@@ -97,7 +97,7 @@ class Keeper:
         # Before the lock is let go, or `top_up` could load the new rows a second time.
         onward.schedule(found.new_jobs)
         if self.saver.save(job, outcome, found, comparison):
-            onward.schedule(self.discovery.catch_up(job, found))
+            onward.schedule(self.discovery.catch_up(job, outcome, found))
         if comparison.text and not comparison.same_text:
             self.doubt.note_change(job.id)
         # Before the job is finished, since it may be the last that is pending.

@@ -60,6 +60,7 @@ class Meta:
     public_keys = Fact[list[str]]([])  # those that a visitor without the login was given too
     added_hosts = Fact[list[str]]([])  # by --host, in any run
     may_be_logged_in = Fact(False)  # see `Access`
+    trails = Fact[list[str]]([])  # see `Access`
     guard = Fact("")  # which rules on actions the stored pages have been held to
     is_browsing = Fact(False)  # the browser has begun on this pass, and has not finished
     browsed_state = Fact("")  # `queries.state_of_copies`, when it last finished

@@ -427,6 +427,11 @@ def ids_with_digest(db: CrawlDb, digest: str) -> list[int]:
     return [id for (id,) in db.rows("SELECT id FROM urls WHERE digest = ?", digest)]
 
 
+def pages_of_this_pass(db: CrawlDb, host: str) -> list[int]:
+    sql = "SELECT id FROM urls WHERE host = ? AND pass = ? AND state = 'saved' AND media IN (?, ?)"
+    return [id for (id,) in db.rows(sql, host, db.current_pass, *PAGES)]
+
+
 def may_change_what_scripts_do(db: CrawlDb) -> bool:
     """Whether this pass has changed more than the tokens of pages, and the feeds that they name."""
     sql = (

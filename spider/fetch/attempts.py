@@ -17,6 +17,7 @@ from spider.fetch.faults import MEANINGS, reason_for, reason_of
 from spider.fetch.monitor import Monitor
 from spider.fetch.options import FetchOptions
 from spider.fetch.requests import Requests
+from spider.fetch.trails import Trails
 from spider.frontier.frontier import Frontier
 from spider.frontier.job import Job
 from spider.frontier.pace import backoff
@@ -30,7 +31,7 @@ FATAL = (OSError, SpiderError)
 
 
 class Attempts:
-    """Workers share it. It keeps nothing of its own that changes."""
+    """Workers share it. What it keeps that changes has a lock of its own."""
 
     def __init__(
         self,
@@ -45,6 +46,7 @@ class Attempts:
         self._frontier = frontier
         self._requests = requests
         self._examiner = Examiner(options.body, plugins, requests)
+        self._trails = Trails(requests, canonical)
         self._canonical = canonical
         self._monitor = monitor
 
@@ -98,6 +100,11 @@ class Attempts:
     # Trying again
 
     def _wait_before_next_try(self, job: Job, response: Response, outcome: Outcome) -> float | None:
+        requests = self._requests
+        has_cookies = requests.offered_cookies.changes or requests.cookies.changes
+        may_show_trail = has_cookies and requests.keeps_cookies
+        if may_show_trail and self._trails.wants_another_try(job, response, outcome):
+            return 0.0
         fault = response.error and response.error.fault
         if fault is Fault.UNANSWERED or (fault and response.version == "2"):
             job.setbacks += 1
@@ -108,13 +115,7 @@ class Attempts:
             return 0.0
         if outcome.state == REDIRECT and self._follows_in_place(job, response, outcome):
             return 0.0
-        requests = self._requests
-        has_cookies = requests.offered_cookies.changes or requests.cookies.changes
-        if (
-            has_cookies
-            and not job.prerequisite
-            and requests.session.wants_another_try(job, response, outcome)
-        ):
+        if has_cookies and self._wants_cookies(job, response, outcome):
             return 0.0
         if not outcome.retry:
             return None
@@ -135,6 +136,13 @@ class Attempts:
                 f"{job.host} answered {outcome.reason}: waiting {asked:.0f} s (Retry-After)"
             )
         return asked or backoff(job.failures)
+
+    def _wants_cookies(self, job: Job, response: Response, outcome: Outcome) -> bool:
+        """Where a session would add a trail, a page that repeats another is taken as it is."""
+        is_whole = outcome.is_page and job.host in self._requests.access.trails
+        if job.prerequisite or (is_whole and not job.cookie_tries):
+            return False
+        return self._requests.session.wants_another_try(job, response, outcome)
 
     def _follows_in_place(self, job: Job, response: Response, outcome: Outcome) -> bool:
         """A redirect's target is a new job, unless it is the same URL or the job is robots.txt."""

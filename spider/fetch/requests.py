@@ -30,7 +30,7 @@ from spider.errors import UsageError
 from spider.fetch.cookies import Jars
 from spider.fetch.heads import look_at_head, on_the_wire
 from spider.fetch.options import FetchOptions
-from spider.fetch.session import Session, is_choice
+from spider.fetch.session import Session, is_choice, only_choices
 from spider.frontier.job import Job, Loader
 from spider.policy import clutter
 from spider.policy.actions import signs_in
@@ -61,6 +61,7 @@ class Access:
     may_be_logged_in: bool = False  # That, or the site may have. It only ever turns true.
     # The name of the seeds' host, without www, if no other has had pages taken
     only_site: str = ""
+    trails: list[str] = field(default_factory=list)  # hosts, only ever added: see `fetch.trails`
 
 
 class Requests:
@@ -103,6 +104,8 @@ class Requests:
             headers |= self._headers_of(call, job)
         headers |= fixed
         cookie = (self.cookies.changes or job.cookie_tries) and self.session.header_for(job, url)
+        if cookie and self._withholds_session(job):
+            cookie = only_choices(cookie)
         if cookie and not self._goes_without_cookies(job):
             headers["Cookie"] = f"{headers['Cookie']}; {cookie}" if "Cookie" in headers else cookie
         body, content = self._body(job), call.body if call else None
@@ -137,8 +140,9 @@ class Requests:
         """Take its cookies, so that the very next request has them, and learn its address."""
         if job.kinds & Kind.SEED:
             self._seeds_switches |= clutter.switches_in(job.url)
+        takes_cookies = self.keeps_cookies and not job.is_compared
         is_gate = "location" in response.headers and self.session.note_redirect(response)
-        if "set-cookie" in response.headers and self.keeps_cookies:
+        if "set-cookie" in response.headers and takes_cookies:
             is_decisive = bool(job.kinds & Kind.SEED or job.prerequisite or is_gate)
             values = self.session.take(response, is_decisive=is_decisive)
             if not all(map(is_choice, values)) and _may_log_in(job, response):
@@ -149,6 +153,11 @@ class Requests:
                 [response.address] if response.address else self.names.local(request.origin.host)
             )
             self._found_now[host] = self.access.is_public[host] = all(map(is_public, addresses))
+
+    def could_withhold_session(self, job: Job, response: Response) -> bool:
+        """From any thread. Whether the request had a session, and no known need of it."""
+        sent = dict(response.request.headers).get("Cookie", "")
+        return sent != only_choices(sent) and not self._needs_session(job)
 
     def is_own(self, host: str) -> bool:
         """Whether it is part of the site, and does not merely hold some of its assets."""
@@ -201,6 +210,13 @@ class Requests:
         if has_come_about and is_link and signs_in(job.url, logged_in=True):
             return True
         return self._is_switch(job)
+
+    def _withholds_session(self, job: Job) -> bool:
+        return (job.is_compared or job.host in self.access.trails) and not self._needs_session(job)
+
+    def _needs_session(self, job: Job) -> bool:
+        """A site that has turned the request away, or sent it round, may want it after all."""
+        return bool(self.access.may_be_logged_in or job.cookie_tries or job.redirects)
 
     def _is_switch(self, job: Job) -> bool:
         """A site may keep the choice of language in our session, so a switch goes without one."""

@@ -33,6 +33,10 @@ def is_choice(value: str) -> bool:
     return len(value) <= 6 and value.replace("-", "").replace("_", "").isalpha()
 
 
+def only_choices(header: str) -> str:
+    return "; ".join(pair for pair in header.split("; ") if is_choice(pair.partition("=")[2]))
+
+
 class Session:
     """`wants_another_try` runs on the workers, and the rest on the loop.
 

@@ -89,6 +89,7 @@ class Job:
     cookie_tries: list[tuple[str, ...]] = field(default_factory=list)
     has_tried_cookies: bool = False
     has_retried_cookies: bool = False
+    is_compared: bool = False  # This try goes without the session: see `fetch.trails`.
     notice: str = ""  # the digest of the page by which it was turned away
     last_failure: Reason | None = None
 

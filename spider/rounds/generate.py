@@ -122,6 +122,7 @@ def make_order(space: Workspace, jobs: list[Job]) -> Order:
             "logged_in": access.logged_in,
             "only_site": access.only_site,
             "may_be_logged_in": space.scope.may_be_logged_in,
+            "trails": space.db.meta.trails,
         },
         schemes={
             host: scheme for host in hosts if (scheme := space.scope.canonical.schemes.get(host))

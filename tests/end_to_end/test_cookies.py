@@ -2,7 +2,9 @@
 
 import itertools
 
-from tests.support.mirrors import causes, saved
+import pytest
+
+from tests.support.mirrors import causes, run, saved
 from tests.support.web import Reply, page, prose, redirect
 
 
@@ -125,3 +127,52 @@ def test_a_ticket_that_each_answer_replaces_is_kept_up_to_date(serve, crawl):
 
     tickets, pages = [], ["/", *(f"/{n}" for n in range(40))]
     assert crawl(serve(dict.fromkeys(pages, answer)), per_host=1).saved == 41
+
+
+class Wiki:
+    """Its sessions lie on the server, and note which pages each visitor has seen."""
+
+    PAGES = tuple(f"/doku.php?id=p{n}" for n in range(12))
+
+    def __init__(self, show):
+        self._show, self._seen = show, {}
+
+    def __call__(self, request):
+        is_known = (session := sent(request)) in self._seen
+        session = session if is_known else f"wiki=f81c{len(self._seen)}e728d9d"
+        seen = self._seen.setdefault(session, [])
+        links = self.PAGES if request.path == "/" else ["/"]
+        body = page(*links, text=prose(request.path)) + self._show(is_known, seen[-5:])
+        seen.append(request.path)
+        return body if is_known else sets(body, session)
+
+
+def trail(is_known, seen):
+    return "".join(f'<a href="{path}">Trail</a>' for path in seen)
+
+
+@pytest.mark.parametrize("options", [{"per_host": 1}, {}, {"cluster": "local:1"}])
+def test_no_page_shows_a_trail_that_the_server_keeps(serve, crawl, out, options):
+    site = serve(dict.fromkeys(["/", *Wiki.PAGES], Wiki(trail)))
+    result = crawl(site, **options)
+    assert (result.saved, causes(result)) == (13, [])
+    assert [each for each in Wiki.PAGES if b"Trail" in saved(out, site.url(each))] == []
+    site.log.clear()
+    crawl(site, **options)
+    assert (site.values_of("cookie"), len(site.paths())) == (set(), 13)
+    assert run("diff", out).stdout == ""
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        lambda is_known, seen: f"Needed {prose('more')}" * is_known + trail(is_known, seen[-1:]),
+        lambda is_known, seen: "<a href=/members>Needed</a>" * is_known,
+        lambda is_known, seen: "Needed" + trail(is_known, seen) if is_known else prose("English"),
+    ],
+)
+def test_a_session_that_brings_more_than_a_trail_is_kept(serve, crawl, out, more):
+    site = serve(dict.fromkeys(["/", *Wiki.PAGES], Wiki(more)))
+    crawl(site, per_host=1)
+    assert all(b"Needed" in saved(out, site.url(each)) for each in Wiki.PAGES)
+    assert sum(len(site.requests(each)) for each in Wiki.PAGES) == len(Wiki.PAGES) + 2
