@@ -117,7 +117,10 @@ def _publish(
         written=destination.written,
         unchanged=destination.unchanged,
         removed=destination.removed,
-        leftovers=relocator.leftovers(),
+        leftovers=[
+            replace(each, url=secrets.masked(each.url), example=secrets.masked(each.example))
+            for each in relocator.leftovers()
+        ],
         warnings=warnings,
         ok=not (damaged or destination.in_the_way),
     )

@@ -77,6 +77,13 @@ def test_keys_are_taken_out_of_bodies_names_and_rules_and_hashes_stay(club, craw
     assert ("the cookie sid" in warning, files(out)) == (True, mirrored)
 
 
+def test_publish_prints_no_token(serve, crawl, out):
+    home = f"<a href=/?do=logout&amp;sectok={FORM}>Log out</a>"
+    crawl(serve({"/": home}), header="Cookie: sid=" + SESSION)
+    done = run("publish", out, "public")
+    assert ("do=logout" in done.stderr, FORM in done.stderr) == (True, False)
+
+
 def test_links_still_lead_to_their_files_and_a_second_publish_changes_nothing(
     club, crawl, out, tab
 ):
