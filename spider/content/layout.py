@@ -14,6 +14,8 @@ from spider.content.text import INLINE, SILENT, title_of
 
 TITLE = 0  # the place of the line that has the page's title
 _CELLS = ("td", "th", "img")
+_FIELDS = ("input", "select", "optgroup", "option")
+_TYPED_IN = ("text", "number", "date", "email", "url", "tel")
 _FRAMING_TAGS = ("nav", "header", "footer", "aside", "address")
 _FRAMING_ROLES = ("navigation", "banner", "contentinfo", "complementary", "search")
 _NAMES_A_FRAME = re.compile(
@@ -94,8 +96,13 @@ class _Reader:
         self._event_lines: list[int] = []
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
-        if self._silent or _is_silent(tag, attributes):
+        is_field = self._open[-1].tag == "td" and _is_field(tag, attributes)
+        is_unchosen = is_field and tag == "option" and "selected" not in attributes
+        if self._silent or is_unchosen or _is_silent(tag, attributes):
             self._silent += 1
+            return
+        if is_field:  # A tracker shows a ticket to its members as a table of fields.
+            self.data(f" {attributes.get('value', '')} " if tag == "input" else " ")
             return
         if tag == "a":
             self._links.append(attributes.get("href", ""))
@@ -107,6 +114,8 @@ class _Reader:
     def end(self, tag: str) -> None:
         if self._silent:
             self._silent -= 1
+            return
+        if tag in _FIELDS and self._open[-1].tag == "td":
             return
         self._note("end", tag, {})
         if tag == "a":
@@ -212,6 +221,11 @@ def _only_one(regions: list[Region]) -> Region | None:
 def _is_silent(tag: str, attributes: dict[str, str]) -> bool:
     """A rendering has each shadow root as a template."""
     return tag in SILENT and not (tag == "template" and "shadowrootmode" in attributes)
+
+
+def _is_field(tag: str, attributes: dict[str, str]) -> bool:
+    """One whose value a reader sees as text."""
+    return tag in _FIELDS and attributes.get("type", "text").lower() in _TYPED_IN
 
 
 def is_lazy_source(attribute: str) -> bool:

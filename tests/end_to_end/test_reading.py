@@ -161,6 +161,12 @@ def test_markdown_keeps_the_structure_and_leaves_out_the_rest(manual, out):
         ("<table><tr><td class=linenos><pre>1</pre><td><pre>a\nb</pre></table>", "```\na\nb\n```"),
         ("<pre>a\nb</pre><div class=line-numbers-wrapper>1<br>2</div>", "```\na\nb\n```"),
         ("<table><tr><td class=linenumbers><pre>1</pre><td><pre>a</pre></table>", "```\na\n```"),
+        (
+            "<table><tr><th>Title<th>State<tr><td><input value='No *ink*'>"
+            "<input type=hidden value=7>"
+            "<td><select><option>new<option selected>done</select></table>",
+            "| Title | State |\n| --- | --- |\n| No \\*ink\\* | done |",
+        ),
         ("<p>10<sup>3</sup>", "10<sup>3</sup>"),
         ("<p>So <math alttext='x^2'><mi>x</mi><mn>2</mn></math> it is", "So `x^2` it is"),
         ("<ul><li><input type=checkbox disabled checked>done</ul>", "- ☑ done"),
