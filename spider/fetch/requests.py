@@ -30,7 +30,7 @@ from spider.errors import UsageError
 from spider.fetch.cookies import Jars
 from spider.fetch.heads import look_at_head, on_the_wire
 from spider.fetch.options import FetchOptions
-from spider.fetch.session import Session, is_choice, only_choices
+from spider.fetch.session import Session, is_choice, only_settings
 from spider.frontier.job import Job, Loader
 from spider.policy import clutter
 from spider.policy.actions import signs_in
@@ -105,7 +105,7 @@ class Requests:
         headers |= fixed
         cookie = (self.cookies.changes or job.cookie_tries) and self.session.header_for(job, url)
         if cookie and self._withholds_session(job):
-            cookie = only_choices(cookie)
+            cookie = only_settings(cookie)
         if cookie and not self._goes_without_cookies(job):
             headers["Cookie"] = f"{headers['Cookie']}; {cookie}" if "Cookie" in headers else cookie
         body, content = self._body(job), call.body if call else None
@@ -157,7 +157,7 @@ class Requests:
     def could_withhold_session(self, job: Job, response: Response) -> bool:
         """From any thread. Whether the request had a session, and no known need of it."""
         sent = dict(response.request.headers).get("Cookie", "")
-        return sent != only_choices(sent) and not self._needs_session(job)
+        return sent != only_settings(sent) and not self._needs_session(job)
 
     def is_own(self, host: str) -> bool:
         """Whether it is part of the site, and does not merely hold some of its assets."""

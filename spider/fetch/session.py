@@ -26,15 +26,17 @@ TURNS_AWAY = (400, 401, 403, 412)
 MOST_SINGLE_TRIES = 8  # Then those that were offered are tried together.
 MOST_VAIN_TRIES = 2  # of one set of offered cookies, against one sort of refusal
 PAGES_REMEMBERED, REDIRECTS_REMEMBERED, LONGEST_DETOUR = 64, 1000, 5
+LONGEST_SETTING = 6  # characters; so short a value is the key to no session
 
 
 def is_choice(value: str) -> bool:
     """Such as `de`, `en-GB` or `dark`, which anyone may have, so that it lets nobody in."""
-    return len(value) <= 6 and value.replace("-", "").replace("_", "").isalpha()
+    return len(value) <= LONGEST_SETTING and value.replace("-", "").replace("_", "").isalpha()
 
 
-def only_choices(header: str) -> str:
-    return "; ".join(pair for pair in header.split("; ") if is_choice(pair.partition("=")[2]))
+def only_settings(header: str) -> str:
+    pairs = header.split("; ")
+    return "; ".join(pair for pair in pairs if len(pair.partition("=")[2]) <= LONGEST_SETTING)
 
 
 class Session:
