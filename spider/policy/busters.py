@@ -30,9 +30,8 @@ _IS_VERSION = re.compile(
 
 
 def without_busters(url: str, now: float) -> str:
-    path, _, query = url.partition("?")
-    kept = [each for each in query.split("&") if each and not _is_buster(each, now)]
-    return f"{path}?{'&'.join(kept)}" if kept else path
+    parameters = url.partition("?")[2].split("&")
+    return _without(url, {each for each in parameters if not each or _is_buster(each, now)})
 
 
 def without_stamps(url: str, now: float) -> str:
@@ -40,14 +39,10 @@ def without_stamps(url: str, now: float) -> str:
 
     A program may need a parameter that has a name, as /chart?until=NOW does, so that stays.
     """
-    path, _, query = url.partition("?")
-    stamps = [each for each in query.split("&") if _is_now(each, now)]
-    if not names_only_a_version(url):
-        stamps = [each for each in stamps if "=" not in each]
-    if not stamps:
-        return url
-    kept = [each for each in query.split("&") if each not in stamps]
-    return f"{path}?{'&'.join(kept)}" if kept else path
+    stamps = {each for each in url.partition("?")[2].split("&") if _is_now(each, now)}
+    if stamps and not names_only_a_version(url):
+        stamps = {each for each in stamps if "=" not in each}
+    return _without(url, stamps) if stamps else url
 
 
 def without_the_present(text: str, now: float) -> str:
@@ -83,6 +78,12 @@ def names_only_a_version(url: str) -> bool:
         return False
     is_static = ending in types.BY_ENDING.keys() | types.DATA_ENDINGS
     return is_static and all(map(_IS_VERSION, query))
+
+
+def _without(url: str, parameters: set[str]) -> str:
+    path, _, query = url.partition("?")
+    kept = [each for each in query.split("&") if each not in parameters]
+    return f"{path}?{'&'.join(kept)}" if kept else path
 
 
 def _is_buster(parameter: str, now: float) -> bool:
