@@ -168,11 +168,17 @@ def _in_path(parts: Parts, logged_in: bool) -> Iterator[Verb]:
     for at, segment in enumerate(parts.segments):
         stem = segment.partition(";")[0].rpartition(":")[2].partition(".")[0]
         if logged_in and (area := stem.lower()) in words.ADMIN_AREAS:
-            is_in_title = any(":" in each for each in parts.segments[: at + 1])  # as User:Admin is
+            is_in_title = ":" in segment or any(map(_is_title, parts.segments[:at]))
             if area == "wp-admin" or not (is_in_title or _is_subject(parts, at)):
                 yield Verb("admin" if "admin" in area else area, Sense.CHANGES)
         elif (verb := verb_in(stem)).sense and _segment_acts(verb, stem, parts, at, logged_in):
             yield verb
+
+
+def _is_title(segment: str) -> bool:
+    """A wiki's, as Special:Contributions is, and host:8080 and tenant:acme are not."""
+    namespace, colon, _ = segment.partition(":")
+    return bool(colon) and namespace[:1].isalpha() and not namespace[:1].islower()
 
 
 def _segment_acts(verb: Verb, stem: str, parts: Parts, at: int, logged_in: bool) -> bool:

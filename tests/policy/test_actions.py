@@ -75,6 +75,8 @@ WITH_A_LOGIN = [
     "/wp-admin/",
     "/administrator/index.php",
     "/admin.php?page=1",
+    "/proxy/host:8080/admin/",
+    "/tenant:acme/admin/",
     "/wiki/Special:UserLogout",
     "/index.php?title=Special:UserLogout",
     "/index.php?r=site/logout",
