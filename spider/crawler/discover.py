@@ -97,7 +97,9 @@ class Discovery:
 
     def _ask_again(self, ids: list[int]) -> None:
         for known in self._db.in_order(ids):
-            self.intake.queue_if_wanted(known)
+            if not known.waiting:
+                self._db.distrust_copy(known)  # The same answer must not be taken for granted.
+                self.intake.queue_if_wanted(known)
 
     def catch_up(self, job: Job, outcome: Outcome, found: Discovered) -> list[Job]:
         """After a page's file has been written. Meanwhile, another worker may have acted on it."""
@@ -105,7 +107,7 @@ class Discovery:
         if known.depth < found.depth:
             self.intake.pass_on_depth(known)
         if outcome.had_session and job.host in self._trails:
-            self.intake.queue_if_wanted(known)
+            self._ask_again([known.id])
         # /d/ and /d/index.html share a file only if the other's answer was compared with this one.
         twin = self._db.find(url) if job.digest and (url := index_twin(job.url)) else None
         if twin and twin.location == job.url and self._has_changed(job, twin):

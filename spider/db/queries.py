@@ -432,6 +432,12 @@ def pages_of_this_pass(db: CrawlDb, host: str) -> list[int]:
     return [id for (id,) in db.rows(sql, host, db.current_pass, *PAGES)]
 
 
+def last_pages(db: CrawlDb, hosts: list[str], most: int) -> list[str]:
+    """For each host, the pages that were fetched last."""
+    sql = "SELECT url FROM urls WHERE host = ? AND media IN (?, ?) ORDER BY fetched_at DESC LIMIT ?"
+    return [url for host in hosts for (url,) in db.rows(sql, host, *PAGES, most)]
+
+
 def may_change_what_scripts_do(db: CrawlDb) -> bool:
     """Whether this pass has changed more than the tokens of pages, and the feeds that they name."""
     sql = (

@@ -138,9 +138,8 @@ class Attempts:
         return asked or backoff(job.failures)
 
     def _wants_cookies(self, job: Job, response: Response, outcome: Outcome) -> bool:
-        """Where a session would add a trail, a page that repeats another is taken as it is."""
-        is_whole = outcome.is_page and job.host in self._requests.access.trails
-        if job.prerequisite or (is_whole and not job.cookie_tries):
+        """A page that is whole without the session may repeat itself, and is no notice."""
+        if job.prerequisite or outcome.shows_trail:
             return False
         return self._requests.session.wants_another_try(job, response, outcome)
 

@@ -54,8 +54,8 @@ class Outcome:
     document: Document | None = None  # None if it has no links, or has not changed
     sitemaps: list[str] = field(default_factory=list)  # those that a robots.txt names
     notice: str = ""  # the digest of the page that it got until it had a cookie
-    had_session: bool = False  # though it could have gone without: see `fetch.trails`
-    shows_trail: bool = False  # It has shown that the session adds a trail to its host's pages.
+    had_session: bool = False  # before its host was known to keep a trail: see `fetch.trails`
+    shows_trail: bool = False  # The session had added a trail, and this answer is without it.
     may_be_logged_in: bool = False  # see `Access`
     retry_in: float | None = None  # the seconds until the next try, if there is to be one
     retry_was_asked: bool = False  # The server has named that time.

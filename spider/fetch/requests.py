@@ -31,7 +31,7 @@ from spider.fetch.cookies import Jars
 from spider.fetch.heads import look_at_head, on_the_wire
 from spider.fetch.options import FetchOptions
 from spider.fetch.session import Session, is_choice, only_settings
-from spider.frontier.job import Job, Loader
+from spider.frontier.job import Job, Loader, SessionUse
 from spider.policy import clutter
 from spider.policy.actions import signs_in
 from spider.policy.addresses import may_be_private
@@ -62,6 +62,7 @@ class Access:
     # The name of the seeds' host, without www, if no other has had pages taken
     only_site: str = ""
     trails: list[str] = field(default_factory=list)  # hosts, only ever added: see `fetch.trails`
+    last_pages: list[str] = field(default_factory=list)  # of those hosts, before this run or round
 
 
 class Requests:
@@ -72,7 +73,7 @@ class Requests:
     def __init__(self, options: FetchOptions, access: Access, jars: Jars, spool: str) -> None:
         self.access = access
         self.cookies, self.offered_cookies = jars
-        self.session = Session(jars, is_logged_in=access.logged_in)
+        self.session = Session(jars, access.last_pages, is_logged_in=access.logged_in)
         self.names = names_for(options.request.nameserver)
         self._options, self._body_options = options.request, options.body
         self.spool = spool
@@ -104,7 +105,7 @@ class Requests:
             headers |= self._headers_of(call, job)
         headers |= fixed
         cookie = (self.cookies.changes or job.cookie_tries) and self.session.header_for(job, url)
-        if cookie and self._withholds_session(job):
+        if cookie and job.session_use is SessionUse.WITHHELD:
             cookie = only_settings(cookie)
         if cookie and not self._goes_without_cookies(job):
             headers["Cookie"] = f"{headers['Cookie']}; {cookie}" if "Cookie" in headers else cookie
@@ -140,7 +141,7 @@ class Requests:
         """Take its cookies, so that the very next request has them, and learn its address."""
         if job.kinds & Kind.SEED:
             self._seeds_switches |= clutter.switches_in(job.url)
-        takes_cookies = self.keeps_cookies and not job.is_compared
+        takes_cookies = self.keeps_cookies and job.session_use is not SessionUse.WITHHELD
         is_gate = "location" in response.headers and self.session.note_redirect(response)
         if "set-cookie" in response.headers and takes_cookies:
             is_decisive = bool(job.kinds & Kind.SEED or job.prerequisite or is_gate)
@@ -157,7 +158,8 @@ class Requests:
     def could_withhold_session(self, job: Job, response: Response) -> bool:
         """From any thread. Whether the request had a session, and no known need of it."""
         sent = dict(response.request.headers).get("Cookie", "")
-        return sent != only_settings(sent) and not self._needs_session(job)
+        may_need_it = self.access.may_be_logged_in or job.cookie_tries or job.redirects
+        return sent != only_settings(sent) and not may_need_it
 
     def is_own(self, host: str) -> bool:
         """Whether it is part of the site, and does not merely hold some of its assets."""
@@ -210,13 +212,6 @@ class Requests:
         if has_come_about and is_link and signs_in(job.url, logged_in=True):
             return True
         return self._is_switch(job)
-
-    def _withholds_session(self, job: Job) -> bool:
-        return (job.is_compared or job.host in self.access.trails) and not self._needs_session(job)
-
-    def _needs_session(self, job: Job) -> bool:
-        """A site that has turned the request away, or sent it round, may want it after all."""
-        return bool(self.access.may_be_logged_in or job.cookie_tries or job.redirects)
 
     def _is_switch(self, job: Job) -> bool:
         """A site may keep the choice of language in our session, so a switch goes without one."""

@@ -26,6 +26,7 @@ TURNS_AWAY = (400, 401, 403, 412)
 MOST_SINGLE_TRIES = 8  # Then those that were offered are tried together.
 MOST_VAIN_TRIES = 2  # of one set of offered cookies, against one sort of refusal
 PAGES_REMEMBERED, REDIRECTS_REMEMBERED, LONGEST_DETOUR = 64, 1000, 5
+LONGEST_TRAIL = 200  # pages
 LONGEST_SETTING = 6  # characters; so short a value is the key to no session
 
 
@@ -46,7 +47,7 @@ class Session:
     cookies from one jar to the other.
     """
 
-    def __init__(self, jars: Jars, *, is_logged_in: bool) -> None:
+    def __init__(self, jars: Jars, last_pages: list[str], *, is_logged_in: bool) -> None:
         self._kept, self._offered = jars
         self._is_logged_in = is_logged_in
         self._changes_by_pages: Counter[str] = Counter()  # by name
@@ -55,9 +56,17 @@ class Session:
         self._vain_tries: Counter[tuple[str, ...]] = Counter()
         self._must_be_fresh: set[str] = set()  # names whose older values the site has refused
         self._digests: deque[str] = deque(maxlen=PAGES_REMEMBERED)
+        self._visited = deque(reversed(last_pages), LONGEST_TRAIL + len(last_pages))
+
+    def visited(self) -> set[str]:
+        """From any thread: the pages that the server has lately seen us ask for."""
+        with self._lock:
+            return set(self._visited)
 
     def header_for(self, job: Job, url: str) -> str:
         with self._lock:
+            if job.is_page:
+                self._visited.append(job.url)
             pairs = self._kept.pairs_for(url)
             offered = dict(self._offered.pairs_for(url)) if job.cookie_tries else {}
         if offered:
@@ -81,6 +90,8 @@ class Session:
     def take(self, response: Response, *, is_decisive: bool) -> list[str]:
         """Returns the values that are new. A seed is decisive, and so is a gate."""
         with self._lock:
+            if is_decisive:  # The session may have begun with it.
+                self._visited.append(response.request.url)
             return self._take(response, is_decisive)
 
     def _take(self, response: Response, is_decisive: bool) -> list[str]:

@@ -54,6 +54,14 @@ class Prerequisite(Enum):
     ROBOTS = auto()
 
 
+class SessionUse(Enum):
+    """Whether a try goes with the site's session: see `fetch.trails`."""
+
+    SENT = auto()
+    WITHHELD = auto()  # to compare the two answers
+    NEEDED = auto()  # as that comparison has shown
+
+
 @dataclass(slots=True, eq=False)
 class Job:
     """One thread has a job at a time: whoever took it last from a queue."""
@@ -89,7 +97,7 @@ class Job:
     cookie_tries: list[tuple[str, ...]] = field(default_factory=list)
     has_tried_cookies: bool = False
     has_retried_cookies: bool = False
-    is_compared: bool = False  # This try goes without the session: see `fetch.trails`.
+    session_use: SessionUse = SessionUse.SENT
     notice: str = ""  # the digest of the page by which it was turned away
     last_failure: Reason | None = None
 

@@ -20,8 +20,6 @@ MAX_REMEMBERED_FOLDERS = 10_000
 # The shelves for what is moved aside: a person's files, and those that a killed run did not record.
 DISPLACED, UNRECORDED = "displaced", "unrecorded"
 
-# A crawl leaves this much free, or a twentieth of a smaller disk, to finish in good order.
-
 
 class ForeignFolderError(UsageError):
     pass

@@ -15,6 +15,7 @@ from spider.db import graph, leases, queries
 from spider.db.database import state_path
 from spider.fetch.monitor import Monitor
 from spider.fetch.requests import names_for
+from spider.fetch.session import LONGEST_TRAIL
 from spider.frontier.job import Job
 from spider.policy.passes import Want
 from spider.rounds.segment import Order, job_as_json, write_order
@@ -103,6 +104,7 @@ def make_order(space: Workspace, jobs: list[Job]) -> Order:
     """It carries the credentials of its own hosts alone."""
     settings, access = space.settings, space.access
     hosts = {host: asdict(space.host_state(host)) for host in {job.host for job in jobs}}
+    trails = [host for host in space.db.meta.trails if host in hosts]
     origins = [origin for origin in access.origins if host_of(f"{origin}/") in hosts]
     names = {split_host(host)[0] for host in hosts}
     return Order(
@@ -122,7 +124,8 @@ def make_order(space: Workspace, jobs: list[Job]) -> Order:
             "logged_in": access.logged_in,
             "only_site": access.only_site,
             "may_be_logged_in": space.scope.may_be_logged_in,
-            "trails": space.db.meta.trails,
+            "trails": trails,
+            "last_pages": queries.last_pages(space.db, trails, LONGEST_TRAIL),
         },
         schemes={
             host: scheme for host in hosts if (scheme := space.scope.canonical.schemes.get(host))
