@@ -9,16 +9,19 @@ from urllib.parse import unquote, urljoin, urlsplit
 import lxml.html
 
 import spider
-from tests.support.generated import ROOT
+from tests.support.forks import run_forked
 from tests.support.web import UNPROMPTED
 
 COMMAND = [sys.executable, "-m", "spider"]
 
 
 def run(*arguments, **options):
-    done = subprocess.run(
-        [*COMMAND, *map(str, arguments)], capture_output=True, text=True, **options
-    )
+    """With any of `subprocess.run`'s options, it gets an interpreter of its own."""
+    words = list(map(str, arguments))
+    if options:
+        done = subprocess.run([*COMMAND, *words], capture_output=True, text=True, **options)
+    else:
+        done = run_forked(words)
     assert "Traceback" not in done.stderr, done.stderr
     return done
 
@@ -65,8 +68,7 @@ def followed(out, url):
 
 def die(moment, *arguments):
     """Run the command until its file operation of that number. True if it got so far."""
-    command = [sys.executable, "-m", "tests.support.dying", *map(str, (moment, *arguments))]
-    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    done = run_forked(list(map(str, arguments)), dies_at=moment)
     assert "Traceback" not in done.stderr, done.stderr
     return done.returncode == -signal.SIGKILL
 
