@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 CHROMIUM := $(shell for name in "$$SPIDER_CHROMIUM" chromium chromium-browser google-chrome \
-	google-chrome-stable; do command -v "$$name" && break; done)
+	google-chrome-stable chromium-headless-shell chrome-headless-shell; \
+	do command -v "$$name" && break; done)
 # Its name changes once Chromium has been installed, so that Playwright then follows.
 READY := .venv/.run$(if $(CHROMIUM),-browser)
 
@@ -33,9 +34,9 @@ trace: $(READY)
 	@rm -rf Pages/.spider/traced
 	@$(BIN)/spider demo --no-browser --latency 60ms --out Pages/.spider/traced --trace Pages/.spider/trace.json
 
-# Most tests wait on a server or a browser, so three at a time fit on two cores.
+# Most tests wait on a server or a browser, so four at a time fit on two cores.
 test: .venv/.dev
-	$(BIN)/python -m pytest --numprocesses 3 $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 4 $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -3,6 +3,7 @@ import os
 import shutil
 import signal
 import ssl
+import tempfile
 from functools import partial
 
 import pytest
@@ -10,10 +11,14 @@ import trustme
 from hypothesis import HealthCheck, settings
 
 import spider
+from spider.browser import finding
+from spider.browser.chromium import UNWANTED_FEATURES
 from spider.frontier import pace
 from tests.support.network import NameServer
 from tests.support.nginx import Nginx
 from tests.support.web import Site
+
+IN_MEMORY, ROOM_NEEDED = "/dev/shm", 4 * 1024**3
 
 settings.register_profile(
     "seeded",
@@ -30,6 +35,14 @@ settings.load_profile(os.environ.get("SPIDER_HYPOTHESIS", "seeded"))
 # A shell starts a background job with SIGINT ignored, and the commands that we interrupt would
 # inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_configure():
+    """Crawls wait for the disk at each commit, so the tests' files lie in memory if they can."""
+    if "TMPDIR" not in os.environ and os.access(IN_MEMORY, os.W_OK):
+        can_run_programs = not os.statvfs(IN_MEMORY).f_flag & os.ST_NOEXEC
+        if can_run_programs and shutil.disk_usage(IN_MEMORY).free > ROOM_NEEDED:
+            os.environ["TMPDIR"] = tempfile.tempdir = IN_MEMORY
 
 
 def pytest_collection_finish():
@@ -62,6 +75,13 @@ def crawl(out):
         return spider.crawl(urls, **{"out": out} | options)
 
     return crawl
+
+
+def _needed(*names):
+    """The first of these programs that is installed. Only outside CI may a test go without."""
+    if not (program := next(filter(None, map(shutil.which, names)), None)):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{names[0]} is not installed")
+    return program
 
 
 def _factory(make):
@@ -98,26 +118,33 @@ def certify(tmp_path):
 @pytest.fixture
 def nginx(tmp_path):
     """Starts one with these lines in its server block, and gives it."""
-    if not (program := shutil.which("nginx") or shutil.which("/usr/sbin/nginx")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("nginx is not installed")
+    program = _needed("nginx", "/usr/sbin/nginx")
     yield from _factory(partial(Nginx, program, tmp_path))
 
 
 @pytest.fixture
-def chromium(browser):
+def chromium():
     """Only with this is Chromium at hand for crawls, which then run scripts by default."""
+    _needed(*finding.SHELLS, *finding.NAMES)
+
+
+@pytest.fixture(params=[finding.NAMES, finding.SHELLS], ids=["whole", "shell"])
+def each_chromium(request, chromium, monkeypatch):
+    """What keeps a site safe must hold in both builds."""
+    monkeypatch.setenv("SPIDER_CHROMIUM", _needed(*request.param))
 
 
 @pytest.fixture(scope="session")
 def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on PATH")
+    chromium = _needed(*finding.SHELLS, *finding.NAMES)
     from playwright.sync_api import sync_playwright
 
     flags = [
         "--host-resolver-rules=MAP *.localhost 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
         "--disable-quic",
         "--no-proxy-server",
+        "--disable-gpu",
+        f"--disable-features={','.join(UNWANTED_FEATURES)}",
     ]
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=flags)

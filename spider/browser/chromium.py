@@ -92,7 +92,7 @@ class Chromium:
         self._folder = tempfile.TemporaryDirectory(prefix="spider-")
         self._has_sandbox = True
         self._playwright = playwright
-        self._path = chromium_path()
+        self._path = chromium_path(has_window=has_window)
         self._ports = ports
         self._browser: Browser | None = None
         self._starting = asyncio.Lock()

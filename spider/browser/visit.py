@@ -321,13 +321,14 @@ class Visit:
     async def _settle(self, longest: float, quiet: float = 0.0) -> None:
         """Until no request is open, none has been for a moment, and no short timer is left."""
         began = self._now
-        while self._now < began + longest:
-            is_busy = await self._probe("isBusy")
+
+        def is_quiet() -> bool:
             least_quiet = max(quiet, QUIET_AFTER_REQUEST if self._last_traffic >= began else 0)
-            if (
-                not (is_busy or self._open_requests)
-                and self._now - self._last_traffic >= least_quiet
-            ):
+            return not self._open_requests and self._now - self._last_traffic >= least_quiet
+
+        while self._now < began + longest:
+            # The probe takes a frame, in which a request may begin.
+            if is_quiet() and not await self._probe("isBusy") and is_quiet():
                 return
             await asyncio.sleep(0.02)
 

@@ -50,7 +50,7 @@ def check_means(settings: Settings, *, has_user: bool) -> None:
             "there is no display for a window. Add --user NAME to have the form filled in. Or log"
             " in with a browser on any machine, export its cookies, and crawl with --cookies FILE"
         )
-    if lacking := what_is_lacking():
+    if lacking := what_is_lacking(has_window=not has_user):
         raise UsageError(f"`spider login` needs {lacking}")
     if os.path.exists(settings.out) and not os.path.isdir(settings.out):
         raise UsageError(f"{settings.out} is a file: --out takes a folder")

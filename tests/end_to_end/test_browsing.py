@@ -13,6 +13,7 @@ import pytest
 import spider
 from spider.browser import chromium, explorer
 from spider.browser import tab as tabs
+from spider.browser.finding import chromium_path, what_is_lacking
 from tests.support.mirrors import causes, files, record, records, run, start
 from tests.support.serving import served
 from tests.support.web import Reply, page, prose
@@ -100,7 +101,7 @@ def test_a_router_is_walked_to_every_page(serve, crawl):
     assert {f"/api/data-{name[1:]}" for name in pages} <= set(site.paths())
 
 
-def test_only_allowed_gets_reach_the_site_and_nothing_reaches_another(serve, crawl):
+def test_only_allowed_gets_reach_the_site_and_nothing_reaches_another(serve, crawl, each_chromium):
     other = serve({"*": "other"}, "127.0.0.2")
     with socket.socket(type=socket.SOCK_DGRAM) as stun:
         stun.bind(("127.0.0.2", 0))
@@ -354,3 +355,15 @@ def test_what_is_lacking_is_said_before_anything_is_fetched(serve, out):
     )
     assert (done.returncode, f"not run, because {broken} did not start" in done.stderr) == (0, True)
     assert record(out, site.url()).path
+
+
+def test_the_headless_shell_is_preferred_but_never_for_a_window(tmp_path, monkeypatch):
+    def install(name):
+        (tmp_path / name).touch(0o755)
+        return str(tmp_path / name)
+
+    monkeypatch.setenv("PATH", str(tmp_path))
+    shell = install("chromium-headless-shell")
+    assert (what_is_lacking(), "install" in what_is_lacking(has_window=True)) == ("", True)
+    whole = install("chromium")
+    assert (chromium_path(), chromium_path(has_window=True)) == (shell, whole)

@@ -37,7 +37,7 @@ def shown(out, tab, count):
         return tab.locator("h2").all_inner_texts()
 
 
-def test_a_default_crawl_sends_nothing_but_reads(serve, crawl):
+def test_a_default_crawl_sends_nothing_but_reads(serve, crawl, each_chromium):
     site = serve({"/robots.txt": "", "*": data("ok")})
     site.routes["/"] = scripted("""
         <form method=post action=/comment><input name=text value=hi><button>Go</button></form>
@@ -224,7 +224,7 @@ def test_a_browser_that_fails_costs_a_warning_and_is_tried_again(serve, crawl, m
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can change the account")
-def test_chromium_does_not_run_as_root(serve, crawl):
+def test_chromium_does_not_run_as_root(serve, crawl, each_chromium):
     def note_owners(request):
         for process in Path("/proc").glob("[0-9]*"):
             try:
