@@ -12,8 +12,7 @@ from spider.policy.scope import Scope
 from spider.wording import command
 
 
-@dataclass(frozen=True)
-class AccountOptions:
+class AccountOptions(NamedTuple):
     """The settings that decide what is worth saying, or that a remedy starts from."""
 
     accept: list[str]

@@ -3,16 +3,13 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from spider import __version__
 from spider.config import values
 from spider.config.values import duration, path, positive_duration, size, switch, whole
 
-if TYPE_CHECKING:
-    from _typeshed import DataclassInstance
-
-Shape = TypeVar("Shape", bound="DataclassInstance")
+Shape = TypeVar("Shape", bound=NamedTuple)
 
 SITE, SCOPE, LOAD, LIMITS = "What and where", "Scope", "Load on the server", "Limits"
 ACCESS, UPDATE, OUTPUT = "Access", "Updating", "Output and extensions"
@@ -201,8 +198,8 @@ class Settings:
         return any(re.search(pattern, url) for pattern in self.allow_post)
 
     def part(self, shape: type[Shape]) -> Shape:
-        """The few that one part of spider needs: those that a dataclass names as its fields."""
-        return shape(**{each.name: getattr(self, each.name) for each in fields(shape)})
+        """The few that one part of spider needs: those that a named tuple has as its fields."""
+        return shape._make(getattr(self, name) for name in shape._fields)
 # fmt: on
 
 

@@ -41,7 +41,7 @@ def read_markup(view: View, url: str, document: Document, *, xml: bool) -> Docum
             found = _inside(name, code := view.decode(content), reading, url, document)
             escaped = xml and "<![CDATA[" not in code
             collector.add(code, start + len(written), _with_entities(found) if escaped else found)
-        has_posting_form = has_posting_form or _posts(name, reading)
+        has_posting_form |= name == "form" and _posts(reading)
         if reading.runs_code:
             document.note(Sign.SCRIPTS)
         if name in ("base", "form", "meta", "link") and (
@@ -57,7 +57,7 @@ def read_markup(view: View, url: str, document: Document, *, xml: bool) -> Docum
         collector.anchors.clear()
         deque(lexer.scan(view.text, collector.anchors, xml=xml, has_base=True), maxlen=0)
     collector.finish(url)
-    if "eferrer" in view.text or "EFERRER" in view.text:  # in any case that people write
+    if any(spelling in view.text for spelling in referrers.SPELLINGS):
         referrers.note_policies(view.text, document)
     return document
 
@@ -128,15 +128,15 @@ def _repair(
         return *reading.spans["http-equiv"], DISARMED_POLICY
     if name == "link" and values.get("rel", "").lower() in _CONNECTS_AHEAD:
         return *reading.spans["rel"], DISARMED_HINT  # No policy stops these.
-    if _posts(name, reading) and not values.get("action", "").partition("#")[0].strip():
-        # It posts to the page itself.
+    is_for_itself = name == "form" and not values.get("action", "").partition("#")[0].strip()
+    if is_for_itself and _posts(reading):
         span = reading.spans.get("action", (len("<form"), len("<form")))
         return *span, f' action="{spell(url, Syntax.ATTRIBUTE)}"'
     return None
 
 
-def _posts(name: str, reading: Reading) -> bool:
-    return name == "form" and reading.values.get("method", "").lower() == "post"
+def _posts(reading: Reading) -> bool:
+    return reading.values.get("method", "").lower() == "post"
 
 
 def _note_effects(name: str, reading: Reading, url: str, document: Document) -> None:

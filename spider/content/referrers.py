@@ -24,7 +24,7 @@ _OLD_NAMES = {
     "origin-when-crossorigin": "origin-when-cross-origin",
     "default": "strict-origin-when-cross-origin",
 }
-_WORD = re.compile("referrer", re.I)
+SPELLINGS = ("eferrer", "EFERRER")  # in any case that people write
 _ATTRIBUTE = re.compile(
     r"""\s(name|content|rel|referrerpolicy)\s*=\s*("[^"]*|'[^']*|[^\s>]*)""", re.I
 )
@@ -41,7 +41,8 @@ def note_policies(text: str, document: Document) -> None:
     """That of its <meta>, and those of single links. `text` is what the links were read from."""
     tags: list[tuple[int, int, str]] = []
     end = 0
-    for word in _WORD.finditer(text):
+    words = (word for spelling in SPELLINGS for word in re.finditer(spelling, text))
+    for word in sorted(words, key=re.Match.start):
         if word.start() < end:
             continue
         start = text.rfind("<", max(word.start() - LONGEST_TAG, end), word.start())

@@ -70,8 +70,8 @@ class Discovery:
             return Discovered(self.intake.hand_over())
         if job.prerequisite:
             return Discovered(self.take_sitemaps(outcome.sitemaps))
-        self._settle_doubts(job, outcome)
         known, targets = self._db.entry(job.url), []
+        self._settle_doubts(job, known, outcome)
         depth = known.depth
         if self.intake.dormant:
             self._wake_old_links(known, outcome, comparison)
@@ -135,11 +135,10 @@ class Discovery:
             self.intake.admit(Source(), own, [unwritten(Kind.SITEMAP)] * len(own))
         return self.intake.hand_over()
 
-    def _settle_doubts(self, job: Job, outcome: Outcome) -> None:
+    def _settle_doubts(self, job: Job, known: Known, outcome: Outcome) -> None:
         """Some URLs were asked for on the off chance, so their answers may be turned down."""
         if job.url in self._scope.seeds and outcome.state != REDIRECT:
             self.folders.take_answer(job, outcome)
-        known = self._db.entry(job.url)
         if known.kinds & Kind.FETCHED == Kind.PROBE:
             self.folders.take_probe(job, outcome)
         if known.kinds & (Kind.GUESS | Kind.SCRIPTED | Kind.ASKED):

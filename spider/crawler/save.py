@@ -9,6 +9,7 @@ import os
 import time
 from dataclasses import dataclass
 from itertools import chain
+from typing import NamedTuple
 
 from spider.config.plugins import Page, PluginError, Plugins
 from spider.content.urls import index_twin
@@ -31,8 +32,7 @@ from spider.policy.scope import Scope
 from spider.policy.states import FAILED, GONE, REDIRECT, SAVED, SKIPPED
 
 
-@dataclass(frozen=True)
-class SaveOptions:
+class SaveOptions(NamedTuple):
     interval: float
     max_parse_size: int
     dry_run: bool
@@ -199,9 +199,8 @@ class Saver:
         old = draft.comparison.old
         if draft.stored:
             edition = edition_of(flattened(old), flattened(draft.stored)) if old else None
-            draft.replacement = Replacement(
-                draft.stored, pack(draft.stored), draft.written_at, edition
-            )
+            packed = pack(draft.stored, draft.payload.packing)
+            draft.replacement = Replacement(draft.stored, packed, draft.written_at, edition)
 
     def _twin_with_same_bytes(self, known: Known, payload: Payload) -> Known | None:
         """/a/ and /a/index.html share a file. `copies.fold` sees to two that arrive together."""

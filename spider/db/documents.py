@@ -62,14 +62,34 @@ class Packed(NamedTuple):
         )
 
 
-def pack(stored: Stored) -> Packed:
-    """A line of JSON and then the original, compressed. It needs no lock.
+class Packing(NamedTuple):
+    """The `data` of a row, made ahead of time, and the layout that went into it."""
 
-    Brotli's level 1 is twice as quick as zlib's on pages, and its result is a tenth smaller.
+    layout: list[Any]
+    data: bytes
+
+    @classmethod
+    def of(cls, document: Document, data: bytes) -> "Packing":
+        as_it_is = Stored((), document.codec, document.links.copy(), document.repairs.copy(), None)
+        return cls(layout_of(as_it_is), data)
+
+
+def pack(stored: Stored, ahead: Packing | None = None) -> Packed:
+    """It needs no lock. What was packed `ahead` serves only if no link has changed since."""
+    data = ahead.data if ahead and ahead.layout == layout_of(stored) else data_of(stored)
+    ids = stored.all_targets
+    return Packed(struct.pack(f"<{len(ids)}q", *ids), data)
+
+
+def data_of(stored: Stored) -> bytes:
+    """A line of JSON and then the original, compressed.
+
+    Brotli's level 0 takes a fifth less time than level 1, for a result that is 2 to 6% larger.
     """
-    line, ids = _as_json(layout_of(stored)).encode(), stored.all_targets
+    line = _as_json(layout_of(stored)).encode()
     data = line if stored.original is None else b"%b\n%b" % (line, stored.original)
-    return Packed(struct.pack(f"<{len(ids)}q", *ids), brotli.compress(data, quality=1))
+    compressed: bytes = brotli.compress(data, quality=0)
+    return compressed
 
 
 def layout_of(stored: Stored) -> list[Any]:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import lru_cache
 from typing import NamedTuple
 
 from spider.engine.body import Body
@@ -115,21 +116,25 @@ class Response:
 
     @property
     def content_type(self) -> str:
-        """Of several, the last counts, but with an earlier one's charset if its type is the same.
-
-        That is how browsers read them (Fetch Standard, "extract a MIME type").
-        """
-        chosen = ""
-        for line in self.lines_of("content-type"):
-            for value in _LISTED_VALUE.findall(line):
-                type = value.partition(";")[0].strip().lower()
-                is_repeat = chosen.lower().startswith(type) and "charset=" not in value.lower()
-                if "/" in type and type != "*/*" and not is_repeat:
-                    chosen = value.strip()
-        return chosen
+        return _type_among(",".join(self.lines_of("content-type")))
 
     def lines_of(self, name: str) -> list[str]:
         """Every value of a header that may be repeated. `name` is in lower case."""
         if name not in self.headers:
             return []
         return [value for field, value in self.fields if field.lower() == name]
+
+
+@lru_cache(64)
+def _type_among(listed: str) -> str:
+    """Of several, the last counts, but with an earlier one's charset if its type is the same.
+
+    That is how browsers read them (Fetch Standard, "extract a MIME type").
+    """
+    chosen = ""
+    for value in _LISTED_VALUE.findall(listed):
+        type = value.partition(";")[0].strip().lower()
+        is_repeat = chosen.lower().startswith(type) and "charset=" not in value.lower()
+        if "/" in type and type != "*/*" and not is_repeat:
+            chosen = value.strip()
+    return chosen

@@ -107,7 +107,7 @@ class Asker:
         harmless = [line for line in self._options.request.header if not is_credential(line)]
         # The visitor must read the site in the same language.
         choices = Jars.of(each for each in self._jars.kept.all() if is_choice(each.value or ""))
-        options = self._options._replace(request=replace(self._options.request, header=harmless))
+        options = self._options._replace(request=self._options.request._replace(header=harmless))
         return _Glances(options, replace(self._access, logins={}), choices, "")
 
     def ask(self, urls: list[str], *, as_visitor: bool) -> dict[str, Answer]:

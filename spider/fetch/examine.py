@@ -178,8 +178,10 @@ class Examiner:
         elif payload.media in types.READABLE:
             if payload.data is not None:
                 page_codec = Loader.of(job.context).codec if payload.media == types.CSS else ""
-                reader = read if payload.size < WORTH_SENDING else read_elsewhere
-                document = reader(payload.data, url, content_type, payload.media, page_codec)
+                details = url, content_type, payload.media, page_codec
+                if payload.size >= WORTH_SENDING:
+                    document, payload.packing = read_elsewhere(payload.data, *details)
+                document = document or read(payload.data, *details)
         else:
             document = _read_list(job, url, payload)
             if payload.is_xml_with_links and payload.data is not None:

@@ -1,8 +1,9 @@
-"""A helper process, which reads large documents on the core that the GIL keeps us from using.
+"""A helper process, which reads documents on the core that the GIL keeps us from using.
 
-Reading is pure: bytes in, a `Document` out. So a worker may send the bytes to the helper and wait,
-without the GIL, for the answer. If the helper is busy, has failed or was never started, the worker
-reads the document itself, so the result never depends on it.
+Reading is pure: bytes in, a `Document` out. So is compressing the two for the document's row. A
+worker may therefore send the bytes to the helper and wait, without the GIL, for both. If no line is
+free, or the helper has failed or was never started, the worker does it all itself, so the result
+never depends on the helper.
 """
 
 import os
@@ -13,43 +14,47 @@ import socket
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from io import BufferedRWPair as Line
 from queue import Empty, SimpleQueue
-from typing import Any, NoReturn
+from typing import IO, Any, NoReturn, cast
 
 from spider.content.links import Document, Link
 from spider.content.read import read
+from spider.db.documents import Packing, Stored, data_of
 
-WORTH_SENDING = 8192  # bytes
+WORTH_SENDING = 2048  # bytes
+BUFFER_SIZE = 256 * 1024  # so that most messages take one system call
 MOST_LINES = 3  # With so many, the helper always has its next document waiting.
+
+Line = IO[bytes]
+Answer = tuple[Document, bytes] | None
 
 # The lines to the helper that are free. A worker that has taken one out has it to itself.
 _free = SimpleQueue[Line]()
 
 
-def read_elsewhere(data: bytes, *details: str) -> Document:
-    """It takes, gives and raises what `read` does."""
-    document: Document | None = None
+def read_elsewhere(data: bytes, *details: str) -> tuple[Document, Packing] | tuple[None, None]:
+    """It takes what `read` does. If it gives nothing, the caller must read the document."""
+    answer: Answer = None
     with suppress(Empty, OSError, EOFError, pickle.UnpicklingError):
         line = _free.get_nowait()
         _send(line, (data, *details))
-        document = pickle.load(line)
+        answer = pickle.load(line)
         _free.put(line)  # One that has broken is not used again.
-    if not document:
-        return read(data, *details)
+    if not answer:
+        return None, None
+    document, packed = answer
     document.links = [tuple.__new__(Link, link) for link in document.links]
-    return document
+    return document, Packing.of(document, packed)
 
 
 @contextmanager
 def running_on(cores: set[int], workers: int) -> Iterator[None]:
     """Enter this before any file is opened, since a fork would hold it too."""
-    lines = min(workers - 1, MOST_LINES)  # One worker must be left to keep our own core busy.
     with ExitStack() as cleanup:
         # A fork takes no other thread along, so a lock that one held would stay taken.
-        if cores and lines and threading.active_count() == 1:
+        if cores and threading.active_count() == 1:
             with suppress(OSError):
-                _start(cores, lines, cleanup)
+                _start(cores, min(workers, MOST_LINES), cleanup)
         yield
 
 
@@ -63,7 +68,7 @@ def _start(cores: set[int], lines: int, cleanup: ExitStack) -> None:
     cleanup.callback(_end, process)
     for end in ours:
         with end:  # It stays open for as long as its file does.
-            _free.put(end.makefile("rwb"))
+            _free.put(_line_through(end))
 
 
 def _end(process: int) -> None:
@@ -73,6 +78,10 @@ def _end(process: int) -> None:
     with suppress(ProcessLookupError, ChildProcessError):
         os.kill(process, signal.SIGKILL)
         os.waitpid(process, 0)
+
+
+def _line_through(end: socket.socket) -> Line:
+    return cast(Line, end.makefile("rwb", BUFFER_SIZE))
 
 
 def _send(line: Line, message: object) -> None:
@@ -87,21 +96,22 @@ def _help(ends: tuple[socket.socket, ...], cores: set[int]) -> NoReturn:
     """It ends when a line does, so also when the crawl is killed."""
     try:
         os.sched_setaffinity(0, cores)
-        lines = {end.fileno(): end.makefile("rwb") for end in ends}
+        lines = {end.fileno(): _line_through(end) for end in ends}
         epoll = select.epoll()
         for fd in lines:
             epoll.register(fd, select.EPOLLIN)
         while True:
             for fd, _events in epoll.poll():
-                _send(lines[fd], _read_or_none(*pickle.load(lines[fd])))
+                _send(lines[fd], _answer_for(*pickle.load(lines[fd])))
     finally:
         os._exit(0)
 
 
-def _read_or_none(data: bytes, *details: str) -> Document | None:
+def _answer_for(data: bytes, *details: str) -> Answer:
     with suppress(Exception):  # The worker will meet the same error, and report it.
         document = read(data, *details)
+        packed = data_of(Stored.of(document, (), data))
         plain: list[Any] = list(map(tuple, document.links))  # Named tuples are slow to unpickle.
         document.links = plain
-        return document
+        return document, packed
     return None

@@ -1,14 +1,12 @@
 """The settings that fetching needs, in the groups in which its parts use them."""
 
-from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from spider.config.options import Settings
 from spider.frontier.options import FrontierOptions
 
 
-@dataclass(frozen=True)
-class Capacity:
+class Capacity(NamedTuple):
     connections: int
     workers: int
     timeout: float
@@ -17,8 +15,7 @@ class Capacity:
     quota: int | None
 
 
-@dataclass(frozen=True)
-class RequestOptions:
+class RequestOptions(NamedTuple):
     user_agent: str
     header: list[str]
     only_for: dict[str, list[str]]
@@ -29,8 +26,7 @@ class RequestOptions:
     warc: str | None
 
 
-@dataclass(frozen=True)
-class BodyOptions:
+class BodyOptions(NamedTuple):
     """Which bodies are taken, and which of their links."""
 
     accept: list[str]
@@ -58,6 +54,6 @@ class FetchOptions(NamedTuple):
     def without_limits(self) -> "FetchOptions":
         """For the few requests that are no part of the crawl."""
         return self._replace(
-            frontier=replace(self.frontier, max_pages=None, max_host_pages=None),
-            capacity=replace(self.capacity, quota=None),
+            frontier=self.frontier._replace(max_pages=None, max_host_pages=None),
+            capacity=self.capacity._replace(quota=None),
         )

@@ -13,6 +13,7 @@ from typing import BinaryIO
 from spider.content import feeds, types
 from spider.content.sitemap import SNIFFED
 from spider.content.sniff import Labels, media_type
+from spider.db.documents import Packing
 from spider.engine.body import MEMORY_LIMIT
 from spider.engine.decoding import GZIP_MAGIC, PIECE, decode
 from spider.engine.messages import Fault
@@ -32,6 +33,7 @@ class Payload:
     data: bytes | None = None  # if it is small, or is to be read for links
     file: str = ""  # in the spool, otherwise
     start: bytes = b""  # enough to tell what it is
+    packing: Packing | None = None  # if the helper has read it
 
     @property
     def is_xml_with_links(self) -> bool:

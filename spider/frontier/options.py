@@ -1,10 +1,9 @@
 """The settings that say how much may be asked of a host, and how fast."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class FrontierOptions:
+class FrontierOptions(NamedTuple):
     per_host: int | None
     queue_key: str
     delay: float

@@ -26,7 +26,7 @@ from spider.policy import privacy
 
 _PAGE_FILES = tuple(f".{ending}" for media in PAGES for ending in ENDINGS[media])
 _FILES_WITHOUT_POLICY = (".css", ".svg")
-_HAS_HANDLER = re.compile(rb"""[\s"'/]on[a-z]{3,20}+\s*+=""").search
+_MAY_RUN_CODE = re.compile(rb"""<script|[\s"'/]on[a-z]{3,20}+\s*+=""", re.I).search
 _POLICY_TAG = '<meta http-equiv="Content-Security-Policy" content="{}"/>'
 
 
@@ -78,6 +78,8 @@ def destinations_of(
             destinations.append(Destination(None, known.url))
         elif known.path and not known.location:
             destinations.append(Destination(known.path, known.url))
+        elif store and known.is_expected:
+            destinations.append(Destination(expected_path(known, store), known.url))
         else:
             destinations.append(destination_of(db, known, store))
     return destinations
@@ -99,7 +101,8 @@ def for_offline(
     original, folder = layout.original or b"", path[: path.rindex("/") + 1]
     pairs = list(zip(layout.links, destinations, strict=True))
     is_page = path.lower().endswith(_PAGE_FILES)
-    has_scripts = site_has_scripts and is_page and _may_run_code(original, layout.codec)
+    view = View(original, layout.codec)
+    has_scripts = site_has_scripts and is_page and bool(_MAY_RUN_CODE(view.data))
     if path.lower().endswith(_FILES_WITHOUT_POLICY):
         pairs = [(link, _silenced(link, to, leaves_assets_live)) for link, to in pairs]
     targets = [
@@ -116,7 +119,7 @@ def for_offline(
     ]
     if has_scripts or (live and is_page):
         policy = privacy.policy_for(privacy.OF_FILES, live, leaves_assets_live=leaves_assets_live)
-        at = start_of_head(View(original, layout.codec))
+        at = start_of_head(view)
         repairs = [*repairs, (at, at, _POLICY_TAG.format(policy))]
     return rewrite(original, layout.codec, targets, repairs)
 
@@ -125,11 +128,6 @@ def _silenced(link: Link, to: Destination, leaves_assets_live: bool) -> Destinat
     if to.file or not link.kind & Kind.ASSET:
         return to
     return to._replace(url=privacy.without_request(to.url, leaves_assets_live=leaves_assets_live))
-
-
-def _may_run_code(page: bytes, codec: str) -> bool:
-    lower = page.lower().replace(b"\0", b"") if codec.startswith("utf-16") else page.lower()
-    return b"<script" in lower or bool(_HAS_HANDLER(lower))
 
 
 def relink(db: CrawlDb, store: Store, progress: Callable[[int, int], None]) -> None:

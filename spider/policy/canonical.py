@@ -2,7 +2,7 @@
 
 import fnmatch
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from spider.config.plugins import Plugins
@@ -16,8 +16,7 @@ _VISITOR_ID = re.compile(
 _VISITOR_ID_IN_PATH = re.compile(r";jsessionid=[^/;]*+|/\((?:[A-Z]\([\w-]{20,}+\))++\)(?=/)", re.I)
 
 
-@dataclass(frozen=True)
-class SpellingOptions:
+class SpellingOptions(NamedTuple):
     strip_param: list[str]
     keep_visitor_ids: bool
 

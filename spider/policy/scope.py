@@ -1,7 +1,6 @@
 """Which URLs belong to the crawl, and the reason for each that does not."""
 
 import re
-from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 from urllib.parse import unquote
 
@@ -50,8 +49,7 @@ _BY_KIND = (
 _FEED = re.compile(r"/(?:feed|rss2?|atom)(?:/|\.xml|\.php)?\Z|/index\.xml\Z|[?&]feed=")
 
 
-@dataclass(frozen=True)
-class ScopeOptions:
+class ScopeOptions(NamedTuple):
     host: list[str]
     whole_host: bool
     external_assets: bool

@@ -1,4 +1,4 @@
-"""The command reads large documents in a helper process, on which no result depends."""
+"""The command reads documents in a helper process, on which no result depends."""
 
 import os
 import signal
@@ -10,9 +10,10 @@ import pytest
 
 import spider
 from spider.content.links import MAX_LINKS
+from spider.db.crawldb import CrawlDb
 from spider.fetch.helper import WORTH_SENDING
-from tests.support.mirrors import files, record, start
-from tests.support.web import HANG, page, prose, raw
+from tests.support.mirrors import files, record, run, start
+from tests.support.web import HANG, Reply, page, prose, raw
 
 pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="it needs a second core")
 
@@ -44,6 +45,24 @@ def test_the_mirror_is_the_same_with_it_and_without(serve, tmp_path, is_killed):
     assert crawler.returncode == 0
     spider.crawl(site.url(), out=tmp_path / "without")
     assert files(tmp_path / "with") == files(tmp_path / "without")
+
+
+def test_what_it_has_packed_does_not_hide_a_later_verdict_on_a_link(serve, tmp_path):
+    def stored(folder):
+        with CrawlDb(str(folder)) as db:
+            rows = {path: db.documents.get(db.find(site.url(path)).id) for path in routes}
+        return {path: row._replace(targets=len(row.targets)) for path, row in rows.items()}
+
+    routes = {
+        "/": page("/rows", "/shy", "/soon", text=PADDING),
+        "/rows": PADDING + "".join(f"<a href=/k?n={n}>Delete</a>" for n in range(3)),
+        "/shy": Reply(page("/far", text=PADDING), headers={"X-Robots-Tag": "nofollow"}),
+        "/soon": Reply(PADDING, headers={"Refresh": "5; url=/rows"}),
+    }
+    site = serve(routes)
+    run(site.url(), "--out", tmp_path / "with")
+    spider.crawl(site.url(), out=tmp_path / "without")
+    assert stored(tmp_path / "with") == stored(tmp_path / "without")
 
 
 def test_a_large_page_waits_for_it(serve, out):
