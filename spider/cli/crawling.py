@@ -18,6 +18,7 @@ from spider.config.options import OPTIONS, Settings
 from spider.config.seeds import read_seeds
 from spider.crawler.crawl import Crawl
 from spider.crawler.remembered import DEMO_URL, settings_for_update
+from spider.db import documents
 from spider.errors import INTERRUPTED, UsageError
 from spider.fetch import helper
 from spider.launch import draw_timeline, new_crawl
@@ -152,7 +153,7 @@ def _tune_process(settings: Settings) -> None:
 def _sharing_out_cores(settings: Settings) -> Iterator[None]:
     spare = set() if settings.plugin or settings.cluster else cores.keep_to_one()
     try:
-        with helper.running_on(spare, settings.workers):
+        with helper.running_on(spare, settings.workers, documents.data_for):
             yield
     finally:
         cores.take_all_back()

@@ -199,7 +199,7 @@ class Saver:
         old = draft.comparison.old
         if draft.stored:
             edition = edition_of(flattened(old), flattened(draft.stored)) if old else None
-            packed = pack(draft.stored, draft.payload.packing)
+            packed = pack(draft.stored, _packed_ahead(draft.stored, draft.payload))
             draft.replacement = Replacement(draft.stored, packed, draft.written_at, edition)
 
     def _twin_with_same_bytes(self, known: Known, payload: Payload) -> Known | None:
@@ -322,6 +322,13 @@ class Saver:
             self._plugins.page_saved(Page(draft.job.url, payload.media, body or b"", file))
         except PluginError as error:  # the file is there, so it must be recorded all the same
             draft.outcome.fail(reason_for(error))
+
+
+def _packed_ahead(stored: Stored, payload: Payload) -> bytes:
+    """Empty unless the helper has packed it, and nothing has been added or marked since."""
+    if not (ahead := payload.packing) or stored.rendering:
+        return b""
+    return ahead.data if (ahead.links, ahead.repairs) == (stored.links, stored.repairs) else b""
 
 
 def _must_be_written(job: Job, outcome: Outcome, payload: Payload) -> bool:

@@ -62,23 +62,15 @@ class Packed(NamedTuple):
         )
 
 
-class Packing(NamedTuple):
-    """The `data` of a row, made ahead of time, and the layout that went into it."""
-
-    layout: list[Any]
-    data: bytes
-
-    @classmethod
-    def of(cls, document: Document, data: bytes) -> "Packing":
-        as_it_is = Stored((), document.codec, document.links.copy(), document.repairs.copy(), None)
-        return cls(layout_of(as_it_is), data)
-
-
-def pack(stored: Stored, ahead: Packing | None = None) -> Packed:
-    """It needs no lock. What was packed `ahead` serves only if no link has changed since."""
-    data = ahead.data if ahead and ahead.layout == layout_of(stored) else data_of(stored)
+def pack(stored: Stored, data: bytes = b"") -> Packed:
+    """It needs no lock. A caller may have worked out `data_of` it already."""
     ids = stored.all_targets
-    return Packed(struct.pack(f"<{len(ids)}q", *ids), data)
+    return Packed(struct.pack(f"<{len(ids)}q", *ids), data or data_of(stored))
+
+
+def data_for(document: Document, original: bytes) -> bytes:
+    """It depends on no ids, so it can be made before the links have been looked up."""
+    return data_of(Stored.of(document, (), original))
 
 
 def data_of(stored: Stored) -> bytes:

@@ -1,9 +1,9 @@
 """A helper process, which reads documents on the core that the GIL keeps us from using.
 
-Reading is pure: bytes in, a `Document` out. So is compressing the two for the document's row. A
-worker may therefore send the bytes to the helper and wait, without the GIL, for both. If no line is
-free, or the helper has failed or was never started, the worker does it all itself, so the result
-never depends on the helper.
+Reading is pure: bytes in, a `Document` out. So is packing the two to be stored. A worker may
+therefore send the bytes to the helper and wait, without the GIL, for both. If no line is free, or
+the helper has failed or was never started, the worker does it all itself, so the result never
+depends on the helper.
 """
 
 import os
@@ -12,20 +12,21 @@ import select
 import signal
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from queue import Empty, SimpleQueue
 from typing import IO, Any, NoReturn, cast
 
 from spider.content.links import Document, Link
 from spider.content.read import read
-from spider.db.documents import Packing, Stored, data_of
+from spider.fetch.payload import Packing
 
 WORTH_SENDING = 2048  # bytes
 BUFFER_SIZE = 256 * 1024  # so that most messages take one system call
 MOST_LINES = 3  # With so many, the helper always has its next document waiting.
 
 Line = IO[bytes]
+Packer = Callable[[Document, bytes], bytes]
 Answer = tuple[Document, bytes] | None
 
 # The lines to the helper that are free. A worker that has taken one out has it to itself.
@@ -44,27 +45,27 @@ def read_elsewhere(data: bytes, *details: str) -> tuple[Document, Packing] | tup
         return None, None
     document, packed = answer
     document.links = [tuple.__new__(Link, link) for link in document.links]
-    return document, Packing.of(document, packed)
+    return document, Packing(packed, document.links.copy(), document.repairs.copy())
 
 
 @contextmanager
-def running_on(cores: set[int], workers: int) -> Iterator[None]:
+def running_on(cores: set[int], workers: int, pack: Packer) -> Iterator[None]:
     """Enter this before any file is opened, since a fork would hold it too."""
     with ExitStack() as cleanup:
         # A fork takes no other thread along, so a lock that one held would stay taken.
         if cores and threading.active_count() == 1:
             with suppress(OSError):
-                _start(cores, min(workers, MOST_LINES), cleanup)
+                _start(cores, min(workers, MOST_LINES), pack, cleanup)
         yield
 
 
-def _start(cores: set[int], lines: int, cleanup: ExitStack) -> None:
+def _start(cores: set[int], lines: int, pack: Packer, cleanup: ExitStack) -> None:
     ours, theirs = zip(*(socket.socketpair() for _ in range(lines)), strict=True)
     process = os.fork()
     for end in theirs if process else ours:
         end.close()
     if not process:
-        _help(theirs, cores)
+        _help(theirs, cores, pack)
     cleanup.callback(_end, process)
     for end in ours:
         with end:  # It stays open for as long as its file does.
@@ -92,7 +93,7 @@ def _send(line: Line, message: object) -> None:
 # In the helper
 
 
-def _help(ends: tuple[socket.socket, ...], cores: set[int]) -> NoReturn:
+def _help(ends: tuple[socket.socket, ...], cores: set[int], pack: Packer) -> NoReturn:
     """It ends when a line does, so also when the crawl is killed."""
     try:
         os.sched_setaffinity(0, cores)
@@ -102,15 +103,15 @@ def _help(ends: tuple[socket.socket, ...], cores: set[int]) -> NoReturn:
             epoll.register(fd, select.EPOLLIN)
         while True:
             for fd, _events in epoll.poll():
-                _send(lines[fd], _answer_for(*pickle.load(lines[fd])))
+                _send(lines[fd], _answer_for(pack, *pickle.load(lines[fd])))
     finally:
         os._exit(0)
 
 
-def _answer_for(data: bytes, *details: str) -> Answer:
+def _answer_for(pack: Packer, data: bytes, *details: str) -> Answer:
     with suppress(Exception):  # The worker will meet the same error, and report it.
         document = read(data, *details)
-        packed = data_of(Stored.of(document, (), data))
+        packed = pack(document, data)
         plain: list[Any] = list(map(tuple, document.links))  # Named tuples are slow to unpickle.
         document.links = plain
         return document, packed

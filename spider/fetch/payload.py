@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from spider.content import feeds, types
+from spider.content.links import Edit, Link
 from spider.content.sitemap import SNIFFED
 from spider.content.sniff import Labels, media_type
-from spider.db.documents import Packing
 from spider.engine.body import MEMORY_LIMIT
 from spider.engine.decoding import GZIP_MAGIC, PIECE, decode
 from spider.engine.messages import Fault
@@ -23,6 +23,14 @@ from spider.policy import reasons
 
 # Without --max-size, a body may expand freely up to the first size, and beyond it by the ratio.
 FREE_EXPANSION, MAX_RATIO = 64 * 1024 * 1024, 200
+
+
+class Packing(NamedTuple):
+    """A document as it is to be stored, made ahead of time, and what went into that."""
+
+    data: bytes
+    links: list[Link]
+    repairs: list[Edit]
 
 
 @dataclass(slots=True)

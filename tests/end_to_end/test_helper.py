@@ -47,21 +47,22 @@ def test_the_mirror_is_the_same_with_it_and_without(serve, tmp_path, is_killed):
     assert files(tmp_path / "with") == files(tmp_path / "without")
 
 
-def test_what_it_has_packed_does_not_hide_a_later_verdict_on_a_link(serve, tmp_path):
+@pytest.mark.parametrize("hide", [[], [".banner"]])
+def test_what_it_has_packed_gives_way_to_later_changes(serve, tmp_path, hide):
     def stored(folder):
         with CrawlDb(str(folder)) as db:
             rows = {path: db.documents.get(db.find(site.url(path)).id) for path in routes}
         return {path: row._replace(targets=len(row.targets)) for path, row in rows.items()}
 
     routes = {
-        "/": page("/rows", "/shy", "/soon", text=PADDING),
+        "/": page("/rows", "/shy", "/soon", text=f"{PADDING}<p class=banner>"),
         "/rows": PADDING + "".join(f"<a href=/k?n={n}>Delete</a>" for n in range(3)),
         "/shy": Reply(page("/far", text=PADDING), headers={"X-Robots-Tag": "nofollow"}),
         "/soon": Reply(PADDING, headers={"Refresh": "5; url=/rows"}),
     }
     site = serve(routes)
-    run(site.url(), "--out", tmp_path / "with")
-    spider.crawl(site.url(), out=tmp_path / "without")
+    run(site.url(), "--out", tmp_path / "with", *(f"--hide={each}" for each in hide))
+    spider.crawl(site.url(), out=tmp_path / "without", hide=hide)
     assert stored(tmp_path / "with") == stored(tmp_path / "without")
 
 
