@@ -1,7 +1,6 @@
 """--browser, with a real Chromium."""
 
 import json
-import os
 import signal
 import socket
 import threading
@@ -345,14 +344,12 @@ def test_an_interrupted_browser_goes_on_where_it_was(serve, crawl, out, monkeypa
 
 def test_what_is_lacking_is_said_before_anything_is_fetched(serve, out):
     site = serve({"/": scripted("")})
-    done = run(site.url(), "--out", out, "--browser", env=os.environ | {"PATH": ""})
+    done = run(site.url(), "--out", out, "--browser", variables={"PATH": ""})
     assert (done.returncode, "apt install chromium" in done.stderr, site.log) == (2, True, [])
 
     (broken := Path("chromium").absolute()).write_text("#!/bin/sh\necho no display >&2")
     broken.chmod(0o755)
-    done = run(
-        site.url(), "--out", out, "--browser", env=os.environ | {"SPIDER_CHROMIUM": str(broken)}
-    )
+    done = run(site.url(), "--out", out, "--browser", variables={"SPIDER_CHROMIUM": str(broken)})
     assert (done.returncode, f"not run, because {broken} did not start" in done.stderr) == (0, True)
     assert record(out, site.url()).path
 

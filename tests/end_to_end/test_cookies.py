@@ -152,14 +152,22 @@ def trail(is_known, seen):
 
 
 @pytest.mark.parametrize("options", [{"per_host": 1}, {}, {"cluster": "local:1"}])
-def test_no_page_shows_a_trail_that_the_server_keeps(serve, crawl, out, options):
-    site = serve(dict.fromkeys(["/", *Wiki.PAGES], Wiki(trail)))
-    result = crawl(site, **options)
-    assert (result.saved, causes(result)) == (13, [])
-    assert [each for each in Wiki.PAGES if b"Trail" in saved(out, site.url(each))] == []
-    site.log.clear()
-    crawl(site, **options)
-    assert len(site.paths()) <= 2 * 13
+def test_no_page_shows_a_trail_and_none_lacks_a_session_that_it_needs(serve, crawl, out, options):
+    def show(is_known, seen):
+        return trail(is_known, seen) + f"<a href={annex}>Annex</a>"
+
+    def for_visitors(request):
+        return page("/", text=prose("annex") if sent(request) else "Begin at the front page.")
+
+    annex = "/doku.php?id=annex"
+    site = serve(dict.fromkeys(["/", *Wiki.PAGES], Wiki(show)) | {annex: for_visitors})
+    for _ in ("crawl", "update"):
+        site.log.clear()
+        result = crawl(site, **options)
+        assert (result.saved, causes(result)) == (14, [])
+        assert [each for each in Wiki.PAGES if b"Trail" in saved(out, site.url(each))] == []
+        assert prose("annex") in saved(out, site.url(annex)).decode()
+    assert max(len(site.requests(each)) for each in Wiki.PAGES) == 2
     assert run("diff", out).stdout == ""
 
 
@@ -177,20 +185,3 @@ def test_a_session_that_brings_more_than_a_trail_is_kept(serve, crawl, out, more
     crawl(site, per_host=1)
     assert all(b"Needed" in saved(out, site.url(each)) for each in Wiki.PAGES)
     assert sum(len(site.requests(each)) for each in Wiki.PAGES) == len(Wiki.PAGES) + 2
-
-
-@pytest.mark.parametrize("options", [{"per_host": 1}, {}, {"cluster": "local:1"}])
-def test_a_page_that_needs_the_session_gets_it_where_others_do_without(serve, crawl, out, options):
-    def show(is_known, seen):
-        return trail(is_known, seen) + "<a href=/doku.php?id=annex>Annex</a>"
-
-    def annex(request):
-        text = prose("annex") if sent(request) else "<p>Please begin at the front page."
-        return page("/", text=text)
-
-    wiki = dict.fromkeys(["/", *Wiki.PAGES], Wiki(show))
-    site = serve(wiki | {"/doku.php?id=annex": annex})
-    for _ in ("crawl", "update"):
-        crawl(site, **options)
-        assert prose("annex") in saved(out, site.url("/doku.php?id=annex")).decode()
-        assert [each for each in Wiki.PAGES if b"Trail" in saved(out, site.url(each))] == []

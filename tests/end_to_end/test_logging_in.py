@@ -73,7 +73,7 @@ class Society:
 
 
 def with_password(password=PASSWORD):
-    return {"env": os.environ | {"SPIDER_PASSWORD": password}}
+    return {"variables": {"SPIDER_PASSWORD": password}}
 
 
 def test_the_form_is_filled_in_and_an_update_gets_in_again(serve, out, chromium):

@@ -27,12 +27,12 @@ _forks.set_forkserver_preload(
 )
 
 
-def run_forked(arguments, dies_at=None):
+def run_forked(arguments, variables=(), dies_at=None):
     """`dies_at` is the number of the file operation after which it is to be killed."""
     with TemporaryDirectory() as folder:
         outputs = [Path(folder, "stdout"), Path(folder, "stderr")]
         process = _forks.Process(
-            target=_be_the_command, args=(arguments, dict(os.environ), outputs, dies_at)
+            target=_be_the_command, args=(arguments, os.environ | dict(variables), outputs, dies_at)
         )
         process.start()
         try:

@@ -15,13 +15,13 @@ from tests.support.web import UNPROMPTED
 COMMAND = [sys.executable, "-m", "spider"]
 
 
-def run(*arguments, **options):
-    """With any of `subprocess.run`'s options, it gets an interpreter of its own."""
+def run(*arguments, variables=(), **options):
+    """With `subprocess.run`'s options in place of `variables`, it gets a fresh interpreter."""
     words = list(map(str, arguments))
     if options:
         done = subprocess.run([*COMMAND, *words], capture_output=True, text=True, **options)
     else:
-        done = run_forked(words)
+        done = run_forked(words, variables)
     assert "Traceback" not in done.stderr, done.stderr
     return done
 
