@@ -29,6 +29,7 @@ PROBE = files(__package__).joinpath("probe.js").read_text("utf-8").replace("ROUT
 # In seconds of the page's own time, which stands still while the site is being asked.
 TO_LOAD, TO_REACT, FOR_CONTROLS, FOR_LINKS = 6.0, 3.0, 6.0, 10.0
 QUIET_AFTER_LOAD, QUIET_AFTER_REQUEST = 0.25, 0.1
+ASK_AFTER = 0.5  # A busy page is asked too, or it could not show that it has not hung.
 # How many may be barren in a row.
 SAME_SHAPE, SAME_CONTROL, WORDS, LINKS = 25, 3, 3, 10
 MOST_SCREENS = 60  # in a row that ask for no data
@@ -327,8 +328,9 @@ class Visit:
             return not self._open_requests and self._now - self._last_traffic >= least_quiet
 
         while self._now < began + longest:
+            is_due = is_quiet() or self.silence > ASK_AFTER
             # The probe takes a frame, in which a request may begin.
-            if is_quiet() and not await self._probe("isBusy") and is_quiet():
+            if is_due and not await self._probe("isBusy") and is_quiet():
                 return
             await asyncio.sleep(0.02)
 

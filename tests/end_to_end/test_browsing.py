@@ -1,18 +1,23 @@
 """--browser, with a real Chromium."""
 
+import asyncio
 import json
 import signal
 import socket
 import threading
 from itertools import pairwise
 from pathlib import Path
+from unittest.mock import AsyncMock, Mock
 
 import pytest
 
 import spider
 from spider.browser import chromium, explorer
 from spider.browser import tab as tabs
+from spider.browser.chromium import drive
 from spider.browser.finding import chromium_path, what_is_lacking
+from spider.browser.tab import HANGS_AFTER
+from spider.browser.visit import Visit
 from tests.support.mirrors import causes, files, record, records, run, start
 from tests.support.serving import served
 from tests.support.web import Reply, page, prose
@@ -364,3 +369,19 @@ def test_the_headless_shell_is_preferred_but_never_for_a_window(tmp_path, monkey
     assert (what_is_lacking(), "install" in what_is_lacking(has_window=True)) == ("", True)
     whole = install("chromium")
     assert (chromium_path(), chromium_path(has_window=True)) == (shell, whole)
+
+
+def test_a_page_that_is_never_quiet_is_not_taken_for_hung():
+    """The page's time is counted by hand, so that the machine's load does not matter."""
+
+    async def settle():
+        visit = Visit(Mock(url="http://a.test/"), Mock(), Mock(are_under_way=bool), Mock(), Mock())
+        visit._page, visit._open_requests, silences = AsyncMock(), {"endless"}, []
+        settling = asyncio.create_task(visit._settle(20))
+        while not settling.done():
+            visit.count_time(1)
+            await asyncio.wait([settling], timeout=0.05)
+            silences.append(visit.silence)
+        return silences
+
+    assert max(drive(settle())) < HANGS_AFTER
