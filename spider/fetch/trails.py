@@ -9,15 +9,16 @@ One page says nothing of the next, which may need the session. So none goes with
 """
 
 import threading
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
+from spider.content.encoding import View
+from spider.content.labels import labels_of
 from spider.content.links import Kind
 from spider.engine.messages import Response
 from spider.fetch.examine import Outcome
 from spider.fetch.requests import Requests
 from spider.frontier.job import Job, SessionUse
-from spider.policy import reasons
 from spider.policy.actions import signs_in
 from spider.policy.busters import without_stamps
 from spider.policy.canonical import Canonical
@@ -27,24 +28,26 @@ from spider.policy.rows import WORDS_OF_A_NOTICE
 
 COMPARED_PAGE = 4  # of each pattern; by then a shop has some goods that we have looked at
 MOST_PATTERNS = 8  # of one host
-WORDS_OF_AN_ENTRY = 20  # in a trail: a title, and perhaps a price
 
 
 class Shown(NamedTuple):
     links: Counter[str]
     words: Counter[str]
     embedded: set[str]
+    labels: dict[str, set[str]]  # the words of the links to each URL
 
 
 def adds_only_a_trail(session: Shown, bare: Shown, seen: set[str]) -> bool:
-    """A trail may also name the front page by another address, so half of it must be `seen`."""
-    entries = session.links - bare.links
-    is_of_seen_pages = entries and 2 * len(entries.keys() & seen) >= len(entries)
+    """A trail may name the front page by another address, but the page then links to that too."""
+    entries = (session.links - bare.links).keys()
+    titles = set[str]().union(*map(session.labels.__getitem__, entries))
+    other_words = (session.words - bare.words).keys() - titles  # a heading, and perhaps prices
     return (
-        bool(is_of_seen_pages)
+        bool(entries & seen)
+        and entries <= seen | bare.links.keys()
         and bare.links <= session.links
         and session.embedded <= bare.embedded
-        and (session.words - bare.words).total() <= WORDS_OF_AN_ENTRY * len(entries)
+        and len(other_words) <= WORDS_OF_A_NOTICE + len(entries)
         and (bare.words - session.words).total() <= WORDS_OF_A_NOTICE  # "Nothing seen yet"
     )
 
@@ -79,6 +82,7 @@ class Trails:
             return False
         with self._lock:
             self._with_session[job.id], job.session_use = shown, SessionUse.WITHHELD
+        job.etag, job.modified, job.must_read = None, None, True  # A 304 could not be compared.
         return True
 
     def _is_turn_of(self, job: Job) -> bool:
@@ -96,11 +100,9 @@ class Trails:
     def _will_do_without(self, job: Job, outcome: Outcome) -> bool:
         with self._lock:
             session = self._with_session.pop(job.id)
-        trails = self._requests.access.trails
         if not (outcome.is_page and outcome.document):
-            is_our_copy = outcome.payload and outcome.payload.digest == job.digest
-            outcome.shows_trail = bool(is_our_copy or outcome.reason == reasons.UNCHANGED)
-            return outcome.shows_trail
+            return False
+        trails = self._requests.access.trails
         bare = self._shown_in(outcome)
         outcome.shows_trail = adds_only_a_trail(session, bare, self._requests.session.visited())
         if outcome.shows_trail and job.host not in trails:
@@ -111,11 +113,14 @@ class Trails:
         """Without the links that act, whose tokens belong to one session."""
         document, payload = outcome.document, outcome.payload
         assert document and payload
-        links, embedded = Counter[str](), set[str]()
+        shown = Shown(Counter(), Counter(), set(), defaultdict(set))
+        view = View(payload.data or b"", document.codec)
         for url, link in zip(document.urls, document.links, strict=True):
             if link.kind & Kind.PAGE and not signs_in(url, logged_in=False):
-                links[self._canonical(url)] += len(link.starts)
+                shown.links[target := self._canonical(url)] += len(link.starts)
+                for label in labels_of(view, link):
+                    shown.labels[target].update(label.text.split())
             elif link.kind & (Kind.ASSET | Kind.FRAME):
-                embedded.add(self._canonical(without_stamps(url, outcome.fetched_at or 0)))
-        page = (payload.data or b"").decode(document.codec, "replace")
-        return Shown(links, Counter(words_shown(page).split()), embedded)
+                shown.embedded.add(self._canonical(without_stamps(url, outcome.fetched_at or 0)))
+        shown.words.update(words_shown(view.served.decode(document.codec, "replace")).split())
+        return shown

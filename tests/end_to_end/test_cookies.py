@@ -176,6 +176,8 @@ def test_no_page_shows_a_trail_and_none_lacks_a_session_that_it_needs(serve, cra
     [
         lambda is_known, seen: f"Needed {prose('more')}" * is_known + trail(is_known, seen[-1:]),
         lambda is_known, seen: "<a href=/members>Needed</a>" * is_known,
+        lambda is_known, seen: f"Needed {prose('more', 20)}" * is_known + trail(is_known, seen),
+        lambda is_known, seen: "<a href=/members>Needed</a>" * is_known + trail(is_known, seen),
         lambda is_known, seen: "<img src=/Needed.png>" * is_known + trail(is_known, seen),
         lambda is_known, seen: "Needed" + trail(is_known, seen) if is_known else prose("English"),
     ],
@@ -185,3 +187,14 @@ def test_a_session_that_brings_more_than_a_trail_is_kept(serve, crawl, out, more
     crawl(site, per_host=1)
     assert all(b"Needed" in saved(out, site.url(each)) for each in Wiki.PAGES)
     assert sum(len(site.requests(each)) for each in Wiki.PAGES) == len(Wiki.PAGES) + 2
+
+
+def test_an_update_sees_what_has_been_added_for_visitors_with_a_session(serve, crawl, out):
+    def show(is_known, seen):
+        return trail(is_known, seen) + news * is_known
+
+    news = ""
+    crawl(site := serve(dict.fromkeys(["/", *Wiki.PAGES], Wiki(show))))
+    news = prose("news")
+    crawl(site)
+    assert all(news.encode() in saved(out, site.url(each)) for each in Wiki.PAGES)
