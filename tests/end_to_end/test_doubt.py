@@ -86,7 +86,8 @@ def test_a_program_that_puts_the_size_into_its_tags_has_no_files(serve, crawl):
 
 def test_a_page_with_its_own_number_is_no_copy_of_another(serve, out):
     site = serve({f"/{name}": text for name, text in numbered(600).items()})
-    spider.crawl(site.url("/00000.html"), out=out, trap_limit=10)
+    # Which pages pass before doubt begins depends on the order of their arrival.
+    spider.crawl(site.url("/00000.html"), out=out, trap_limit=10, per_host=1, workers=1)
     left = [entry for entry in records(out).values() if entry.state == "skipped"]
     assert len(left) > 100
     assert not any(entry.location for entry in left)

@@ -252,3 +252,21 @@ def test_each_url_goes_once_and_no_limit_is_broken(
     assert max(world.widths(), default=0) <= per_host
     for host in range(len(sizes)):
         assert all(b - a >= delay - 1e-9 for a, b in itertools.pairwise(world.times(f"h{host}")))
+
+
+def test_pages_do_not_run_ahead_of_their_signed_downloads_while_the_workers_lag():
+    world = World(no_robots=True).add("a.test", 100)
+    frontier, asked, unread = world.frontier, [], []
+    while not frontier.is_over():
+        while job := frontier.next(0):
+            frontier.fetched(job, Feedback(ServerSignal.FINE, 0), 0)
+            asked.append(job.id)
+            unread.append(job)
+        if (job := unread.pop(0)).id > 0:
+            url = f"http://a.test/{job.id}.pdf?expires=1"
+            frontier.schedule(
+                [Job(-job.id, url, "a.test", Kind.PAGE, 2, priority_of(url, Kind.PAGE))]
+            )
+        frontier.finished(job)
+    requests_between = [asked.index(-id) - asked.index(id) for id in range(1, 101)]
+    assert max(requests_between) < 40
