@@ -13,7 +13,7 @@ from spider.db import queries
 from spider.db.crawldb import CrawlDb
 from spider.fetch.monitor import Monitor
 from spider.fetch.requests import Access
-from spider.fetch.session import LONGEST_TRAIL
+from spider.fetch.session import VISITS_REMEMBERED
 
 
 def own_hosts(db: CrawlDb, settings: Settings, seeds: list[Seed]) -> list[str]:
@@ -33,7 +33,7 @@ def access_for(db: CrawlDb, settings: Settings, seeds: list[Seed], login: Creden
     if len(sites) == 1 and not db.meta.added_hosts:
         access.only_site = sites.pop()
     access.tokens, access.trails = login.tokens, db.meta.trails
-    access.last_pages = queries.last_pages(db, access.trails, LONGEST_TRAIL)
+    access.last_pages = queries.last_pages(db, access.trails, VISITS_REMEMBERED)
     has_login = login.cookie_file or any(db.meta.storage.values()) or login.logins.keys() & origins
     access.logged_in = (
         bool(has_login) or login.has_entry or any(map(is_credential, settings.header))

@@ -7,7 +7,8 @@ away. That request is then tried with them, and those that let it in are kept to
 """
 
 import threading
-from collections import Counter, deque
+from collections import Counter, OrderedDict, deque
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from spider.config.cookies import cookies_for
@@ -26,7 +27,7 @@ TURNS_AWAY = (400, 401, 403, 412)
 MOST_SINGLE_TRIES = 8  # Then those that were offered are tried together.
 MOST_VAIN_TRIES = 2  # of one set of offered cookies, against one sort of refusal
 PAGES_REMEMBERED, REDIRECTS_REMEMBERED, LONGEST_DETOUR = 64, 1000, 5
-LONGEST_TRAIL = 200  # pages
+VISITS_REMEMBERED = 10_000  # A trail may leave out most pages, and so reach far back.
 LONGEST_SETTING = 6  # characters; so short a value is the key to no session
 
 
@@ -56,17 +57,24 @@ class Session:
         self._vain_tries: Counter[tuple[str, ...]] = Counter()
         self._must_be_fresh: set[str] = set()  # names whose older values the site has refused
         self._digests: deque[str] = deque(maxlen=PAGES_REMEMBERED)
-        self._visited = deque(reversed(last_pages), LONGEST_TRAIL + len(last_pages))
+        self._visited = OrderedDict.fromkeys(reversed(last_pages))  # the latest last
+        self._most_visits = VISITS_REMEMBERED + len(last_pages)
 
-    def visited(self) -> set[str]:
-        """From any thread: the pages that the server has lately seen us ask for."""
+    def visited_among(self, urls: Iterable[str]) -> set[str]:
+        """From any thread: those that the server has lately seen us ask for."""
         with self._lock:
-            return set(self._visited)
+            return {url for url in urls if url in self._visited}
+
+    def _note_visit(self, url: str) -> None:
+        self._visited[url] = None
+        self._visited.move_to_end(url)
+        if len(self._visited) > self._most_visits:
+            self._visited.popitem(last=False)
 
     def header_for(self, job: Job, url: str) -> str:
         with self._lock:
             if job.is_page:
-                self._visited.append(job.url)
+                self._note_visit(job.url)
             pairs = self._kept.pairs_for(url)
             offered = dict(self._offered.pairs_for(url)) if job.cookie_tries else {}
         if offered:
@@ -91,7 +99,7 @@ class Session:
         """Returns the values that are new. A seed is decisive, and so is a gate."""
         with self._lock:
             if is_decisive:  # The session may have begun with it.
-                self._visited.append(response.request.url)
+                self._note_visit(response.request.url)
             return self._take(response, is_decisive)
 
     def _take(self, response: Response, is_decisive: bool) -> list[str]:

@@ -78,7 +78,7 @@ class Trails:
         if not (keeps_trail or self._is_turn_of(job)):
             return False
         shown = self._shown_in(outcome)
-        if self._requests.session.visited().isdisjoint(shown.links):
+        if not self._requests.session.visited_among(shown.links):
             return False
         with self._lock:
             self._with_session[job.id], job.session_use = shown, SessionUse.WITHHELD
@@ -104,7 +104,8 @@ class Trails:
             return False
         trails = self._requests.access.trails
         bare = self._shown_in(outcome)
-        outcome.shows_trail = adds_only_a_trail(session, bare, self._requests.session.visited())
+        seen = self._requests.session.visited_among(session.links)
+        outcome.shows_trail = adds_only_a_trail(session, bare, seen)
         if outcome.shows_trail and job.host not in trails:
             trails.append(job.host)
         return outcome.shows_trail or bare == session

@@ -15,7 +15,7 @@ from spider.db import graph, leases, queries
 from spider.db.database import state_path
 from spider.fetch.monitor import Monitor
 from spider.fetch.requests import names_for
-from spider.fetch.session import LONGEST_TRAIL
+from spider.fetch.session import VISITS_REMEMBERED
 from spider.frontier.job import Job
 from spider.policy.passes import Want
 from spider.rounds.segment import Order, job_as_json, write_order
@@ -125,7 +125,7 @@ def make_order(space: Workspace, jobs: list[Job]) -> Order:
             "only_site": access.only_site,
             "may_be_logged_in": space.scope.may_be_logged_in,
             "trails": trails,
-            "last_pages": queries.last_pages(space.db, trails, LONGEST_TRAIL),
+            "last_pages": queries.last_pages(space.db, trails, VISITS_REMEMBERED),
         },
         schemes={
             host: scheme for host in hosts if (scheme := space.scope.canonical.schemes.get(host))

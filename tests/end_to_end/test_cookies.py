@@ -198,3 +198,13 @@ def test_an_update_sees_what_has_been_added_for_visitors_with_a_session(serve, c
     news = prose("news")
     crawl(site)
     assert all(news.encode() in saved(out, site.url(each)) for each in Wiki.PAGES)
+
+
+def test_a_trail_is_known_long_after_its_pages_were_asked_for(serve, crawl, out):
+    def show(is_known, seen):
+        return trail(is_known, Wiki.PAGES[:3] * is_known) + "<a href=/views>Views</a>"
+
+    views = [f"/view/{n}.html" for n in range(220)]
+    routes = dict.fromkeys(["/", *Wiki.PAGES, *views], Wiki(show))
+    crawl(site := serve(routes | {"/views": page(*views)}))
+    assert [each for each in views if b"Trail" in saved(out, site.url(each))] == []
