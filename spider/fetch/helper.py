@@ -35,17 +35,27 @@ _free = SimpleQueue[Line]()
 
 def read_elsewhere(data: bytes, *details: str) -> tuple[Document, Packing] | tuple[None, None]:
     """It takes what `read` does. If it gives nothing, the caller must read the document."""
-    answer: Answer = None
-    with suppress(Empty, OSError, EOFError, pickle.UnpicklingError):
-        line = _free.get_nowait()
-        _send(line, (data, *details))
-        answer = pickle.load(line)
-        _free.put(line)  # One that has broken is not used again.
-    if not answer:
+    if not (answer := _ask(data, *details)):
         return None, None
     document, packed = answer
     document.links = [tuple.__new__(Link, link) for link in document.links]
     return document, Packing(packed, document.links.copy(), document.repairs.copy())
+
+
+def _ask(*question: object) -> Answer:
+    try:
+        line = _free.get_nowait()
+    except Empty:
+        return None
+    try:
+        _send(line, question)
+        answer: Answer = pickle.load(line)
+    except (OSError, EOFError, pickle.UnpicklingError):
+        with suppress(OSError):  # It tries once more to send what is in its buffer.
+            line.close()
+        return None
+    _free.put(line)
+    return answer
 
 
 @contextmanager

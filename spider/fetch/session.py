@@ -66,6 +66,7 @@ class Session:
             return {url for url in urls if url in self._visited}
 
     def _note_visit(self, url: str) -> None:
+        """With the lock."""
         self._visited[url] = None
         self._visited.move_to_end(url)
         if len(self._visited) > self._most_visits:

@@ -5,7 +5,7 @@ the session has added is links to pages that we have seen, the second answer is 
 page of that host is then asked for both ways. If the session has added or changed anything else,
 such as the language, the page is asked for with it once again.
 
-One page says nothing of the next, which may need the session. So none goes without it unseen.
+One page says nothing of the next, which may need the session. That is why each is compared.
 """
 
 import threading

@@ -42,7 +42,8 @@ def test_the_mirror_is_the_same_with_it_and_without(serve, tmp_path, is_killed):
         if is_killed:
             os.kill(helper, signal.SIGKILL)
         go_on.set()
-    assert crawler.returncode == 0
+        _, said = crawler.communicate()
+    assert (crawler.returncode, "Exception" in said) == (0, False)
     spider.crawl(site.url(), out=tmp_path / "without")
     assert files(tmp_path / "with") == files(tmp_path / "without")
 
