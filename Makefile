@@ -34,9 +34,10 @@ trace: $(READY)
 	@rm -rf Pages/.spider/traced
 	@$(BIN)/spider demo --no-browser --latency 60ms --out Pages/.spider/traced --trace Pages/.spider/trace.json
 
-# Most tests wait on a server or a browser, so four at a time fit on two cores.
+# Most tests wait on a server or a browser, so four at a time fit on two cores. The slow ones
+# stand together, so a worker that has run out takes over some of another's.
 test: .venv/.dev
-	$(BIN)/python -m pytest --numprocesses 4 $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 4 --dist worksteal $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
