@@ -78,8 +78,6 @@ def destinations_of(
             destinations.append(Destination(None, known.url))
         elif known.path and not known.location:
             destinations.append(Destination(known.path, known.url))
-        elif store and known.is_expected:
-            destinations.append(Destination(expected_path(known, store), known.url))
         else:
             destinations.append(destination_of(db, known, store))
     return destinations
